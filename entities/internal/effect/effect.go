@@ -1,0 +1,77 @@
+// Package effect describes what a call would touch, before paths are resolved
+// and labelled. Shell lines and tool maps both produce a [Set].
+package effect
+
+// Max is the most effects that one call may have.
+const Max = 10_000
+
+// Set is everything that one call would touch.
+type Set struct {
+	Commands []Command
+	Files    []File
+	// URLs are fetched, as written. Each becomes a net.fetch request.
+	URLs  []string
+	Repos []Repo
+}
+
+// Command is one program run by a shell line, or a part of the line that could
+// not be resolved.
+type Command struct {
+	// Action is one of the four shell.run capabilities.
+	Action string
+	// Class is "inspect", "files", "vcs", "test", "build", "lint", "network",
+	// "other", or a class that the user's table names.
+	Class string
+	// Words is the program and its arguments, without leading assignments.
+	// A word that could not be expanded stands as it was written.
+	Words []string
+	// Why says what could not be resolved, when Action is shell.run.other.
+	Why string
+	// Authority marks a knotrust command that changes, or may change, authority.
+	Authority bool
+}
+
+// Access is what a call does to a file.
+type Access int
+
+// The ways to touch a file.
+const (
+	// Read reads the content.
+	Read Access = iota
+	// List looks at names or metadata only. It is judged as repo.read.files,
+	// but needs no secrets.read.
+	List
+	// Write creates, changes or removes.
+	Write
+)
+
+// File is one path that a call names.
+type File struct {
+	// Path is absolute and not cleaned: ".." and links resolve as in the kernel.
+	Path   string
+	Access Access
+	// NoFollow is true when a link in the last place is itself the subject, as for rm.
+	NoFollow bool
+	// Tree is set when the call also reaches what lies below Path.
+	Tree *Tree
+}
+
+// Tree describes a recursive reach. The call is judged on every secret,
+// protected or self-protected file that it would touch.
+type Tree struct {
+	// From is set for the destination of a copy or move: the files written below
+	// Path are those that now lie below From.
+	From string
+	// FollowLinks is true when links met on the way are followed.
+	FollowLinks bool
+	// Skip reports whether the program leaves out an entry, and for a folder all
+	// below it. rel is relative to the walked folder, with "/". It may be nil.
+	Skip func(rel string, dir bool) bool
+}
+
+// Repo is an action on a hosted repository: git.push, github.create_pr,
+// github.merge_pr, remote.read or remote.write.
+type Repo struct {
+	Action            string
+	Host, Owner, Name string
+}

@@ -1,0 +1,32 @@
+// Package suggest finds the name that a person probably meant.
+package suggest
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+)
+
+// Nearest returns the known name closest to name, or "" if none is close.
+func Nearest(name string, known []string) string {
+	if len(name) > 256 {
+		return ""
+	}
+	best, least := "", max(2, len(name)/3)+1
+	for _, k := range known {
+		d := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(k))
+		if d < least || d == least && best != "" && k < best {
+			best, least = k, d
+		}
+	}
+	return best
+}
+
+// Hint returns `; did you mean "x"?` to end a message with, or "".
+func Hint(name string, known []string) string {
+	if near := Nearest(name, known); near != "" {
+		return fmt.Sprintf("; did you mean %q?", near)
+	}
+	return ""
+}
