@@ -78,9 +78,10 @@ type Record struct {
 	Grants    []string `json:"grants,omitempty"`
 	Spent     []string `json:"spent,omitempty"`
 	PolicySet string   `json:"policy_set,omitempty"`
-	// Approval is the id under which the call waits for a person until Expires.
-	Approval string    `json:"approval,omitempty"`
-	Expires  time.Time `json:"expires,omitzero"`
+	// Approval is the id under which the call waits for a person.
+	Approval string `json:"approval,omitempty"`
+	// Expires ends that wait, or the grant, permit or continuation concerned.
+	Expires time.Time `json:"expires,omitzero"`
 	// Prompted is true when an ask went to the host's own prompt, and Observed
 	// when a refusal was recorded but not enforced. Both count as done.
 	Prompted bool `json:"prompted,omitempty"`
@@ -101,8 +102,9 @@ type Record struct {
 	Redactions int `json:"redactions,omitempty"`
 	CutBytes   int `json:"cut_bytes,omitempty"`
 
-	// Token is the signed grant.
-	Token string `json:"token,omitempty"`
+	// Token is the signed grant, and ApproveTask the task that it approves.
+	Token       string `json:"token,omitempty"`
+	ApproveTask string `json:"approve_task,omitempty"`
 	// Event is "start" or "end" for a task, "approved" or "rejected" for an approval.
 	Event string `json:"event,omitempty"`
 	// Digest covers the trusted files, or the bytes that a recovery set aside.
