@@ -1,0 +1,40 @@
+// Package model names the fixed parts of the Cedar model, which
+// schema/model.cedarschema declares.
+package model
+
+import "strings"
+
+// The groups of actions.
+const (
+	ToolsCall = "tools.call"
+	ShellRun  = "shell.run"
+)
+
+// Capabilities returns the actions of effect requests.
+func Capabilities() []string {
+	return []string{
+		"repo.read.files", "repo.write.files", "secrets.read",
+		"shell.run.local", "shell.run.tests", "shell.run.networked_command", "shell.run.other",
+		"net.fetch", "git.push", "github.create_pr", "github.merge_pr", "remote.read", "remote.write",
+		"resources.read", "prompts.get", "sampling.create",
+	}
+}
+
+// Roles returns the roles that every project has.
+func Roles() []string {
+	return []string{"code_writer", "test_runner", "network_runner", "secrets_reader", "admin"}
+}
+
+// Labels returns the labels that every project has.
+func Labels() []string { return []string{"secret", "writable", "protected", "knotrust"} }
+
+// Group returns the group that an action is in, or "".
+func Group(action string) string {
+	switch {
+	case strings.Contains(action, "/"):
+		return ToolsCall
+	case strings.HasPrefix(action, ShellRun+"."):
+		return ShellRun
+	}
+	return ""
+}
