@@ -48,7 +48,18 @@ func Arguments(raw json.RawMessage) (out json.RawMessage, changed []string) {
 // JSON redacts a value and keeps its shape: a string stays a string, and a
 // number a number. With nothing to redact, it returns raw itself.
 func JSON(raw []byte) (out []byte, count int, err error) {
+	return rewrite(raw, bounds{})
+}
+
+// Shorten cuts each string in a JSON value to n bytes and a notice, and counts
+// the bytes left out.
+func Shorten(raw []byte, n int) (out []byte, cut int, err error) {
+	return rewrite(raw, bounds{text: n})
+}
+
+func rewrite(raw []byte, b bounds) (out []byte, count int, err error) {
 	w := newWalker(raw, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	w.bounds = b
 	if err := w.document(); err != nil {
 		return nil, 0, err
 	}
@@ -95,7 +106,7 @@ type walker struct {
 	copied   int
 	path     []string
 	pointers []string
-	count    int
+	count    int // secrets found, or bytes cut
 }
 
 func newWalker(raw []byte, options ...jsontext.Options) *walker {
@@ -150,7 +161,7 @@ func (w *walker) value(secret bool) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if raw.Kind() == '0' && secret && passwordName(w.path[len(w.path)-1]) && string(raw) != "0" {
+	if raw.Kind() == '0' && secret && w.text == 0 && passwordName(w.path[len(w.path)-1]) && string(raw) != "0" {
 		w.count++
 		w.replace(len(raw), []byte("0"))
 	}
@@ -161,7 +172,7 @@ func (w *walker) value(secret bool) (string, error) {
 	safe, count := Mark, 1
 	switch {
 	case w.text > 0:
-		safe = shorten(text, w.text)
+		safe, count = shorten(text, w.text), len(text)-len(Cut(text, w.text))
 	case !secret || text == "":
 		safe, count = Text(text)
 	}
@@ -212,7 +223,7 @@ func (w *walker) name(object bool, n int) (string, error) {
 		return "", err
 	}
 	name, count := Text(unquote(raw))
-	if count > 0 {
+	if count > 0 && w.text == 0 {
 		name += "#" + strconv.Itoa(n) // names must stay distinct
 		w.count += count
 		w.replace(len(raw), quote(name))

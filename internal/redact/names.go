@@ -109,6 +109,10 @@ func tokenAt(s string, start, end int) span {
 		if word[0] != shape.prefix[0] || !strings.HasPrefix(word, shape.prefix) {
 			continue
 		}
+		// Four letters alone turn up in any large piece of base64.
+		if len(shape.prefix) == 4 && shape.prefix[0] == 'A' && (len(word) != shape.least || start > 0 && s[start-1] == '+') {
+			continue
+		}
 		to, dots := end, 0
 		for ; dots < shape.dots && to+1 < len(s) && s[to] == '.' && isWord(s[to+1]); dots++ {
 			to = skip(s, to+1, isWord)
