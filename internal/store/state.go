@@ -43,6 +43,9 @@ type State struct {
 	// HostCalls are the latest decisions that carried a host's call id.
 	HostCalls []HostCall `json:"host_calls"`
 	History   History    `json:"history"`
+	// Latest is the time of the last record. What had expired by then stays
+	// expired when the clock is set back.
+	Latest time.Time `json:"latest"`
 	// Swept is when expired entries were last dropped.
 	Swept time.Time `json:"swept"`
 }
@@ -68,6 +71,7 @@ type Task struct {
 type Pending struct {
 	ID      string    `json:"id"`
 	Task    string    `json:"task,omitzero"`
+	By      string    `json:"by,omitzero"`
 	Time    time.Time `json:"time"`
 	Expires time.Time `json:"expires"`
 	// Answer is empty while the call waits; Why is what the person said.
@@ -128,7 +132,10 @@ func (s *State) UnmarshalBinary(data []byte) error {
 
 // Apply folds one record in. The store sets Seq and Head.
 func (s *State) Apply(r *audit.Record) {
-	if r.Time.Sub(s.Swept).Abs() >= time.Minute {
+	if r.Time.Before(s.Latest.Add(-time.Second)) {
+		s.sweep(s.Latest)
+	}
+	if s.Latest = r.Time; r.Time.Sub(s.Swept).Abs() >= time.Minute {
 		s.sweep(r.Time)
 	}
 	switch r.Kind {
@@ -145,7 +152,7 @@ func (s *State) Apply(r *audit.Record) {
 			s.Grants[r.ID] = &Grant{Token: r.Token, Expires: r.Expires, Task: r.Task, ApproveTask: r.ApproveTask}
 		}
 		s.LastGrant = r.Prev + r.ID
-		s.HostCalls = slices.DeleteFunc(s.HostCalls, func(c HostCall) bool { return !c.Ran })
+		s.forgetRefusals()
 	case audit.KindRevoke:
 		if g := s.Grants[r.ID]; g != nil {
 			g.Dead = "revoked"
@@ -155,6 +162,7 @@ func (s *State) Apply(r *audit.Record) {
 		if p := s.Pending[r.CallHash]; p != nil && p.ID == r.ID {
 			p.Answer, p.Why = r.Event, r.Message
 		}
+		s.forgetRefusals()
 	case audit.KindTask:
 		s.task(r)
 		s.HostCalls = nil
@@ -162,6 +170,11 @@ func (s *State) Apply(r *audit.Record) {
 		s.Trusted[r.Workspace] = r.Digest
 		s.HostCalls = nil
 	}
+}
+
+// forgetRefusals has a host's refused calls judged anew if they come again.
+func (s *State) forgetRefusals() {
+	s.HostCalls = slices.DeleteFunc(s.HostCalls, func(c HostCall) bool { return !c.Ran })
 }
 
 func (s *State) decided(r *audit.Record) {
@@ -177,7 +190,7 @@ func (s *State) decided(r *audit.Record) {
 		s.History.add(r)
 	}
 	if p := s.Pending[r.CallHash]; r.Approval != "" && (p == nil || p.ID != r.Approval) {
-		s.Pending[r.CallHash] = &Pending{ID: r.Approval, Task: r.Task, Time: r.Time, Expires: r.Expires}
+		s.Pending[r.CallHash] = &Pending{ID: r.Approval, Task: r.Task, By: r.By, Time: r.Time, Expires: r.Expires}
 	} else if ran {
 		delete(s.Pending, r.CallHash)
 	}
