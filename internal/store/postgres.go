@@ -1,0 +1,8 @@
+package store
+
+import (
+	"context"
+	"errors"
+)
+
+func openPostgres(context.Context, Options) (backend, error) { return nil, errors.ErrUnsupported }

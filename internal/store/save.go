@@ -1,0 +1,159 @@
+package store
+
+import (
+	"context"
+	"crypto"
+	"encoding/base64"
+	"log/slog"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/knotrust/knotrust/audit"
+)
+
+// What is kept beside the log.
+const (
+	snapshotBlob   = "snapshot"
+	checkpointBlob = "checkpoint"
+	witnessBlob    = "witness"
+	keptFolder     = "kept"
+	asideFolder    = "aside"
+)
+
+const (
+	// snapshotAfter is how many bytes of records a cold start may have to fold.
+	snapshotAfter = 64 << 10
+	// A running process rests between saves: for saveDelay, and for saveRest times
+	// as long as the last one took.
+	saveDelay = 500 * time.Millisecond
+	saveRest  = 50
+)
+
+// saver schedules snapshots and checkpoints off the path of calls.
+type saver struct {
+	// running is held during a save.
+	running sync.Mutex
+
+	mu       sync.Mutex
+	off, due bool
+	timer    *time.Timer
+	took     time.Duration
+}
+
+func (v *saver) stop() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.off = true; v.timer != nil {
+		v.timer.Stop()
+	}
+}
+
+// saveSoon asks for a snapshot if enough was appended, and for a checkpoint
+// then, or after a change of authority.
+func (s *Store) saveSoon(authority bool) {
+	if s.opts.ReadOnly || s.unsaved < snapshotAfter && (!authority || s.opts.Key == nil) {
+		return
+	}
+	v := &s.saver
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if !v.off && !v.due {
+		v.due = true
+		v.timer = time.AfterFunc(min(saveDelay+saveRest*v.took, 10*time.Second), func() { s.save(context.Background()) })
+	}
+}
+
+// save writes what is due. A failure loses nothing, and what causes it fails
+// the next update too, so only the key's is reported.
+func (s *Store) save(ctx context.Context) {
+	v := &s.saver
+	v.running.Lock()
+	defer v.running.Unlock()
+	v.mu.Lock()
+	due := v.due
+	v.mu.Unlock()
+	if !due {
+		return
+	}
+	start := time.Now()
+	var at mark
+	var snapshot []byte
+	rearm := func() {
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		v.due = false
+	}
+	err := s.View(ctx, func(state *State) (err error) {
+		rearm()
+		if at = state.mark(); s.unsaved >= snapshotAfter {
+			snapshot, err = encodeSnapshot(state)
+			s.unsaved = 0
+		}
+		return err
+	})
+	// After a power cut, neither may be ahead of the log.
+	if err != nil || s.log.sync() != nil {
+		rearm()
+		return
+	}
+	if snapshot != nil {
+		_ = s.log.put(ctx, snapshotBlob, snapshot, time.Time{})
+	}
+	if s.opts.Key != nil {
+		if key, err := s.opts.Key(); err != nil {
+			warn("the audit log got no checkpoint", err)
+		} else if token, err := s.sign(at, key); err == nil {
+			_ = s.log.put(ctx, checkpointBlob, []byte(token+"\n"), time.Time{})
+		}
+	}
+	s.sweepKept(ctx)
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.took = time.Since(start)
+}
+
+func (s *Store) sign(at mark, key crypto.Signer) (string, error) {
+	return audit.Checkpoint{Project: s.opts.Project, Size: at.Seq, Head: at.Head, Time: time.Now().UTC().Truncate(time.Second)}.Sign(key)
+}
+
+// Checkpoint signs the log's present size and head.
+func (s *Store) Checkpoint(ctx context.Context, key crypto.Signer) (token string, err error) {
+	var at mark
+	if err := s.View(ctx, func(state *State) error { at = state.mark(); return nil }); err != nil {
+		return "", err
+	}
+	if err := s.log.sync(); err != nil {
+		return "", err
+	}
+	return s.sign(at, key)
+}
+
+// LastCheckpoint returns the latest automatic checkpoint, unverified. The error
+// is [fs.ErrNotExist] if there is none.
+func (s *Store) LastCheckpoint(ctx context.Context) (token string, err error) {
+	data, err := s.log.get(ctx, checkpointBlob)
+	return strings.TrimSpace(string(data)), err
+}
+
+// claimedMark reads a checkpoint without checking its signature. That is safe
+// here, where a checkpoint can only make us refuse.
+func claimedMark(token []byte) mark {
+	parts := strings.Split(string(token), ".")
+	if len(parts) != 3 {
+		return mark{}
+	}
+	payload, _ := base64.RawURLEncoding.DecodeString(parts[1])
+	return jsonMark(payload)
+}
+
+func jsonMark(data []byte) (at mark) {
+	if json.Unmarshal(data, &at) != nil {
+		return mark{}
+	}
+	return at
+}
+
+func warn(what string, err error) { slog.Warn(what, "error", err) }
