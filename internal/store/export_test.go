@@ -1,0 +1,9 @@
+package store
+
+import "time"
+
+// Lowered returns opts with smaller segments, and less patience for a stuck lock.
+func Lowered(opts Options, segmentSize int64, patience time.Duration) Options {
+	opts.segmentSize, opts.patience = segmentSize, patience
+	return opts
+}
