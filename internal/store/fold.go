@@ -42,7 +42,7 @@ func (s *Store) enter(ctx context.Context) (torn []byte, err error) {
 	if err = s.load(ctx); err == nil {
 		torn, err = s.catchUp(ctx)
 	}
-	if err == nil && s.state.Reset.Equal(s.seenReset) {
+	if err == nil {
 		err = s.holds(ctx, s.seen, "this process")
 		if errors.Is(err, ErrDamaged) && !s.opts.ReadOnly {
 			// Only we know that records are gone, and every process must refuse.

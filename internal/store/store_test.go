@@ -186,7 +186,7 @@ func TestReadOnly(t *testing.T) {
 		writer := open(t, opts)
 		opts.ReadOnly = true
 		s := open(t, opts)
-		equal(t, "a missing log", store.NewState(), state(t, s))
+		equal(t, "a missing log", state(t, store.Memory()), state(t, s))
 		equal(t, "its size", 0, verified(t, s))
 		wantError(t, add(t, s, grant("g")), "read-only")
 		wantError(t, s.Keep(t.Context(), "a", nil, time.Time{}), "read-only")
