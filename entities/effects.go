@@ -1,0 +1,199 @@
+package entities
+
+import (
+	"cmp"
+	"errors"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/cedar-policy/cedar-go/types"
+
+	"github.com/knotrust/knotrust/entities/internal/args"
+	"github.com/knotrust/knotrust/entities/internal/effect"
+	"github.com/knotrust/knotrust/entities/internal/paths"
+	"github.com/knotrust/knotrust/entities/internal/shell"
+	"github.com/knotrust/knotrust/entities/internal/toolmap"
+	"github.com/knotrust/knotrust/entities/internal/weburl"
+	"github.com/knotrust/knotrust/internal/redact"
+)
+
+// builder gathers the requests of one call.
+type builder struct {
+	*Resolver
+	call Call
+	tool *toolEntity
+	out  *Resolved
+	// doubt is why the map does not account for the call.
+	doubt string
+	seen  map[requestKey]bool
+}
+
+// requestKey tells requests apart. detail is what the resource's id leaves out.
+type requestKey struct {
+	action, detail string
+	resource       types.EntityUID
+}
+
+func (b *builder) add(q Request, detail string, attributes types.RecordMap, parents ...types.EntityUID) {
+	key := requestKey{q.Action, detail + strings.Join(q.Labels, "\x00"), q.Resource}
+	if b.seen[key] {
+		return
+	}
+	if b.seen == nil {
+		b.seen = map[requestKey]bool{}
+	}
+	b.seen[key] = true
+	for _, label := range q.Labels {
+		parents = append(parents, uid("Label", label))
+	}
+	q.tool = b.tool
+	q.resource = types.Entity{UID: q.Resource, Parents: types.NewEntityUIDSet(parents...), Attributes: types.NewRecord(attributes)}
+	b.out.Requests = append(b.out.Requests, q)
+}
+
+// dirs returns where the server may resolve a relative path, the likeliest first.
+func (b *builder) dirs() []string {
+	dirs := slices.DeleteFunc(slices.Clone(b.call.Roots), func(root string) bool { return !filepath.IsAbs(root) })
+	if !slices.Contains(dirs, b.call.Dir) {
+		dirs = append(dirs, b.call.Dir)
+	}
+	return dirs
+}
+
+// expand adds the effects that a tool's description yields, and returns the
+// arguments that were rewritten.
+func (b *builder) expand(tool Tool, arguments args.Object, rewrite bool) (args.Object, error) {
+	if tool.Harmless && tool.Effects == nil && tool.Dir == "" {
+		return nil, nil
+	}
+	result, err := tool.Expand(toolmap.Call{Arguments: arguments, Dirs: b.dirs(), Rewrite: rewrite, Workspace: b.workspace, Programs: b.programs})
+	if err != nil {
+		return nil, err
+	}
+	b.doubt = result.Doubt
+	for _, action := range result.ServerActions {
+		b.add(Request{Action: action, Resource: uid("Server", b.call.Server)}, "", nil)
+	}
+	return result.Rewritten, b.effects(result.Set)
+}
+
+func (b *builder) effects(set effect.Set) error {
+	if len(set.Commands)+len(set.Files)+len(set.URLs)+len(set.Repos) > effect.Max {
+		return toolmap.ErrTooMany
+	}
+	for _, c := range set.Commands {
+		b.command(c)
+	}
+	for _, text := range set.URLs {
+		set.Files = append(set.Files, b.filesOf(text)...)
+	}
+	doubt, err := b.files(set.Files)
+	if err != nil {
+		return err
+	}
+	for _, text := range set.URLs {
+		if u, err := weburl.Parse(text); err == nil {
+			b.url(u)
+		} else {
+			doubt = cmp.Or(doubt, err.Error())
+			b.url(weburl.URL{Scheme: "unknown", Path: "/"})
+		}
+	}
+	for _, repo := range set.Repos {
+		b.repo(repo)
+	}
+	if doubt != "" && len(set.Commands) > 0 {
+		b.unknown(strings.Join(set.Commands[0].Words, " "), doubt)
+	} else {
+		b.doubt = cmp.Or(b.doubt, doubt)
+	}
+	if len(b.out.Requests) > effect.Max+1 {
+		return toolmap.ErrTooMany
+	}
+	return nil
+}
+
+// filesOf returns the reads that a file: URI stands for.
+func (b *builder) filesOf(uri string) (files []effect.File) {
+	for _, name := range weburl.Files(uri) {
+		for _, reading := range b.workspace.Readings(name, b.dirs()) {
+			files = append(files, effect.File{Path: reading})
+		}
+	}
+	return files
+}
+
+func (b *builder) files(files []effect.File) (doubt string, err error) {
+	if len(files) == 0 {
+		return "", nil
+	}
+	if b.call.NoFiles {
+		return "", errors.New("the call touches files on another machine, which knotrust cannot check; run knotrust where the files are")
+	}
+	survey := b.workspace.Survey()
+	for _, f := range files {
+		if err := paths.Check(f.Path); err != nil {
+			return "", err
+		}
+		survey.Add(f)
+	}
+	for _, t := range survey.Touches {
+		if t.Access == effect.Write {
+			b.path("repo.write.files", t)
+			continue
+		}
+		if t.Access == effect.Read && (slices.Contains(t.Labels, paths.Secret) || b.call.Server == "" && b.call.Tool == "secrets.read") {
+			b.path("secrets.read", t)
+		}
+		b.path("repo.read.files", t)
+	}
+	return survey.Doubt, nil
+}
+
+func (b *builder) path(action string, t paths.Touch) {
+	t.ID = strings.ToValidUTF8(t.ID, "\uFFFD")
+	b.add(Request{Action: action, Resource: uid("Path", t.ID), Labels: t.Labels, Guarded: t.Guarded}, "",
+		types.RecordMap{"path": types.String(t.ID), "name": types.String(path.Base(t.ID))}, folders(t.ID)...)
+}
+
+func (b *builder) unknown(text, why string) {
+	for _, c := range shell.Unknown(text, why).Commands {
+		b.command(c)
+	}
+}
+
+func (b *builder) command(c effect.Command) {
+	var program string
+	var operands []types.Value
+	for i, word := range c.Words {
+		if i == 0 {
+			program = word
+		} else {
+			operands = append(operands, types.String(word))
+		}
+	}
+	text := strings.ToValidUTF8(strings.Join(c.Words, " "), "\uFFFD")
+	id, _ := redact.Text(text)
+	q := Request{Action: c.Action, Resource: uid("Command", id), Guarded: c.Authority, Why: c.Why}
+	if c.Authority {
+		q.Labels = []string{paths.Knotrust}
+	}
+	b.add(q, c.Class+"\x00"+strings.Join(c.Words, "\x00"), types.RecordMap{
+		"program": types.String(program), "args": types.NewSet(operands...), "text": types.String(text), "class": types.String(c.Class),
+	})
+}
+
+func (b *builder) url(u weburl.URL) {
+	b.add(Request{Action: "net.fetch", Resource: uid("Url", u.String())}, "", types.RecordMap{
+		"scheme": types.String(u.Scheme), "host": types.String(u.Host), "port": types.Long(u.Port), "path": types.String(u.Path),
+	}, domains(u.Host)...)
+}
+
+// repo lowers the names, since hosting services ignore their case.
+func (b *builder) repo(r effect.Repo) {
+	host, owner, name := strings.ToLower(r.Host), strings.ToLower(r.Owner), strings.ToLower(r.Name)
+	b.add(Request{Action: r.Action, Resource: uid("Repo", host+"/"+owner+"/"+name)}, "",
+		types.RecordMap{"host": types.String(host), "owner": types.String(owner), "name": types.String(name)})
+}

@@ -1,0 +1,141 @@
+package toolmap
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"sync"
+
+	"github.com/knotrust/knotrust/entities/internal/args"
+	"github.com/knotrust/knotrust/entities/internal/effect"
+	"github.com/knotrust/knotrust/entities/internal/paths"
+	"github.com/knotrust/knotrust/entities/internal/shell"
+)
+
+// ErrTooMany is the error for a call past [effect.Max].
+var ErrTooMany = fmt.Errorf("the call touches more than %d things; split it", effect.Max)
+
+// Call is what a tool's effects are worked out from.
+type Call struct {
+	// Arguments have their defaults filled in.
+	Arguments args.Object
+	// Dirs are the folders that the server may resolve a relative path against,
+	// the likeliest first.
+	Dirs []string
+	// Rewrite is true if paths will be forwarded as in [Result.Rewritten].
+	Rewrite   bool
+	Workspace *paths.Workspace
+	Programs  *shell.Table
+}
+
+// Result is what a call would touch.
+type Result struct {
+	effect.Set
+	// ServerActions apply to the server as a whole.
+	ServerActions []string
+	// Rewritten holds the arguments to forward in place of the caller's.
+	Rewritten args.Object
+	// Doubt is the first thing that could not be resolved.
+	Doubt string
+}
+
+type expansion struct {
+	Call
+	Result
+	err error
+}
+
+func (x *expansion) fail(err error) {
+	if x.err == nil {
+		x.err = err
+	}
+}
+
+func (x *expansion) doubt(format string, a ...any) {
+	if x.Doubt == "" {
+		x.Doubt = fmt.Sprintf(format, a...)
+	}
+}
+
+// Expand returns the effects of one call of the tool.
+func (t Tool) Expand(call Call) (Result, error) {
+	x := &expansion{Call: call}
+	if t.Dir != "" {
+		// A relative path means nothing until the folder is known to be in bounds.
+		if dirs := x.locations(t.Dir, &Effect{Optional: true}); len(dirs) > 0 {
+			x.Dirs = dirs
+			for _, dir := range dirs {
+				x.Files = append(x.Files, effect.File{Path: dir, Access: effect.List})
+			}
+		}
+	}
+	applied := false
+	for i := range t.Effects {
+		if e := &t.Effects[i]; !slices.ContainsFunc(e.When, func(c string) bool { return !x.holds(c) }) {
+			before := x.size()
+			x.apply(e)
+			applied = applied || x.size() > before
+		}
+	}
+	if !applied && !t.Harmless {
+		x.doubt("the map does not say what this call touches")
+	}
+	return x.Result, x.err
+}
+
+func (r *Result) size() int {
+	return len(r.Commands) + len(r.Files) + len(r.URLs) + len(r.Repos) + len(r.ServerActions)
+}
+
+var links = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)[a-z][a-z0-9+.-]*://\S+`) })
+
+func (x *expansion) apply(e *Effect) {
+	switch {
+	case e.Ask != "":
+		x.doubt("%s", e.Ask)
+	case e.Repo != "":
+		x.Repos = append(x.Repos, x.repo(e.Action, e.Repo))
+	case e.Action != "":
+		x.ServerActions = append(x.ServerActions, e.Action)
+	case len(e.Run) > 0:
+		words := x.words(e.Run)
+		for _, dir := range x.Dirs {
+			x.add(x.Programs.Argv(words, shell.Env{Dir: dir, Home: x.Workspace.Home()}))
+		}
+	case e.Read+e.List+e.Write+e.Chdir != "":
+		x.files(e)
+	default:
+		for _, text := range x.texts(e.subject(), e.Optional) {
+			x.text(e, text)
+		}
+	}
+}
+
+func (x *expansion) text(e *Effect, text string) {
+	switch {
+	case e.Patch != "":
+		x.patch(text)
+	case e.Fetch != "":
+		x.URLs = append(x.URLs, text)
+	case e.Links != "":
+		x.URLs = append(x.URLs, links().FindAllString(text, effect.Max+1)...)
+	case e.Script != "":
+		x.add(shell.Unknown(text, "knotrust reads only POSIX shell lines"), nil)
+	default:
+		before := x.size()
+		for _, dir := range x.Dirs {
+			x.add(x.Programs.Line(text, shell.Env{Dir: dir, Home: x.Workspace.Home()}))
+		}
+		if x.size() == before { // a comment, say; policy still has the last word
+			x.Commands = append(x.Commands, effect.Command{Action: "shell.run.local", Class: "inspect", Words: []string{":"}})
+		}
+	}
+}
+
+func (x *expansion) add(set effect.Set, err error) {
+	x.fail(err)
+	x.Commands = append(x.Commands, set.Commands...)
+	x.Files = append(x.Files, set.Files...)
+	x.URLs = append(x.URLs, set.URLs...)
+	x.Repos = append(x.Repos, set.Repos...)
+}

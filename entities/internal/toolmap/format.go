@@ -1,0 +1,80 @@
+// Package toolmap says what the tools of servers and hosts touch. Maps are
+// data: the built-in ones are in maps/, and docs/maps.md describes the format.
+package toolmap
+
+// Map describes the tools of one server or host.
+type Map struct {
+	// Extends names a built-in map to start from. The default is the built-in
+	// map of the same name, if there is one.
+	Extends string `toml:"extends"`
+	// Rewrite asks a proxy to forward paths as the absolute ones that were judged.
+	Rewrite bool            `toml:"rewrite"`
+	Tools   map[string]Tool `toml:"tools"`
+}
+
+// Tool describes one tool.
+type Tool struct {
+	// Harmless accounts for a call that yields no effect.
+	Harmless bool     `toml:"harmless"`
+	Effects  []Effect `toml:"effects"`
+	// Dir names the argument that holds the working directory.
+	Dir string `toml:"dir"`
+	// Inert arguments cannot change what the tool does, and are not hashed.
+	Inert []string `toml:"inert"`
+	// Decimals are the arguments that policies see as decimals.
+	Decimals []string `toml:"decimals"`
+	// Defaults are the TOML values that the server assumes for absent arguments.
+	Defaults map[string]any `toml:"defaults"`
+}
+
+// Effect is one thing that a tool does. Exactly one of the fields from Read to
+// Ask is set. An argument is named as in "path", "paths[]" or "files[].path".
+type Effect struct {
+	// Read, List and Write name an argument that holds a path.
+	Read  string `toml:"read"`
+	List  string `toml:"list"`
+	Write string `toml:"write"`
+	// Chdir names a path that the server resolves later calls against.
+	Chdir string `toml:"chdir"`
+	// Patch names an argument that holds a "*** Begin Patch" text.
+	Patch string `toml:"patch"`
+	// Fetch names an argument that holds a URL, and Links a text with URLs in it.
+	Fetch string `toml:"fetch"`
+	Links string `toml:"links"`
+	// Shell names an argument that holds a POSIX shell line, and Script one that
+	// holds code in any other language.
+	Shell  string `toml:"shell"`
+	Script string `toml:"script"`
+	// Run is the command that the tool amounts to. In a word, {name} is an
+	// argument's value; a word "{name}?text" is text if the argument is set.
+	Run []string `toml:"run"`
+	// Action is remote.read, remote.write, git.push, github.create_pr or github.merge_pr.
+	Action string `toml:"action"`
+	// Ask says why the call cannot be accounted for.
+	Ask string `toml:"ask"`
+
+	// When lists conditions that must all hold: "name", "!name" or "name=a|b".
+	When []string `toml:"when"`
+	// Optional lets the argument be absent.
+	Optional bool `toml:"optional"`
+	// Repo is the resource of Action, such as "github.com/{owner}/{repo}". The
+	// default is the server.
+	Repo string `toml:"repo"`
+	// Tree extends a path to what lies below it.
+	Tree bool `toml:"tree"`
+	// Search is a Tree without what ripgrep's ignore files leave out.
+	Search bool `toml:"search"`
+	// Only names an argument whose globs choose the files of a Tree or Search.
+	Only string `toml:"only"`
+	// From names the argument whose tree is copied or moved to this path.
+	From string `toml:"from"`
+	// Glob marks a path that may be a glob.
+	Glob bool `toml:"glob"`
+	// NoFollow marks a tool that acts on a link itself.
+	NoFollow bool `toml:"no_follow"`
+}
+
+// subject returns the argument that the effect is about, or "".
+func (e *Effect) subject() string {
+	return e.Read + e.List + e.Write + e.Chdir + e.Patch + e.Fetch + e.Links + e.Shell + e.Script
+}
