@@ -103,7 +103,7 @@ type tree struct {
 // state adds the state folder if it lies in dir, even where a walk would give up first.
 func (t *tree) state(dir string) {
 	for _, path := range t.w.state {
-		if t.From == "" && t.Skip == nil && within(dir, path) && t.w.locate(path, route{}).exists {
+		if t.From == "" && t.Skip == nil && within(dir, path) && t.w.Exists(path) {
 			t.Touches = append(t.Touches, t.touch(place{real: path}, t.access))
 		}
 	}

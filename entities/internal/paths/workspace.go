@@ -114,7 +114,7 @@ func (w *Workspace) Readings(path string, dirs []string) []string {
 		expanded, tilde := w.expand(written)
 		for _, dir := range dirs {
 			readings := []string{w.Abs(dir, expanded)}
-			if tilde && w.locate(child(dir, "~"), route{}).exists {
+			if tilde && w.Exists(child(dir, "~")) {
 				readings = append(readings, child(dir, written))
 			}
 			for _, reading := range readings {
@@ -144,6 +144,9 @@ func (w *Workspace) Pin(path string, dirs []string, noFollow bool) (reading, pin
 	}
 	return reading, p.real
 }
+
+// Exists reports whether an absolute path leads to something.
+func (w *Workspace) Exists(path string) bool { return w.locate(path, route{}).exists }
 
 // Same reports whether two absolute paths lead to one place.
 func (w *Workspace) Same(a, b string) bool {

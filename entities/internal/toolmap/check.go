@@ -46,6 +46,8 @@ func (e *Effect) problem(tool Tool) string {
 		return e.Action + " needs a repo"
 	case e.Read+e.List+e.Write == "" && (e.Tree || e.Search || e.Glob || e.NoFollow):
 		return "tree, search, glob and no_follow go with read, list or write"
+	case e.InURL != nil && e.Repo == "":
+		return "in_url goes with repo"
 	case e.From != "" && e.Write == "":
 		return "from goes with write"
 	case e.Only != "" && !e.Tree && !e.Search:

@@ -94,7 +94,7 @@ func (x *expansion) apply(e *Effect) {
 	case e.Ask != "":
 		x.doubt("%s", e.Ask)
 	case e.Repo != "":
-		x.Repos = append(x.Repos, x.repo(e.Action, e.Repo))
+		x.Repos = append(x.Repos, x.repo(e))
 	case e.Action != "":
 		x.ServerActions = append(x.ServerActions, e.Action)
 	case len(e.Run) > 0:

@@ -25,7 +25,7 @@ func (x *expansion) locations(name string, e *Effect) (all []string) {
 	texts := x.texts(name, e.Optional)
 	member := strings.TrimSuffix(name, "[]")
 	value, _ := x.Arguments.Get(member) // texts has reported the error
-	rewrite := x.Rewrite && !e.Glob && value != nil && x.Doubt == ""
+	rewrite := x.Rewrite && !e.Glob && value != nil && !strings.Contains(name, ".") && x.Doubt == ""
 	var pinned []string
 	for _, text := range texts {
 		if err := paths.Check(text); err != nil {
@@ -67,6 +67,9 @@ func (x *expansion) files(e *Effect) {
 		access = effect.Write
 	}
 	for _, at := range x.locations(e.subject(), e) {
+		if e.Glob && strings.ContainsAny(at, "*?") && !x.Workspace.Exists(at) {
+			continue // it is only a pattern
+		}
 		f := effect.File{Path: at, Access: access, NoFollow: e.NoFollow}
 		switch {
 		case e.Chdir != "" && !x.Workspace.Same(at, x.Dirs[0]):

@@ -60,6 +60,8 @@ type Effect struct {
 	// Repo is the resource of Action, such as "github.com/{owner}/{repo}". The
 	// default is the server.
 	Repo string `toml:"repo"`
+	// InURL names other arguments that the server pastes into the URL of Repo.
+	InURL []string `toml:"in_url"`
 	// Tree extends a path to what lies below it.
 	Tree bool `toml:"tree"`
 	// Search is a Tree without what ripgrep's ignore files leave out.

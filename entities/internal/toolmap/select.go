@@ -136,8 +136,16 @@ func (x *expansion) words(template []string) (words []string) {
 
 // repo fills in a repository. Servers paste these arguments into a URL, so
 // anything but a plain name could reach another repository.
-func (x *expansion) repo(action, template string) effect.Repo {
-	parts := strings.Split(template, "/")
+func (x *expansion) repo(e *Effect) effect.Repo {
+	for _, name := range e.InURL {
+		for _, text := range x.texts(name, true) {
+			text = strings.ReplaceAll(strings.ToLower(text), "%2e", ".")
+			if strings.ContainsAny(text, "\\\t\r\n") || slices.Contains(strings.FieldsFunc(text, func(r rune) bool { return r <= ' ' || strings.ContainsRune("/?#", r) }), "..") {
+				x.fail(fmt.Errorf(`the argument %q could lead out of the repository; write it without ".." or backslashes`, name))
+			}
+		}
+	}
+	parts := strings.Split(e.Repo, "/")
 	for i, part := range parts {
 		if !strings.HasPrefix(part, "{") {
 			continue
@@ -148,5 +156,5 @@ func (x *expansion) repo(action, template string) effect.Repo {
 			x.fail(fmt.Errorf("the argument %q must be a plain name: letters, digits, dots, hyphens and underscores", name))
 		}
 	}
-	return effect.Repo{Action: action, Host: parts[0], Owner: parts[1], Name: parts[2]}
+	return effect.Repo{Action: e.Action, Host: parts[0], Owner: parts[1], Name: parts[2]}
 }
