@@ -38,3 +38,15 @@ func Group(action string) string {
 	}
 	return ""
 }
+
+// LiteralGlob returns the glob that matches only id.
+func LiteralGlob(id string) string {
+	var glob strings.Builder
+	for _, r := range id {
+		if strings.ContainsRune(`*?[]{}\`, r) {
+			glob.WriteByte('\\')
+		}
+		glob.WriteRune(r)
+	}
+	return glob.String()
+}

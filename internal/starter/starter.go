@@ -16,6 +16,15 @@ const PolicyFile = "policies/starter.cedar"
 //go:embed starter.cedar
 var Policy string
 
+// ClaimsFile is where the claims go: outside the policy folder, since they are
+// to be proved and not enforced.
+const ClaimsFile = "claims/starter.cedar"
+
+// Claims says what the starter policy never allows.
+//
+//go:embed claims.cedar
+var Claims string
+
 // Labels is the [labels] table of knotrust.toml.
 //
 //go:embed labels.toml

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -46,6 +47,9 @@ type State struct {
 	// Latest is the time of the last record. What had expired by then stays
 	// expired when the clock is set back.
 	Latest time.Time `json:"latest"`
+	// Reset is when the log was last recovered from a loss of records. What was
+	// signed before may have been used or revoked in those.
+	Reset time.Time `json:"reset"`
 	// Swept is when expired entries were last dropped.
 	Swept time.Time `json:"swept"`
 }
@@ -57,7 +61,7 @@ type Grant struct {
 	Task        string    `json:"task,omitzero"`
 	ApproveTask string    `json:"approve_task,omitzero"`
 	Used        int       `json:"used,omitzero"`
-	// Dead is "revoked", "ended" with its task, or empty.
+	// Dead is "revoked", "ended" with its task, "lost" in a reset, or empty.
 	Dead string `json:"dead,omitzero"`
 }
 
@@ -95,12 +99,13 @@ type HostCall struct {
 	Ran      bool      `json:"ran"`
 }
 
-// The events of task and approval records.
+// The events of task, approval and recovery records.
 const (
 	TaskStart = "start"
 	TaskEnd   = "end"
 	Approved  = "approved"
 	Rejected  = "rejected"
+	Reset     = "reset"
 )
 
 const keptHostCalls = 64
@@ -169,7 +174,22 @@ func (s *State) Apply(r *audit.Record) {
 	case audit.KindTrust:
 		s.Trusted[r.Workspace] = r.Digest
 		s.HostCalls = nil
+	case audit.KindRecovery:
+		if r.Event == Reset {
+			s.reset(r.Time)
+		}
 	}
+}
+
+// reset withdraws all authority, since lost records may have ended any of it.
+func (s *State) reset(now time.Time) {
+	s.Reset, s.HostCalls = now, nil
+	for _, g := range s.Grants {
+		g.Dead = cmp.Or(g.Dead, "lost")
+	}
+	clear(s.Pending)
+	clear(s.Chains)
+	clear(s.Trusted)
 }
 
 // forgetRefusals has a host's refused calls judged anew if they come again.
