@@ -1,0 +1,105 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/knotrust/knotrust/cedar"
+	"github.com/knotrust/knotrust/entities"
+	"github.com/knotrust/knotrust/internal/starter"
+)
+
+// Project is a workspace's files, parsed and ready to judge calls.
+type Project struct {
+	*Config
+	Files *Files
+	// Dir is the workspace and State the private state folder.
+	Dir, State string
+	Set        *cedar.Set
+	Lock       *Lock
+	Resolver   *entities.Resolver
+}
+
+// Load reads and builds the project whose configuration is at path.
+func Load(path string) (*Project, error) {
+	files, err := Read(path)
+	if err != nil {
+		return nil, err
+	}
+	return Build(files)
+}
+
+// Starter returns what "knotrust init" would write in dir, without writing it.
+func Starter(dir string) (*Project, error) { return Build(StarterFiles(dir)) }
+
+// StarterFiles returns the files of [Starter].
+func StarterFiles(dir string) *Files {
+	return &Files{
+		Path: filepath.Join(dir, FileName), Dir: dir,
+		Config:   File{FileName, []byte(starter.Config("starter", nil))},
+		Policies: []File{{starter.PolicyFile, []byte(starter.Policy)}},
+	}
+}
+
+// Build parses the files, and reports the mistakes in all of them together.
+func Build(f *Files) (*Project, error) {
+	state, err := Home()
+	if err != nil {
+		return nil, err
+	}
+	return BuildIn(f, state)
+}
+
+// BuildIn is [Build] with a given state folder.
+func BuildIn(f *Files, state string) (*Project, error) {
+	p := &Project{Config: f.config, Files: f, Dir: f.Dir, State: state, Lock: NewLock()}
+	var configErr, policyErr, lockErr error
+	if p.Config == nil || f.configErr != nil || f.parsed != string(f.Config.Text) {
+		p.Config, configErr = Parse(f.Config)
+	}
+	p.Set, policyErr = cedar.Load(Sources(f.Policies)...)
+	if f.Lock != nil {
+		p.Lock, lockErr = ParseLock(*f.Lock)
+	}
+	if configErr == nil {
+		configErr = p.resolve()
+	}
+	if err := errors.Join(configErr, policyErr, lockErr); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+// Sources returns policy files as cedar loads them.
+func Sources(files []File) []cedar.Source {
+	sources := make([]cedar.Source, len(files))
+	for i, f := range files {
+		sources[i] = cedar.Source{Name: f.Name, Text: f.Text}
+	}
+	return sources
+}
+
+func (p *Project) resolve() error {
+	f := p.Files
+	home, _ := os.UserHomeDir() // without one, "~" cannot be resolved and is refused
+	var err error
+	p.Resolver, err = entities.NewResolver(entities.Options{
+		Config: p.Config.Config, Workspace: f.Dir, Home: home, State: p.State,
+		Guarded: []string{f.Path, f.Abs(p.Policies), f.Abs(LockName)},
+	})
+	if err != nil {
+		return fmt.Errorf("%s: %w", f.Config.Name, err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.Servers)) {
+		if want := p.Servers[name].Map; want != "" {
+			if _, ok := p.Resolver.Map(want); !ok {
+				return fmt.Errorf("%s: servers.%s.map: there is no map named %q", f.Config.Name, name, want)
+			}
+		}
+	}
+	return nil
+}

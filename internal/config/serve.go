@@ -1,0 +1,4 @@
+package config
+
+// Serve is the [serve] table, which sets up the gateway.
+type Serve struct{}

@@ -1,0 +1,127 @@
+package config
+
+import (
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/knotrust/knotrust/internal/keys"
+	"github.com/knotrust/knotrust/internal/model"
+	"github.com/knotrust/knotrust/internal/suggest"
+	"github.com/knotrust/knotrust/internal/tomlfile"
+)
+
+func key(parts ...string) []string { return parts }
+
+func (c *Config) validate(doc *tomlfile.Document) {
+	if c.Version != Version {
+		doc.Reportf(key("version"), "version must be %d", Version)
+	}
+	if !folderName(c.Project) {
+		doc.Reportf(key("project"), `project must be an id of up to 100 letters, digits and "._-", such as project = "shop-4f2a"`)
+	}
+	if c.Agent == "" {
+		doc.Reportf(key("agent"), "agent must not be empty")
+	}
+	if c.Policies == "" {
+		doc.Reportf(key("policies"), "policies must name a folder")
+	}
+	if c.Durability != SyncAuthority && c.Durability != SyncAll {
+		doc.Reportf(key("durability"), "durability must be %q or %q", SyncAuthority, SyncAll)
+	}
+	if c.Store != "" && !slices.ContainsFunc([]string{"postgres://", "postgresql://", "${"}, func(p string) bool { return strings.HasPrefix(c.Store, p) }) {
+		doc.Reportf(key("store"), `store must be a postgres:// URL, or "${NAME}" to take one from the environment`)
+	}
+	if c.Approvals.Hold < 0 || c.Approvals.Expire <= 0 {
+		doc.Reportf(key("approvals"), "hold must not be negative, and expire must be above zero")
+	}
+	check := func(err error, at ...string) {
+		if err != nil {
+			doc.Reportf(at, "%v", err)
+		}
+	}
+	c.Check(func(at []string, problem string) { doc.Reportf(at, "%s", problem) })
+	check(c.CheckProfile(c.Profile), "profile")
+	for _, name := range c.ProfileNames() {
+		check(c.CheckRoles(c.Profiles[name]), "profiles", name)
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Issuers)) {
+		issuer := c.Issuers[name]
+		if name == LocalIssuer {
+			doc.Reportf(key("issuers", name), "%q is the name of this machine's key; choose another", name)
+		}
+		_, err := keys.ParsePublic(issuer.Key)
+		check(err, "issuers", name, "key")
+		check(c.CheckRoles(issuer.Roles), "issuers", name, "roles")
+		check(CheckActions(issuer.Actions), "issuers", name, "actions")
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Servers)) {
+		c.Servers[name].validate(doc, name)
+	}
+}
+
+func (s Server) validate(doc *tomlfile.Document, name string) {
+	if name == "" || strings.Contains(name, "/") {
+		doc.Reportf(key("servers", name), `a server's name must not be empty or hold "/"`)
+	}
+	if len(s.Command) > 0 && s.URL != "" {
+		doc.Reportf(key("servers", name, "url"), "a server has a command or a url, not both")
+	}
+	if s.URL != "" && !strings.Contains(s.URL, "${") {
+		if u, err := url.Parse(s.URL); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+			doc.Reportf(key("servers", name, "url"), "url must be an http:// or https:// address")
+		}
+	}
+	if s.Results.MaxText < 0 {
+		doc.Reportf(key("servers", name, "results", "max_text"), "max_text must not be negative")
+	}
+}
+
+func folderName(s string) bool {
+	odd := func(r rune) bool {
+		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune("._-", r)
+	}
+	return s != "" && len(s) <= 100 && s[0] != '.' && !strings.ContainsFunc(s, odd)
+}
+
+// CheckProfile refuses a profile that the project does not have.
+func (c *Config) CheckProfile(name string) error {
+	if _, ok := c.Profiles[name]; !ok {
+		return unknown("profile", name, c.ProfileNames())
+	}
+	return nil
+}
+
+// CheckRoles refuses a role that the project does not have.
+func (c *Config) CheckRoles(roles []string) error {
+	for _, role := range roles {
+		if known := c.RoleNames(); !slices.Contains(known, role) {
+			return unknown("role", role, known)
+		}
+	}
+	return nil
+}
+
+// CheckActions refuses what is no capability, group or SERVER/TOOL.
+func CheckActions(actions []string) error {
+	known := append(model.Capabilities(), model.ToolsCall, model.ShellRun)
+	for _, action := range actions {
+		if strings.Contains(action, "*") {
+			return fmt.Errorf(`%q is no action: list each by name, or a group (%s, %s), without "*"`, action, model.ToolsCall, model.ShellRun)
+		}
+		if model.Group(action) != model.ToolsCall && !slices.Contains(known, action) {
+			return unknown("action", action, append(known, "SERVER/TOOL"))
+		}
+	}
+	return nil
+}
+
+func unknown(kind, name string, known []string) error {
+	hint := suggest.Hint(name, known)
+	if hint == "" {
+		hint = "; there are: " + strings.Join(known, ", ")
+	}
+	return fmt.Errorf("unknown %s %q%s", kind, name, hint)
+}
