@@ -1,0 +1,218 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"crypto"
+	"errors"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/knotrust/knotrust/audit"
+	"github.com/knotrust/knotrust/grants"
+	"github.com/knotrust/knotrust/internal/config"
+	"github.com/knotrust/knotrust/internal/store"
+)
+
+// The states of a grant, beside the store's "revoked", "ended" and "lost".
+const (
+	stateLive    = "live"
+	stateUsed    = "used"
+	stateExpired = "expired"
+	stateInvalid = "invalid"
+)
+
+// GrantStatus is a grant and what has become of it.
+type GrantStatus struct {
+	grants.Grant
+	Token string `json:"token"`
+	Used  int    `json:"used"`
+	// State is live, used, revoked, ended, lost, expired or invalid. Problem
+	// says why an invalid grant no longer verifies.
+	State   string `json:"state"`
+	Problem string `json:"problem,omitempty"`
+}
+
+func grantState(st *store.State, g *grants.Grant) string {
+	switch held := st.Grants[g.ID]; {
+	case held == nil || !held.Expires.After(st.Latest): // whatever the clock says now
+		return stateExpired
+	case held.Dead != "":
+		return held.Dead
+	case g.Uses > 0 && held.Used >= g.Uses:
+		return stateUsed
+	}
+	return stateLive
+}
+
+// Sign completes a grant and signs it, with the local key if signer is nil.
+func (g *Gate) Sign(grant grants.Grant, signer crypto.Signer) (string, error) {
+	r, err := g.rules()
+	if err != nil {
+		return "", err
+	}
+	if err := r.CheckRoles(grant.Roles); err != nil {
+		return "", err
+	}
+	for _, scope := range grant.Scopes {
+		if err := config.CheckActions(scope.Actions); err != nil {
+			return "", err
+		}
+	}
+	grant.ID, grant.Agent, grant.Project = cmp.Or(grant.ID, newID("g")), cmp.Or(grant.Agent, r.Agent), cmp.Or(grant.Project, r.Project.Project)
+	if grant.IssuedAt.IsZero() {
+		grant.IssuedAt = time.Now()
+	}
+	if signer == nil {
+		if signer, err = g.Key(); err != nil {
+			return "", err
+		}
+	}
+	return grants.Sign(grant, signer)
+}
+
+// Issue signs a grant as [Gate.Sign] does, and adds it.
+func (g *Gate) Issue(ctx context.Context, grant grants.Grant, signer crypto.Signer, by string) (*GrantStatus, error) {
+	token, err := g.Sign(grant, signer)
+	if err != nil {
+		return nil, err
+	}
+	return g.add(ctx, token, by, grant.ID == "")
+}
+
+// AddGrant verifies a token and puts its grant in force.
+func (g *Gate) AddGrant(ctx context.Context, token, by string) (*GrantStatus, error) {
+	return g.add(ctx, token, by, false)
+}
+
+// add takes fresh to mean that no log can have seen the grant before.
+func (g *Gate) add(ctx context.Context, token, by string, fresh bool) (*GrantStatus, error) {
+	grant, err := g.openGrant(ctx, token)
+	if err != nil {
+		return nil, err
+	}
+	err = g.store.Update(ctx, func(st *store.State) ([]*audit.Record, error) {
+		if !fresh && !grant.IssuedAt.After(st.Reset) {
+			return nil, errors.New("the grant was signed before the log lost records, so it may have been used or revoked; ask for a new one")
+		}
+		rec, err := grantRecord(st, grant, token, by)
+		return []*audit.Record{rec}, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &GrantStatus{Grant: *grant, Token: token, State: stateLive}, nil
+}
+
+func (g *Gate) openGrant(ctx context.Context, token string) (*grants.Grant, error) {
+	r, err := g.trustedRules(ctx)
+	if err != nil {
+		return nil, err
+	}
+	issuers, err := g.issuers(r)
+	if err != nil {
+		return nil, err
+	}
+	grant, err := grants.Open(token, r.Project.Project, issuers, time.Now())
+	if err != nil && !r.TrustLocal {
+		err = fmt.Errorf("%w (trust_local is false, so only the keys under [issuers] count)", err)
+	}
+	return grant, err
+}
+
+func grantRecord(st *store.State, grant *grants.Grant, token, by string) (*audit.Record, error) {
+	if st.Grants[grant.ID] != nil {
+		return nil, fmt.Errorf("the grant %s was added before, and is %s", grant.ID, grantState(st, grant))
+	}
+	if !grant.Expires.After(st.Horizon) {
+		return nil, fmt.Errorf("the grant expires at %s, which the log has already passed; check the clock", grant.Expires.Format(time.RFC3339))
+	}
+	return &audit.Record{
+		Kind: audit.KindGrant, ID: grant.ID, Agent: grant.Agent, Task: grant.Task, ApproveTask: grant.ApproveTask,
+		Expires: grant.Expires, Token: token, By: by,
+	}, nil
+}
+
+// Grants returns the grants that have not expired, dead ones too, oldest first.
+func (g *Gate) Grants(ctx context.Context) ([]GrantStatus, error) {
+	all, err := g.statuses(ctx, func(st *store.State) ([]string, error) { return slices.Collect(maps.Keys(st.Grants)), nil })
+	slices.SortFunc(all, func(a, b GrantStatus) int { return cmp.Or(a.IssuedAt.Compare(b.IssuedAt), cmp.Compare(a.ID, b.ID)) })
+	return slices.DeleteFunc(all, func(s GrantStatus) bool { return s.State == stateExpired }), err
+}
+
+// Grant returns the grant whose id is, or alone starts with, id.
+func (g *Gate) Grant(ctx context.Context, id string) (*GrantStatus, error) {
+	one, err := g.statuses(ctx, func(st *store.State) ([]string, error) {
+		id, err := unique("grant", id, maps.Keys(st.Grants))
+		return []string{id}, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &one[0], nil
+}
+
+func (g *Gate) statuses(ctx context.Context, pick func(*store.State) ([]string, error)) ([]GrantStatus, error) {
+	r, _ := g.rules()
+	issuers, err := g.issuers(r)
+	if err != nil {
+		return nil, err
+	}
+	// Signatures are checked on a copy, so that no call waits for them.
+	st := store.NewState()
+	err = g.store.View(ctx, func(live *store.State) error {
+		ids, err := pick(live)
+		if st.Latest = live.Latest; err == nil {
+			for _, id := range ids {
+				st.Grants[id] = new(*live.Grants[id])
+			}
+		}
+		return err
+	})
+	var all []GrantStatus
+	now := time.Now()
+	for id, held := range st.Grants {
+		s := GrantStatus{Grant: grants.Grant{ID: id, Expires: held.Expires}, Token: held.Token, Used: held.Used, State: stateExpired}
+		if grant, err := grants.Open(held.Token, r.Project.Project, issuers, now); err == nil {
+			s.Grant, s.State = *grant, grantState(st, grant)
+		} else if now.Before(held.Expires) {
+			s.State, s.Problem = cmp.Or(held.Dead, stateInvalid), err.Error()
+		}
+		all = append(all, s)
+	}
+	return all, err
+}
+
+// Revoke withdraws a grant, from the next call on.
+func (g *Gate) Revoke(ctx context.Context, id, by string) error {
+	return g.store.Update(ctx, func(st *store.State) ([]*audit.Record, error) {
+		id, err := unique("grant", id, maps.Keys(st.Grants))
+		if err != nil || st.Grants[id].Dead != "" {
+			return nil, err
+		}
+		return []*audit.Record{{Kind: audit.KindRevoke, ID: id, By: by}}, nil
+	})
+}
+
+// unique returns the id that is, or alone starts with, prefix.
+func unique(kind, prefix string, ids iter.Seq[string]) (string, error) {
+	var found []string
+	for id := range ids {
+		if id == prefix {
+			return id, nil
+		} else if prefix != "" && strings.HasPrefix(id, prefix) {
+			found = append(found, id)
+		}
+	}
+	switch len(found) {
+	case 0:
+		return "", fmt.Errorf("the %s %q was %w; it may have expired", kind, prefix, ErrNotFound)
+	case 1:
+		return found[0], nil
+	}
+	return "", fmt.Errorf("%d ids start with %q; give more of it", len(found), prefix)
+}

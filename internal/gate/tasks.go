@@ -1,0 +1,56 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/knotrust/knotrust/audit"
+	"github.com/knotrust/knotrust/internal/store"
+)
+
+// StartTask makes id the workspace's task, and ends any other. Starting the
+// current task again only changes its profile.
+func (g *Gate) StartTask(ctx context.Context, id, profile, by string) error {
+	r, err := g.trustedRules(ctx)
+	if err != nil {
+		return err
+	}
+	if strings.TrimSpace(id) == "" || len(id) > maxName || !utf8.ValidString(id) {
+		return errors.New("a task needs an id of up to 256 bytes, such as ISSUE-253")
+	}
+	if err := (&Identity{Profile: profile}).check(r.Config); err != nil {
+		return err
+	}
+	return g.store.Update(ctx, func(st *store.State) ([]*audit.Record, error) {
+		var records []*audit.Record
+		if current := st.Tasks[r.Dir].ID; current != "" && current != id {
+			records = append(records, endRecord(r.Dir, current, by))
+		}
+		return append(records, &audit.Record{Kind: audit.KindTask, Event: store.TaskStart, Workspace: r.Dir, Task: id, Profile: profile, By: by}), nil
+	})
+}
+
+// EndTask ends the workspace's task, with its grants and history, and returns its id.
+func (g *Gate) EndTask(ctx context.Context, by string) (id string, err error) {
+	dir := g.Project().Dir
+	err = g.store.Update(ctx, func(st *store.State) ([]*audit.Record, error) {
+		if id = st.Tasks[dir].ID; id == "" {
+			return nil, errors.New("no task has been started in this workspace")
+		}
+		return []*audit.Record{endRecord(dir, id, by)}, nil
+	})
+	return id, err
+}
+
+// Task returns the workspace's task. Its ID is empty if there is none.
+func (g *Gate) Task(ctx context.Context) (task store.Task, err error) {
+	dir := g.Project().Dir
+	err = g.store.View(ctx, func(st *store.State) error { task = st.Tasks[dir]; return nil })
+	return task, err
+}
+
+func endRecord(workspace, task, by string) *audit.Record {
+	return &audit.Record{Kind: audit.KindTask, Event: store.TaskEnd, Workspace: workspace, Task: task, By: by}
+}
