@@ -1,0 +1,108 @@
+package main
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+	"github.com/urfave/cli/v2"
+
+	"github.com/knotrust/knotrust/internal/gate"
+	"github.com/knotrust/knotrust/internal/redact"
+)
+
+func init() { register(trustCommand) }
+
+func trustCommand() *cli.Command {
+	return &cli.Command{
+		Name: "trust", Category: categoryStart,
+		Usage: "review changes to the configuration, policies and lock, and put them in force",
+		Description: `Until its files are trusted, a workspace denies every call. Running wrappers and
+hooks pick the change up with their next call.
+
+   knotrust trust          show what changed, and ask
+   knotrust trust --yes    the same without asking`,
+		Flags: []cli.Flag{
+			configFlag(), jsonFlag(),
+			&cli.BoolFlag{Name: "yes", Aliases: []string{"y"}, Usage: "do not ask", DisableDefaultText: true},
+		},
+		Action: runTrust,
+	}
+}
+
+type trustReport struct {
+	Workspace string   `json:"workspace"`
+	Digest    string   `json:"digest"`
+	Changed   []string `json:"changed"`
+	Trusted   bool     `json:"trusted"`
+}
+
+func runTrust(c *cli.Context) error {
+	if err := wantArgs(c, 0, 0); err != nil {
+		return err
+	}
+	p, err := loadProject(c)
+	if err != nil {
+		return err
+	}
+	changes, before, err := gate.Changes(c.Context, p)
+	if err != nil {
+		return err
+	}
+	report, out := trustReport{p.Dir, p.Files.Digest(), []string{}, before}, c.App.Writer
+	if c.Bool("json") {
+		out = c.App.ErrWriter
+	}
+	for _, change := range changes {
+		report.Changed = append(report.Changed, change.Name)
+		printDiff(out, udiff.Unified("trusted/"+change.Name, change.Name, change.Old, change.New))
+	}
+	if !before {
+		if report.Trusted = c.Bool("yes"); !report.Trusted {
+			if report.Trusted, err = confirm(c, "Trust these files?"); err != nil {
+				return err
+			}
+		}
+		if report.Trusted {
+			if err := gate.Trust(c.Context, p, operator()); err != nil {
+				return err
+			}
+		}
+	}
+	switch {
+	case c.Bool("json"):
+		err = printJSON(c, report)
+	case before:
+		fmt.Fprintln(out, "Nothing changed; the configuration is trusted.")
+	case report.Trusted:
+		fmt.Fprintln(out, "Trusted.")
+	default:
+		fmt.Fprintln(out, "Not trusted; calls are denied until it is.")
+	}
+	if err == nil && !report.Trusted {
+		return statusFindings
+	}
+	return err
+}
+
+// printDiff prints a diff in which no line can hide or rewrite another.
+func printDiff(w io.Writer, diff string) {
+	for line := range strings.Lines(diff) {
+		line = strings.TrimSuffix(strings.TrimSuffix(line, "\n"), "\r")
+		fmt.Fprintln(w, redact.Visible(strings.ReplaceAll(line, "\t", "    ")))
+	}
+}
+
+func confirm(c *cli.Context, question string) (bool, error) {
+	fmt.Fprintf(c.App.ErrWriter, "%s [y/N] ", question)
+	answer, _ := bufio.NewReader(c.App.Reader).ReadString('\n')
+	if answer == "" {
+		fmt.Fprintln(c.App.ErrWriter)
+		return false, errors.New("there is nobody to ask; pass --yes")
+	}
+	answer = strings.ToLower(strings.TrimSpace(answer))
+	return answer == "y" || answer == "yes", nil
+}
