@@ -114,7 +114,9 @@ func TestExplain(t *testing.T) {
 func TestInputs(t *testing.T) {
 	for policy, want := range map[string][][]string{
 		`action, resource) when { context.input.b.c > context.input["a b"] }`:       {{"a b"}, {"b", "c"}},
-		`action, resource) when { context.input.a.b == 1 || context.input has a }`:  {{"a"}},
+		`action, resource) when { context.input.a.b == 1 || context.input has a }`:  {{"a", "b"}},
+		`action, resource) when { context.input has a.b && context.input.a == {} }`: {{"a"}},
+		`action, resource) when { context.input has a }`:                            {{"a"}},
 		`action, resource) when { context has input && context.task_id == "" }`:     nil,
 		`action, resource) when { context.input == {} }`:                            {{}},
 		`action, resource) when { {c: context}.c.input.a }`:                         {{}},

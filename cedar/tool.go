@@ -13,7 +13,8 @@ import (
 
 // Inputs returns the paths below context.input that the policies can read, or
 // test with has, in a request for the tool action "SERVER/TOOL". They are
-// sorted, and none continues another; an empty path stands for all the input.
+// sorted, and none continues another. A path stands for all that lies below it,
+// and for the presence of each record above it; an empty one is all the input.
 // The result must not be changed.
 func (s *Set) Inputs(action string) [][]string { return s.tool(action).inputs }
 
@@ -50,7 +51,7 @@ func (s *Set) study(action string) *toolFacts {
 		return &toolFacts{possible: true}
 	}
 	request := policyast.ToolRequest(action)
-	var inputs [][]string
+	var inputs []mention
 	var permitted, forbidden bool
 	for _, p := range s.index.candidates(request.Entities, request.Action, request.Resource) {
 		applies := policyast.Always
@@ -63,21 +64,35 @@ func (s *Set) study(action string) *toolFacts {
 		permitted = permitted || !p.Forbid && applies != policyast.Never
 		forbidden = forbidden || p.Forbid && applies == policyast.Always
 	}
-	slices.SortFunc(inputs, slices.Compare)
-	facts := &toolFacts{possible: permitted && !forbidden}
-	for _, path := range inputs {
-		if n := len(facts.inputs); n == 0 || !hasPrefix(path, facts.inputs[n-1]) {
-			facts.inputs = append(facts.inputs, path)
+	return &toolFacts{inputs: needed(inputs), possible: permitted && !forbidden}
+}
+
+// A mention is a path below context.input that a policy reads, or only tests.
+type mention struct {
+	path   []string
+	tested bool
+}
+
+// needed drops the paths that others cover. `has opts.force` tests opts too, but
+// must not have the rest of opts converted, which could fail.
+func needed(mentions []mention) [][]string {
+	slices.SortFunc(mentions, func(a, b mention) int { return slices.Compare(a.path, b.path) })
+	var paths [][]string
+	for i, m := range mentions {
+		within := len(paths) > 0 && hasPrefix(m.path, paths[len(paths)-1])
+		implied := m.tested && i+1 < len(mentions) && hasPrefix(mentions[i+1].path, m.path)
+		if !within && !implied {
+			paths = append(paths, m.path)
 		}
 	}
-	return facts
+	return paths
 }
 
 func hasPrefix(path, prefix []string) bool {
 	return len(path) >= len(prefix) && slices.Equal(path[:len(prefix)], prefix)
 }
 
-func appendInputs(inputs [][]string, clause ast.IsNode) [][]string {
+func appendInputs(inputs []mention, clause ast.IsNode) []mention {
 	ast.Inspect(ast.NewNode(clause), func(n ast.IsNode) bool {
 		has, tested := n.(ast.NodeTypeHas)
 		if tested {
@@ -89,9 +104,9 @@ func appendInputs(inputs [][]string, clause ast.IsNode) [][]string {
 			return true
 		case path[0] != "context":
 		case len(path) == 1:
-			inputs = append(inputs, []string{})
+			inputs = append(inputs, mention{path: []string{}})
 		case path[1] == "input" && (len(path) > 2 || !tested):
-			inputs = append(inputs, path[2:])
+			inputs = append(inputs, mention{path[2:], tested})
 		}
 		return false
 	})

@@ -3,8 +3,7 @@
 package argtype
 
 import (
-	"bytes"
-	"fmt"
+	"errors"
 	"maps"
 	"net/url"
 	"slices"
@@ -55,7 +54,7 @@ func Of(schema []byte, decimals, defaulted []string) (*Type, error) {
 		return &Type{Kind: Record, Open: true}, nil
 	}
 	if !jsontext.Value(schema).IsValid() {
-		return nil, fmt.Errorf("the input schema is not valid JSON")
+		return nil, errors.New("the input schema is not valid JSON")
 	}
 	r := &reader{root: schema, decimals: decimals, defaulted: defaulted, targets: map[string]jsontext.Value{}, following: []string{"#"}}
 	t := r.read(schema, nil, 0)
@@ -85,6 +84,7 @@ type reader struct {
 	targets             map[string]jsontext.Value
 	following           []string // the references being expanded
 	nodes               int
+	indirect            int // the references and unions around this place; defaults there are not filled in
 }
 
 // read returns nil for a schema that allows only null.
@@ -94,6 +94,8 @@ func (r *reader) read(schema jsontext.Value, path []string, depth int) *Type {
 	}
 	k := decode[keywords](schema)
 	t := r.own(k, path, depth)
+	r.indirect++
+	defer func() { r.indirect-- }()
 	if ref := decode[string](k["$ref"]); ref != "" && !slices.Contains(r.following, ref) {
 		r.following = append(r.following, ref)
 		t = both(t, r.read(r.target(ref), path, depth+1))
@@ -197,7 +199,7 @@ func (r *reader) record(k keywords, path []string, depth int) *Type {
 			continue
 		}
 		preset := decode[keywords](properties[name])["default"]
-		filled := len(path) == 0 && (preset != nil && preset.Kind() != 'n' || slices.Contains(r.defaulted, name))
+		filled := r.indirect == 0 && preset != nil && preset.Kind() != 'n' || len(path) == 0 && slices.Contains(r.defaulted, name)
 		field.Optional = !filled && (field.Optional || !slices.Contains(required, name))
 		t.Fields[name] = field
 	}
@@ -213,7 +215,7 @@ func (r *reader) target(ref string) jsontext.Value {
 	if err != nil || !strings.HasPrefix(pointer, "#/") {
 		return nil
 	}
-	value := jsontext.Value(bytes.TrimSpace(r.root))
+	value := r.root
 	for token := range jsontext.Pointer(pointer[1:]).Tokens() {
 		items := decode[[]jsontext.Value](value)
 		if i, err := strconv.Atoi(token); err == nil && i >= 0 && i < len(items) {
