@@ -155,10 +155,9 @@ func (c *checkup) command(subject string, at location, program string, flags []s
 	}
 	if named, ok := flagValue(flags, "--config"); ok && filepath.IsAbs(named) {
 		named, _ = config.Find(named, "") // an absolute name cannot fail
-		theirs, err := os.Stat(named)
-		if ours, _ := os.Stat(c.Config); err != nil {
+		if _, err := os.Stat(named); err != nil {
 			c.add(Problem, subject, at.file, "uses "+named+", which is not there, so every call is denied", c.reinstall(at))
-		} else if !os.SameFile(ours, theirs) {
+		} else if !sameFile(named, c.Config) {
 			c.add(Note, subject, at.file, "follows the policy of "+named+", not this one", c.reinstall(at))
 		}
 	}

@@ -43,6 +43,12 @@ func readFile(path string) (content, error) {
 	return content{string(text), true}, err
 }
 
+func sameFile(a, b string) bool {
+	first, errA := os.Stat(a)
+	second, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(first, second)
+}
+
 // load parses a settings file. A missing one is empty.
 func load(path string) (*settings.Document, content, error) {
 	now, err := readFile(path)

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -26,6 +28,31 @@ type Setup struct {
 	// User picks the user's settings instead of the workspace's.
 	User    bool
 	Observe bool
+}
+
+// NewSetup returns the setup for this program and the configuration at path,
+// which need not exist.
+func NewSetup(path string) (*Setup, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	s := &Setup{PassState: os.Getenv(stateVariable) != "" || os.Getenv("XDG_STATE_HOME") != ""}
+	if s.Workspace, err = filepath.EvalSymlinks(filepath.Dir(path)); err != nil {
+		return nil, err
+	}
+	s.Config = filepath.Join(s.Workspace, filepath.Base(path))
+	if s.State, err = config.Home(); err != nil {
+		return nil, err
+	}
+	if s.Program, err = os.Executable(); err != nil {
+		return nil, err
+	}
+	// A package manager's link on the PATH outlives the version that it leads to.
+	if link, err := exec.LookPath("knotrust"); err == nil && sameFile(link, s.Program) {
+		s.Program = link
+	}
+	return s, nil
 }
 
 // Change is an edit to one settings file that has not been made yet.

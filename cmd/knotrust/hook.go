@@ -1,0 +1,71 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/knotrust/knotrust/audit"
+	"github.com/knotrust/knotrust/internal/gate"
+	"github.com/knotrust/knotrust/internal/hosts"
+)
+
+func init() { register(hookCommand) }
+
+func hookCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "hook",
+		Category:  categoryGuard,
+		Usage:     "judge one tool call that a host is about to make",
+		ArgsUsage: "HOST",
+		Description: `HOST is claude, codex, gemini, copilot or cursor. The host runs this command
+with the call on standard input; "knotrust install HOST" sets that up.
+A denial, or any failure, is the host's own JSON, a reason on standard error
+and exit status 2.
+
+   echo '{"tool_name":"Bash","tool_input":{"command":"cat .env"}}' | knotrust hook claude`,
+		Flags: append(identityFlags(), configFlag(), trustFlag(), observeFlag(),
+			&cli.DurationFlag{Name: "hold", Usage: "where the host cannot prompt, wait `TIME` for an approval", DefaultText: "approvals.hold"},
+			&cli.DurationFlag{Name: "deadline", Value: hosts.DefaultDeadline, Usage: "deny if deciding takes longer than `TIME`"},
+		),
+		Action: runHook,
+	}
+}
+
+func runHook(c *cli.Context) error {
+	host, err := hostArgument(c)
+	if err != nil {
+		return err
+	}
+	if !host.HasHook() {
+		return fmt.Errorf(`there is no hook for %s; "knotrust install %s" wraps its MCP servers`, host.Title(), host)
+	}
+	hook := hosts.Hook{
+		Host: host, Config: c.String("config"), Deadline: c.Duration("deadline"),
+		Gate: gate.Options{
+			Identity: gate.Identity{Agent: c.String("agent"), Profile: c.String("profile"), Task: c.String("task")},
+			Trust:    c.Bool("trust"), Observe: c.Bool("observe"),
+		},
+	}
+	if c.IsSet("hold") {
+		hook.Hold = new(c.Duration("hold"))
+	}
+	reply := hook.Answer(c.Context, c.App.Reader)
+	if text := reply.JSON(); text != nil {
+		if _, err := c.App.Writer.Write(text); err != nil {
+			return err
+		}
+	}
+	if reply.Outcome == audit.Deny {
+		fmt.Fprintln(c.App.ErrWriter, reply.Reason)
+		return statusFailed // the only status on which every host blocks
+	}
+	return nil
+}
+
+func hostArgument(c *cli.Context) (hosts.Host, error) {
+	if err := wantArgs(c, 1, 1); err != nil {
+		return "", err
+	}
+	return hosts.Lookup(c.Args().First())
+}
