@@ -6,7 +6,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/knotrust/knotrust/audit"
-	"github.com/knotrust/knotrust/internal/gate"
 	"github.com/knotrust/knotrust/internal/hosts"
 )
 
@@ -40,13 +39,7 @@ func runHook(c *cli.Context) error {
 	if !host.HasHook() {
 		return fmt.Errorf(`there is no hook for %s; "knotrust install %s" wraps its MCP servers`, host.Title(), host)
 	}
-	hook := hosts.Hook{
-		Host: host, Config: c.String("config"), Deadline: c.Duration("deadline"),
-		Gate: gate.Options{
-			Identity: gate.Identity{Agent: c.String("agent"), Profile: c.String("profile"), Task: c.String("task")},
-			Trust:    c.Bool("trust"), Observe: c.Bool("observe"),
-		},
-	}
+	hook := hosts.Hook{Host: host, Config: c.String("config"), Gate: doorOptions(c, "hook"), Deadline: c.Duration("deadline")}
 	if c.IsSet("hold") {
 		hook.Hold = new(c.Duration("hold"))
 	}

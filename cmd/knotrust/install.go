@@ -3,12 +3,10 @@ package main
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/knotrust/knotrust/internal/hosts"
-	"github.com/knotrust/knotrust/internal/redact"
 )
 
 func init() { register(installCommand) }
@@ -74,7 +72,7 @@ func applyChanges(c *cli.Context, host hosts.Host, changes []hosts.Change) error
 			}
 		}
 		if !c.Bool("json") {
-			fmt.Fprintln(c.App.Writer, redact.VisibleLines(strings.ReplaceAll(change.Diff, "\r\n", "\n")))
+			printDiff(c.App.Writer, change.Diff+"\n")
 		} else if err := printJSON(c, change); err != nil {
 			return err
 		}

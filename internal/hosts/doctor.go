@@ -148,27 +148,31 @@ func (h Host) reads(text string) bool {
 }
 
 // command reports the faults of a command that runs knotrust, and whether it found none.
-func (c *checkup) command(subject string, at location, program string, flags []string) bool {
-	before := len(c.findings)
+// If install wrote the command, it can also renew it.
+func (c *checkup) command(subject string, at location, installed bool, program string, flags []string) bool {
+	before, mend := len(c.findings), "edit the entry, which install did not write"
+	if installed {
+		mend = c.reinstall(at)
+	}
 	if _, err := exec.LookPath(program); err != nil {
-		c.add(Problem, subject, at.file, program+" cannot be run", c.reinstall(at))
+		c.add(Problem, subject, at.file, program+" cannot be run", mend)
 	}
 	if named, ok := flagValue(flags, "--config"); ok && filepath.IsAbs(named) {
 		named, _ = config.Find(named, "") // an absolute name cannot fail
 		if _, err := os.Stat(named); err != nil {
-			c.add(Problem, subject, at.file, "uses "+named+", which is not there, so every call is denied", c.reinstall(at))
+			c.add(Problem, subject, at.file, "uses "+named+", which is not there, so every call is denied", mend)
 		} else if !sameFile(named, c.Config) {
-			c.add(Note, subject, at.file, "follows the policy of "+named+", not this one", c.reinstall(at))
+			c.add(Note, subject, at.file, "follows the policy of "+named+", not this one", mend)
 		}
 	}
 	if slices.Contains(flags, "--observe") {
-		c.add(Problem, subject, at.file, "only observes: calls are recorded, and none is stopped", c.reinstall(at))
+		c.add(Problem, subject, at.file, "only observes: calls are recorded, and none is stopped", mend)
 	}
 	return len(c.findings) == before
 }
 
 func (c *checkup) hook(at location, hook installedHook) {
-	c.command("hook", at, hook.words[0], hook.words)
+	c.command("hook", at, at.ours, hook.words[0], hook.words)
 	unit, patience := time.Second, hostTimeout
 	switch c.host {
 	case Gemini:
@@ -216,7 +220,7 @@ func (c *checkup) codexTrust(hookFile string) {
 func (c *checkup) server(srv server, hooked bool) {
 	subject, file := "server "+srv.name, srv.at.file
 	if srv.wraps() {
-		if c.command(subject, srv.at, srv.Command, srv.wrapFlags()) {
+		if c.command(subject, srv.at, srv.installed(), srv.Command, srv.wrapFlags()) {
 			c.add(OK, subject, file, "wrapped", "")
 		}
 		return

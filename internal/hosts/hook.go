@@ -116,7 +116,7 @@ func (k Hook) open(ctx context.Context, dir string) (*gate.Gate, error) {
 	if err != nil {
 		return nil, err
 	}
-	k.Gate.Path, k.Gate.Door = path, "hook"
+	k.Gate.Path = path
 	return gate.Open(ctx, k.Gate)
 }
 
