@@ -132,13 +132,12 @@ func (b *builder) files(files []effect.File) (doubt string, err error) {
 	if b.call.NoFiles {
 		return "", errors.New("the call touches files on another machine, which knotrust cannot check; run knotrust where the files are")
 	}
-	survey := b.workspace.Survey()
 	for _, f := range files {
 		if err := paths.Check(f.Path); err != nil {
 			return "", err
 		}
-		survey.Add(f)
 	}
+	survey := b.workspace.Survey(files)
 	for _, t := range survey.Touches {
 		if t.Access == effect.Write {
 			b.path("repo.write.files", t)
@@ -186,7 +185,8 @@ func (b *builder) command(c effect.Command) {
 }
 
 func (b *builder) url(u weburl.URL) {
-	b.add(Request{Action: "net.fetch", Resource: uid("Url", u.String())}, "", types.RecordMap{
+	id, _ := redact.Text(u.String())
+	b.add(Request{Action: "net.fetch", Resource: uid("Url", id)}, u.Path, types.RecordMap{
 		"scheme": types.String(u.Scheme), "host": types.String(u.Host), "port": types.Long(u.Port), "path": types.String(u.Path),
 	}, domains(u.Host)...)
 }

@@ -2,7 +2,7 @@ package entities
 
 import (
 	"path"
-	"strings"
+	"path/filepath"
 	"sync"
 
 	"github.com/cedar-policy/cedar-go/types"
@@ -57,7 +57,7 @@ func uid(kind types.EntityType, id string) types.EntityUID {
 
 // folders returns the ancestors of a path: up to "." in the workspace, and up to the top outside.
 func folders(id string) (all []types.EntityUID) {
-	for id != "." && id != "/" && !strings.HasSuffix(id, ":") {
+	for id != "." && id != "/" && len(id) > len(filepath.VolumeName(id)) {
 		id = path.Dir(id)
 		all = append(all, uid("Path", id))
 	}

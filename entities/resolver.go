@@ -174,6 +174,10 @@ func (b *builder) toolCall(written args.Object, inputs func(action string) [][]s
 			return err
 		}
 	}
+	if m.Rewrite && !b.call.Rewrite && b.call.Roots == nil {
+		// Such a server does not follow the agent from folder to folder.
+		b.call.Roots = []string{b.workspace.Root()}
+	}
 	action := string(b.out.Tool.ID)
 	b.out.Requests = append(make([]Request, 0, 1+len(tool.Effects)), Request{Action: action, Resource: b.out.Tool, tool: b.tool})
 	rewritten, err := b.expand(tool, filled, b.call.Rewrite && m.Rewrite)

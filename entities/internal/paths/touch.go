@@ -1,10 +1,8 @@
 package paths
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/knotrust/knotrust/entities/internal/effect"
@@ -31,23 +29,62 @@ type Survey struct {
 
 	w              *Workspace
 	state, guarded []string // folded
-	current        []string // guardedNow, once the call writes
 	entries        int
 }
 
-// Survey starts on a call.
-func (w *Workspace) Survey() *Survey {
-	return &Survey{w: w, state: foldAll(w.state), guarded: foldAll(w.guarded)}
+// Survey resolves the files of one call, and what it reaches below them.
+func (w *Workspace) Survey(files []effect.File) *Survey {
+	s := &Survey{w: w, state: foldAll(w.state), guarded: foldAll(w.guarded)}
+	if slices.ContainsFunc(files, func(f effect.File) bool { return f.Access == effect.Write }) {
+		s.guarded = foldAll(w.guardedNow())
+	}
+	origins := map[string][]string{}
+	for _, f := range files {
+		s.add(f)
+		if f.Tree != nil && f.Tree.From != "" {
+			to := w.locate(f.Path, route{noFollow: true}).real
+			origins[to] = append(origins[to], f.Tree.From)
+		}
+	}
+	if len(origins) > 0 {
+		for _, f := range files {
+			s.throughMoves(f, origins)
+		}
+	}
+	return s
 }
 
-// Add resolves a file and what the call reaches below it.
-func (s *Survey) Add(f effect.File) {
-	if f.Access == effect.Write && s.current == nil {
-		s.current = s.w.guardedNow()
-		s.guarded = foldAll(s.current)
+// throughMoves judges a file that the same call copies or moves into place, as
+// in "mv link new && cat new", where it comes from. origins holds the sources of
+// each destination.
+func (s *Survey) throughMoves(f effect.File, origins map[string][]string) {
+	path := s.w.locate(f.Path, route{noFollow: f.NoFollow}).real
+	for to := path; to != filepath.Dir(to); to = filepath.Dir(to) {
+		for _, from := range origins[to] {
+			if to == path && (f.Access == effect.List || f.Tree != nil && f.Tree.From == from || f.Access == effect.Write && f.Tree == nil && f.NoFollow) {
+				continue
+			}
+			if s.entries++; s.entries > maxEntries {
+				s.doubt("the call copies or moves too many files to check")
+				return
+			}
+			origin := s.w.locate(from, route{noFollow: true}).real + path[len(to):]
+			if p := s.w.locate(origin, route{}); len(p.aliases) > 0 {
+				s.doubt("%.200q is reached through a link that the same call moves", s.w.id(path))
+				s.Touches = append(s.Touches, s.touch(p, f.Access))
+			} else if p.dir && f.Tree != nil && f.Tree.FollowLinks {
+				s.doubt("%.200q may hold links that the same call moves", s.w.id(path))
+			}
+		}
 	}
+}
+
+func (s *Survey) add(f effect.File) {
 	p := s.locate(f.Path, f.NoFollow)
 	top := s.touch(p, f.Access)
+	if f.NoFollow && slices.Contains(s.w.labelsOf(s.w.locate(f.Path, route{})), Secret) {
+		top.Labels = with(top.Labels, Secret)
+	}
 	// Whoever replaces or removes a folder decides what lies in it.
 	replaces := f.NoFollow && f.Tree == nil || f.Tree != nil && f.Tree.From == "" && f.Tree.Skip == nil
 	if f.Access == effect.Write && (replaces || f.NoFollow && !p.exists) && holdsAny(s.guarded, p) {
@@ -90,86 +127,4 @@ func (s *Survey) touch(p place, access effect.Access) Touch {
 	}
 	t.Guarded = t.Guarded || access == effect.Write && slices.Contains(t.Labels, Knotrust)
 	return t
-}
-
-// tree is one recursive reach.
-type tree struct {
-	*Survey
-	*effect.Tree
-	access effect.Access
-	seen   map[string]bool // real folders, against cycles of links
-}
-
-// state adds the state folder if it lies in dir, even where a walk would give up first.
-func (t *tree) state(dir string) {
-	for _, path := range t.w.state {
-		if t.From == "" && t.Skip == nil && within(dir, path) && t.w.Exists(path) {
-			t.Touches = append(t.Touches, t.touch(place{real: path}, t.access))
-		}
-	}
-}
-
-// walk visits the entries of dir, which the call touches in the folder at.
-// The two differ for the destination of a copy. judged holds the labels of the
-// nearest folder above that has a request of its own.
-func (t *tree) walk(dir, prefix string, at place, judged []string) {
-	entries, err := os.ReadDir(dir)
-	if err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, fs.ErrNotExist) {
-		t.doubt("%v", err)
-	}
-	for _, e := range entries {
-		if t.entries++; t.entries > maxEntries || len(t.Touches) > effect.Max/4 {
-			t.doubt("%.200q holds too many files to check; name a smaller folder", t.w.id(dir))
-			return
-		}
-		rel := prefix + e.Name()
-		source := place{real: child(dir, e.Name()), dir: e.IsDir()}
-		link := e.Type()&fs.ModeSymlink != 0
-		if link && t.FollowLinks {
-			source = t.locate(source.real, false)
-		}
-		if t.Skip != nil && t.Skip(rel, source.dir) {
-			continue
-		}
-		p := source
-		if t.From != "" {
-			if p = (place{real: child(at.real, e.Name())}); at.dir {
-				p = t.locate(p.real, false)
-			}
-		}
-		for _, alias := range at.aliases {
-			p.aliases = append(p.aliases, child(alias, e.Name()))
-		}
-		touch, labels := t.touch(p, t.access), judged
-		escapes := len(p.aliases) > len(at.aliases) && !within(t.w.root, p.real)
-		if escapes || t.matters(touch, source.dir, judged) {
-			t.Touches, labels = append(t.Touches, touch), touch.Labels
-			if touch.Guarded {
-				continue
-			}
-		}
-		if source.dir && (!link || !t.seen[source.real]) {
-			if link {
-				t.seen[source.real] = true
-			}
-			t.walk(source.real, rel+"/", p, labels)
-		}
-	}
-}
-
-// matters reports whether an entry needs a request of its own.
-func (t *tree) matters(touch Touch, dir bool, judged []string) bool {
-	if t.access == effect.Write {
-		if dir && t.Skip != nil && t.From == "" {
-			// A filter keeps a folder in order to look into it, not to change it.
-			return false
-		}
-		lost := slices.ContainsFunc(judged, func(l string) bool { return !slices.Contains(touch.Labels, l) })
-		return touch.Guarded || lost || gains(touch, judged, writable)
-	}
-	return !dir && (touch.Guarded || gains(touch, judged, writable, protected, Knotrust))
-}
-
-func gains(touch Touch, judged []string, except ...string) bool {
-	return slices.ContainsFunc(touch.Labels, func(l string) bool { return !slices.Contains(judged, l) && !slices.Contains(except, l) })
 }

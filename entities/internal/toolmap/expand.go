@@ -2,9 +2,8 @@ package toolmap
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
-	"sync"
+	"strings"
 
 	"github.com/knotrust/knotrust/entities/internal/args"
 	"github.com/knotrust/knotrust/entities/internal/effect"
@@ -87,8 +86,6 @@ func (r *Result) size() int {
 	return len(r.Commands) + len(r.Files) + len(r.URLs) + len(r.Repos) + len(r.ServerActions)
 }
 
-var links = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)[a-z][a-z0-9+.-]*://\S+`) })
-
 func (x *expansion) apply(e *Effect) {
 	switch {
 	case e.Ask != "":
@@ -118,7 +115,11 @@ func (x *expansion) text(e *Effect, text string) {
 	case e.Fetch != "":
 		x.URLs = append(x.URLs, text)
 	case e.Links != "":
-		x.URLs = append(x.URLs, links().FindAllString(text, effect.Max+1)...)
+		for word := range strings.FieldsSeq(text) {
+			if strings.Contains(word, "://") {
+				x.URLs = append(x.URLs, word)
+			}
+		}
 	case e.Script != "":
 		x.add(shell.Unknown(text, "knotrust reads only POSIX shell lines"), nil)
 	default:

@@ -3,7 +3,6 @@ package toolmap
 import (
 	"cmp"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"unicode"
@@ -78,6 +77,11 @@ func (x *expansion) files(e *Effect) {
 			for _, from := range x.locations(e.From, e) {
 				x.Files = append(x.Files, effect.File{Path: at, Access: access, NoFollow: e.NoFollow, Tree: &effect.Tree{From: from}})
 			}
+			if e.Tree {
+				f.Tree = &effect.Tree{}
+			} else if x.Doubt == "" {
+				continue
+			}
 		case e.Tree || e.Search:
 			f.Tree = &effect.Tree{Skip: x.filter(e, at)}
 		}
@@ -126,7 +130,8 @@ func plainGlob(pattern string) bool {
 func (x *expansion) filter(e *Effect, root string) func(rel string, dir bool) bool {
 	var ignored func(rel string, dir bool) bool
 	if e.Search {
-		ignored = ignore.Search(filepath.Clean(root), true)
+		rules := ignore.Search(root, true)
+		ignored = func(rel string, dir bool) bool { return path.Base(rel) == ".git" || rules(rel, dir) }
 	}
 	var names []string
 	if e.Only != "" {

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"path"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -119,6 +120,11 @@ func withScheme(text string) string {
 	authority, _, _ := strings.Cut(text, "/")
 	if strings.HasSuffix(authority, ":") && !strings.Contains(authority, "@") {
 		return text
+	}
+	if scheme, _, ok := strings.Cut(authority, ":"); ok && !strings.Contains(scheme, "@") {
+		if strings.Contains(authority, "@") || slices.Contains([]string{"javascript", "data", "blob", "about"}, strings.ToLower(scheme)) {
+			return text // a browser sees a scheme here, not a user or a host
+		}
 	}
 	if at := strings.LastIndex(authority, "@"); at >= 0 {
 		if host, rest, ok := strings.Cut(text[at:], ":"); ok && !strings.Contains(host, "/") && strings.IndexAny(rest, "0123456789") != 0 {

@@ -1,0 +1,25 @@
+package toolmap
+
+import (
+	"testing"
+
+	"github.com/knotrust/knotrust/internal/tomlfile"
+)
+
+func TestBuiltinMapsAreValid(t *testing.T) {
+	for _, name := range builtinNames() {
+		text, err := files.ReadFile("maps/" + name + ".toml")
+		if err != nil {
+			t.Fatal(err)
+		}
+		var m Map
+		doc, err := tomlfile.Decode(name, text, &m)
+		if err != nil {
+			t.Fatal(err)
+		}
+		Check(m, func(key []string, problem string) { doc.Reportf(key, "%s", problem) })
+		if err := doc.Err(); err != nil {
+			t.Error(err)
+		}
+	}
+}
