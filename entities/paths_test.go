@@ -154,7 +154,7 @@ func TestSearches(t *testing.T) {
 		`gemini/read_many_files {"include":["**/*.txt"]}`, "read .; "+readsDB,
 		`gemini/read_many_files {"include":["config"]}`, "read config; "+readsDB,
 		`gemini/read_many_files {"include":["docs/n*"]}`, "read docs writable; "+readsEnv,
-		`gemini/read_many_files {"include":["src/*/../../.env"]}`, "unmapped; read src writable",
+		`gemini/read_many_files {"include":["src/*/../../.env"]}`, "unmapped; "+readsEnv+"; read src writable",
 		`claude/Glob {"pattern":"**/*.go"}`, "read .",
 		`claude/Glob {"pattern":"TOP/home/*","path":"src"}`, "read src writable; read TOP/home",
 	)
