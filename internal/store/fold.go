@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/chain"
 )
 
@@ -19,9 +20,15 @@ const maxLockedFold = 2048
 // until the log is restored, or [Store.Recover] has run.
 var ErrDamaged = errors.New("the audit log is damaged")
 
-func damaged(format string, args ...any) error {
-	return fmt.Errorf("%w: %s; restore it from a backup, or run: knotrust audit recover", ErrDamaged, fmt.Sprintf(format, args...))
+// damage is the cause of an [ErrDamaged].
+type damage string
+
+func (d damage) Unwrap() error { return ErrDamaged }
+func (d damage) Error() string {
+	return fmt.Sprintf("%v: %s; restore it from a backup, or run: knotrust audit recover", ErrDamaged, string(d))
 }
+
+func damaged(format string, args ...any) error { return damage(fmt.Sprintf(format, args...)) }
 
 // unreadable is the error for a line that is no record of ours.
 func unreadable(which string, err error) error {
@@ -42,7 +49,7 @@ func (s *Store) enter(ctx context.Context) (torn []byte, err error) {
 	if err = s.load(ctx); err == nil {
 		torn, err = s.catchUp(ctx)
 	}
-	if err == nil {
+	if err == nil && !s.state.Reset.After(s.seenReset) {
 		err = s.holds(ctx, s.seen, "this process")
 		if errors.Is(err, ErrDamaged) && !s.opts.ReadOnly {
 			// Only we know that records are gone, and every process must refuse.
@@ -154,6 +161,17 @@ func (s *Store) saved(ctx context.Context) (*State, []evidence, error) {
 		known = append(known, evidence{at, name})
 	}
 	return state, known, nil
+}
+
+// Known returns, as unsigned checkpoints, the places that the log is known to
+// have reached: by its snapshot, its last checkpoint and any witness.
+func (s *Store) Known(ctx context.Context) ([]audit.Checkpoint, error) {
+	_, known, err := s.saved(ctx)
+	checkpoints := make([]audit.Checkpoint, len(known))
+	for i, e := range known {
+		checkpoints[i] = audit.Checkpoint{Project: s.opts.Project, Size: e.Seq, Head: e.Head}
+	}
+	return checkpoints, err
 }
 
 // holds checks that the log has the record that who saw.

@@ -4,8 +4,11 @@ import (
 	"crypto"
 	"crypto/ed25519"
 	"errors"
+	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -14,6 +17,7 @@ import (
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/store"
 	"github.com/knotrust/knotrust/internal/store/storetest"
+	"github.com/knotrust/knotrust/internal/testenv"
 )
 
 const patient = 30 * time.Second
@@ -27,9 +31,34 @@ func inFiles(t *testing.T) store.Options {
 	return store.Lowered(store.Options{Dir: filepath.Join(t.TempDir(), "projects", "p"), Project: "p", Key: signer}, 20<<10, patient)
 }
 
+var (
+	server   *testenv.Postgres
+	projects atomic.Int64
+)
+
+func TestMain(m *testing.M) {
+	if role := os.Getenv("STORE_TEST_CHILD"); role != "" {
+		child(role)
+		return
+	}
+	m.Run()
+	if server != nil {
+		server.Remove()
+	}
+}
+
+// inPostgres returns the options of a new log, on a server that the tests share.
+func inPostgres(t testing.TB) store.Options {
+	if server == nil {
+		server = testenv.SharedPostgres(t)
+	}
+	return store.Lowered(store.Options{URL: server.URL, Project: fmt.Sprint("p", projects.Add(1)), Key: signer}, 0, patient)
+}
+
 // eachShared runs a test on each backend that processes can share.
 func eachShared(t *testing.T, test func(*testing.T, store.Options)) {
 	t.Run("files", func(t *testing.T) { test(t, inFiles(t)) })
+	t.Run("postgres", func(t *testing.T) { test(t, inPostgres(t)) })
 }
 
 // eachBackend runs a test on a new store of each kind.

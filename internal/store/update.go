@@ -173,7 +173,7 @@ func (s *Store) write(ctx context.Context, batch []*job, torn []byte) error {
 		s.unsaved += len(lines)
 	}
 	committed = true
-	s.seen = s.state.mark()
+	s.seen, s.seenReset = s.state.mark(), s.state.Reset
 	s.saveSoon(authority)
 	return nil
 }
