@@ -5,7 +5,6 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"strings"
 	"sync/atomic"
@@ -37,10 +36,6 @@ var (
 )
 
 func TestMain(m *testing.M) {
-	if role := os.Getenv("STORE_TEST_CHILD"); role != "" {
-		child(role)
-		return
-	}
 	m.Run()
 	if server != nil {
 		server.Remove()

@@ -22,6 +22,13 @@ import (
 	"github.com/knotrust/knotrust/internal/store/storetest"
 )
 
+func init() {
+	if role := os.Getenv("STORE_TEST_CHILD"); role != "" {
+		child(role)
+		os.Exit(0)
+	}
+}
+
 // child is the test binary as another process that uses a log.
 func child(role string) {
 	ctx := context.Background()
