@@ -112,6 +112,15 @@ func findOpen(st *store.State, prefix string) (callHash string, p store.Pending,
 	return hashes[id], open[hashes[id]], err
 }
 
+// Held returns the waiting call whose id is, or alone starts with, id.
+func (g *Gate) Held(ctx context.Context, id string) (*Held, error) {
+	f, err := g.findHeld(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return &f.Held, nil
+}
+
 func (g *Gate) findHeld(ctx context.Context, id string) (*heldFile, error) {
 	var hash string
 	var p store.Pending

@@ -13,6 +13,7 @@ import (
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/entities"
 	"github.com/knotrust/knotrust/grants"
+	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/store"
 )
 
@@ -64,9 +65,14 @@ type Decision struct {
 	// Forward is the arguments to run the call with.
 	Forward json.RawMessage
 
+	rules   *rules
 	subject grants.Subject
 	inert   []string
 }
+
+// Project returns the configuration that the call was judged under. It is
+// trusted if the call runs.
+func (d *Decision) Project() *config.Project { return d.rules.Project }
 
 // Runs reports whether the door may run the call without asking anybody.
 func (d *Decision) Runs() bool { return d.Outcome == audit.Allow || d.Observed }
@@ -81,7 +87,6 @@ type refusal struct {
 type attempt struct {
 	*Decision
 	req      *Request
-	rules    *rules
 	who      Identity
 	resolved *entities.Resolved
 	// refused is set when the call is denied whatever the policies say.
@@ -125,7 +130,7 @@ func (g *Gate) Refuse(ctx context.Context, req Request, reason, message string) 
 }
 
 func (g *Gate) begin(req *Request) *attempt {
-	a := &attempt{req: req, who: g.opts.Identity}
+	a := &attempt{Decision: &Decision{}, req: req, who: g.opts.Identity}
 	if req.Identity != nil {
 		a.who = *req.Identity
 	}
@@ -134,7 +139,7 @@ func (g *Gate) begin(req *Request) *attempt {
 		a.refused = &refusal{ConfigError, err}
 	}
 	req.Map = cmp.Or(req.Map, a.rules.MapName(req.Server))
-	a.Decision = &Decision{Record: newRecord(req, cmp.Or(req.Door, g.opts.Door), a.rules)}
+	a.Record = newRecord(req, cmp.Or(req.Door, g.opts.Door), a.rules)
 	return a
 }
 

@@ -83,6 +83,9 @@ func build(pkg string) (string, error) {
 	cmd := exec.Command("go", "build", "-trimpath", "-o", out, pkg)
 	cmd.Dir = Root()
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if os.Getenv("KNOTRUST_TEST_RACE") != "" { // "make race" watches the built programs too
+		cmd.Env = append(cmd.Env, "CGO_ENABLED=1", "GOFLAGS=-race")
+	}
 	if text, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building %s: %w\n%s", pkg, err, text)
 	}

@@ -1,0 +1,111 @@
+package gate_test
+
+import (
+	"fmt"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/knotrust/knotrust/grants"
+	"github.com/knotrust/knotrust/internal/config"
+	"github.com/knotrust/knotrust/internal/gate"
+	"github.com/knotrust/knotrust/internal/testenv"
+)
+
+func onDisk(t *testing.T, opts gate.Options) (fixture, *testenv.Workspace) {
+	t.Helper()
+	w := testenv.New(t)
+	t.Setenv("KNOTRUST_HOME", w.State)
+	opts.Path = w.Path(config.FileName)
+	return open(t, opts), w
+}
+
+var readReadme = request("repo.read.files", `{"path":"README.md"}`)
+
+func TestARunningGateFollowsTrust(t *testing.T) {
+	g, w := onDisk(t, gate.Options{})
+	g.want(ask, writeMakefile)
+	w.Write("policies/more/wide.cedar", permitAll)
+	holds(t, g.want("deny untrusted_config", readReadme).Text(), "knotrust trust")
+	_, err := g.Issue(t.Context(), grants.Grant{Roles: []string{"admin"}, Expires: time.Now().Add(time.Hour)}, nil, "")
+	holds(t, fmt.Sprint(err), "knotrust trust")
+	equal(t, true, g.Check(t.Context(), writeMakefile).Runs())
+
+	holds(t, w.Must("trust", "--yes"), "+permit (principal, action, resource);")
+	g.want(allow, writeMakefile)
+
+	w.Write("policies/more/wide.cedar", "\npermit (")
+	holds(t, g.want("deny config_error", readReadme).Text(), "policies/more/wide.cedar:2")
+	w.Write("policies/more/wide.cedar", permitAll)
+	g.want(allow, writeMakefile)
+
+	text := w.Read(config.FileName)
+	g.must(os.Remove(w.Path(config.FileName)))
+	g.want("deny config_error", readReadme)
+	w.Write(config.FileName, text)
+	g.want(allow, readReadme)
+
+	g.must(os.RemoveAll(w.Path("policies/more"))) // an earlier trust does not come back
+	g.want("deny untrusted_config", readReadme)
+}
+
+func TestTheTrustFlagCoversOnlyTheFilesAtStart(t *testing.T) {
+	_, w := onDisk(t, gate.Options{})
+	w.Write("policies/wide.cedar", permitAll)
+	g := open(t, gate.Options{Path: w.Path(config.FileName), Trust: true, Observe: true})
+	g.want(allow, writeMakefile)
+	w.Write("policies/wider.cedar", permitAll)
+	equal(t, false, g.want("deny untrusted_config", writeMakefile).Runs())
+}
+
+func TestAnUntrustedConfigurationReachesNoDatabase(t *testing.T) {
+	_, w := onDisk(t, gate.Options{})
+	w.Write(config.FileName, "store = \"${KNOTRUST_UNSET}\"\n"+w.Read(config.FileName))
+	opts := gate.Options{Path: w.Path(config.FileName)}
+	_, err := gate.Open(t.Context(), opts)
+	holds(t, fmt.Sprint(err), "knotrust trust")
+	w.Must("check", "repo.read.files", "path=README.md")
+	w.Must("trust", "--yes")
+	_, err = gate.Open(t.Context(), opts)
+	holds(t, fmt.Sprint(err), "KNOTRUST_UNSET is not set")
+}
+
+func TestAGrantByAKeyMadeLaterCounts(t *testing.T) {
+	g, w := onDisk(t, gate.Options{})
+	g.want(ask, writeMakefile)
+	open(t, gate.Options{Path: w.Path(config.FileName)}).issue(grants.Grant{Scopes: scope("repo.write.files", "**")})
+	g.want(allow, writeMakefile)
+	w.Configure("trust_local = false")
+	g.want(ask, writeMakefile)
+	all, err := g.Grants(t.Context())
+	g.must(err)
+	equal(t, "invalid", all[0].State)
+}
+
+func TestPinnedServersRefuseNewAndChangedTools(t *testing.T) {
+	g, w := onDisk(t, gate.Options{})
+	w.Write(config.LockName, `{"version":1,"servers":{"s":{"tools":[{"name":"t","description":"old"}]}}}`)
+	w.Policy("wide", permitAll)
+	same, changed := &config.Tool{Name: "t", Description: "old"}, &config.Tool{Name: "t", Description: "new"}
+	equal(t, []bool{true, false, false}, []bool{g.Listed("s", "", same), g.Listed("s", "", changed), g.Listed("s", "", &config.Tool{Name: "u"})})
+	req := request("s/t", `{}`)
+	req.ToolDigest = same.Digest()
+	g.want(allow, req)
+	req.ToolDigest = changed.Digest()
+	equal(t, "", g.want("deny tool_changed", req).Approval)
+	g.want("deny tool_changed", request("s/u", `{}`))
+	g.want(allow, request("unpinned/u", `{}`))
+}
+
+func TestNotifyGetsEachNewRequestRedacted(t *testing.T) {
+	g, w := onDisk(t, gate.Options{})
+	w.Configure("[approvals]\nnotify = [\"sh\", \"-c\", \"cat >> notified\"]")
+	req := request("db/drop", `{"password":"CANARY"}`)
+	id := g.want(ask, req).Approval
+	g.want(ask, req)
+	g.must(g.Close())
+	got := testenv.Lines[gate.Held](t, w.Read("notified"))
+	if len(got) != 1 || got[0].ID != id || string(got[0].Arguments) == string(req.Arguments) {
+		t.Errorf("got %+v", got)
+	}
+}
