@@ -65,7 +65,7 @@ func (f *files) lock(context.Context) (tip, error) {
 			}
 			f.setKnown(place{t.Seq + 1, t.segment, t.end})
 			if f.last, err = readTail(t.segment); err == nil && f.last.end > 0 {
-				return f.last.tip, nil
+				return tip{f.last.mark, f.last.torn, true}, nil
 			}
 		}
 		// The folder itself may be another by now.
@@ -81,7 +81,7 @@ func (f *files) lock(context.Context) (tip, error) {
 		return tip{}, err
 	}
 	f.last = t
-	return t.tip, nil
+	return tip{t.mark, t.torn, true}, nil
 }
 
 // acquire takes the lock. Readers need none: a whole line never changes.

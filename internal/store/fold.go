@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -71,8 +72,10 @@ func (s *Store) catchUp(ctx context.Context) (torn []byte, err error) {
 			end, err = s.log.lock(ctx)
 		}
 	}
-	if err == nil {
+	if err == nil && s.opts.ReadOnly {
 		err = s.fold(ctx, end.Seq)
+	} else if err == nil && (end.unread || end.Seq > s.state.Seq) {
+		err = s.fold(ctx, math.MaxUint64) // under the lock, nothing may follow end
 	}
 	if err == nil && s.state.mark() != end.mark {
 		err = damaged("its records lead to number %d, but it ends with another, numbered %d", s.state.Seq, end.Seq)

@@ -46,6 +46,8 @@ type mark struct {
 type tip struct {
 	mark
 	torn []byte
+	// unread is set if there may be new lines, even though the mark is as it was.
+	unread bool
 }
 
 var emptyLog = mark{0, chain.Start}
