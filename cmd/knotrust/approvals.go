@@ -1,0 +1,166 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/knotrust/knotrust/internal/gate"
+	"github.com/knotrust/knotrust/internal/inbox"
+	"github.com/knotrust/knotrust/internal/redact"
+)
+
+func init() { register(approvalsCommand) }
+
+func approvalsCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "approvals",
+		Usage:     "show the calls that wait for a person",
+		ArgsUsage: "[ID]",
+		Category:  categoryAuthority,
+		Description: `Shows each held call of every server and hook: its exact arguments, what it
+would touch, and a diff if it writes a file. Arguments are not redacted.
+
+   knotrust approvals
+   knotrust approvals --gateway https://knotrust.example.org`,
+		Flags: inboxFlags(),
+		Action: withInbox(0, 1, func(c *cli.Context, s inbox.Service) error {
+			shown := 0
+			err := eachReview(c, s, func(r *inbox.Review) error {
+				if shown++; c.Bool("json") {
+					return printJSON(c, r)
+				}
+				printReview(c.App.Writer, r)
+				fmt.Fprintf(c.App.Writer, "  answer    knotrust approve %[1]s, or knotrust reject %[1]s\n\n", redact.Visible(r.ID))
+				return nil
+			})
+			if err == nil && shown == 0 && !c.Bool("json") {
+				fmt.Fprintln(c.App.Writer, "No call is waiting.")
+			}
+			return err
+		}),
+	}
+}
+
+// inboxFlags are the flags of every command that acts through [withInbox].
+func inboxFlags(more ...cli.Flag) []cli.Flag {
+	gateway := &cli.StringFlag{Name: "gateway", Usage: "act on the gateway at `URL`, with the bearer token in KNOTRUST_TOKEN"}
+	return append(more, gateway, jsonFlag(), configFlag())
+}
+
+// withInbox runs a command on the gateway that --gateway names, or else on this
+// workspace, once it has from least to most arguments.
+func withInbox(least, most int, action func(*cli.Context, inbox.Service) error) cli.ActionFunc {
+	return func(c *cli.Context) error {
+		if err := wantArgs(c, least, most); err != nil {
+			return err
+		}
+		if !c.IsSet("gateway") {
+			return withLocal(c, func(local inbox.Local) error { return action(c, local) })
+		}
+		if c.IsSet("key") || c.Bool("ssh-agent") || c.Bool("sign-only") {
+			return errors.New("a gateway signs with its own key\nknotrust: hint: to use yours: knotrust grant issue --sign-only … | knotrust grant add --gateway URL -")
+		}
+		client, err := inbox.NewClient(c.String("gateway"), os.Getenv("KNOTRUST_TOKEN"))
+		if err != nil {
+			return err
+		}
+		return action(c, client)
+	}
+}
+
+// withLocal opens this workspace's inbox, with the key that the flags name.
+func withLocal(c *cli.Context, action func(inbox.Local) error) error {
+	g, err := openGate(c, gate.Options{})
+	if err != nil {
+		return err
+	}
+	defer g.Close()
+	signer, release, err := openSigner(c)
+	if err != nil {
+		return err
+	}
+	defer release()
+	return action(inbox.Local{Gate: g, By: operator(), Signer: signer})
+}
+
+// eachReview visits the call named on the command line, or else all that wait.
+func eachReview(c *cli.Context, s inbox.Service, visit func(*inbox.Review) error) error {
+	held := []gate.Held{{ID: c.Args().First()}}
+	if !c.Args().Present() {
+		var err error
+		if held, err = s.Pending(c.Context); err != nil {
+			return err
+		}
+	}
+	for _, h := range held {
+		r, err := s.Review(c.Context, h.ID)
+		if errors.Is(err, gate.ErrNotFound) && !c.Args().Present() {
+			continue // someone else has answered it
+		}
+		if err == nil {
+			err = visit(r)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func printReview(w io.Writer, r *inbox.Review) {
+	fmt.Fprintf(w, "%s  %s\n", redact.Visible(r.ID), redact.Visible(strings.TrimPrefix(r.Server+"/"+r.Tool, "/")))
+	printDetail(w, "agent", r.Agent)
+	printDetail(w, "caller", r.By)
+	printDetail(w, "task", r.Task)
+	printDetail(w, "folder", r.Dir)
+	printDetail(w, "expires", expiry(r.Expires))
+	for _, q := range r.Requests {
+		printDetail(w, string(q.Outcome), q.Action+" on "+q.Resource.ID)
+	}
+	for _, f := range r.Fields {
+		switch {
+		case f.InDiff:
+			printDetail(w, "argument", f.Name+": shown as a change below")
+		case strings.Contains(f.Text, "\n"):
+			printDetail(w, "argument", f.Name+":")
+			printBlock(w, f.Text)
+		default:
+			printDetail(w, "argument", f.Name+": "+f.Text)
+		}
+	}
+	if r.Diff != "" {
+		fmt.Fprintln(w, "  change")
+		printBlock(w, r.Diff)
+	}
+	if r.Offer != "" {
+		printDetail(w, "--for", "would grant "+r.Offer)
+	}
+	printDetail(w, "note", r.OnlyOnce)
+}
+
+func printDetail(w io.Writer, label, text string) {
+	if text != "" {
+		fmt.Fprintf(w, "  %-9s %s\n", redact.Visible(label), redact.Visible(text))
+	}
+}
+
+// printBlock marks each line, so that none can pass for knotrust's own.
+func printBlock(w io.Writer, text string) {
+	for line := range strings.Lines(redact.VisibleLines(text)) {
+		fmt.Fprintf(w, "    | %s\n", strings.TrimSuffix(line, "\n"))
+	}
+}
+
+func expiry(t time.Time) string {
+	left := max(0, time.Until(t)).Round(time.Second)
+	if left >= 10*time.Minute {
+		return t.Local().Format(time.DateTime) + " (in " + strings.TrimSuffix(left.Round(time.Minute).String(), "0s") + ")"
+	}
+	return t.Local().Format(time.DateTime) + " (in " + left.String() + ")"
+}

@@ -1,0 +1,212 @@
+package inbox
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/knotrust/knotrust/audit"
+	"github.com/knotrust/knotrust/entities"
+	"github.com/knotrust/knotrust/grants"
+	"github.com/knotrust/knotrust/internal/config"
+	"github.com/knotrust/knotrust/internal/gate"
+)
+
+// must unwraps a result that the test cannot go on without.
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func same[T any](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("%s (-want +got):\n%s", what, diff)
+	}
+}
+
+func newGate(t *testing.T) *gate.Gate {
+	g := must(gate.Open(t.Context(), gate.Options{Project: must(config.Starter(t.TempDir()))}))
+	t.Cleanup(func() { _ = g.Close() })
+	return g
+}
+
+func decide(t *testing.T, g *gate.Gate, server, tool, arguments string) *gate.Decision {
+	return g.Decide(t.Context(), gate.Request{Call: entities.Call{Server: server, Tool: tool, Arguments: json.RawMessage(arguments)}, Hold: true})
+}
+
+// serve offers the gate to those whose token is their name, and returns its address.
+func serve(t *testing.T, g *gate.Gate) string {
+	server := httptest.NewServer(Handler(g, func(r *http.Request) (string, error) {
+		switch name := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "); name {
+		case "":
+			return "", errors.New("no token")
+		case "guest":
+			return "", fmt.Errorf("%w: no approver role", ErrForbidden)
+		default:
+			return name, nil
+		}
+	}))
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func TestServices(t *testing.T) {
+	for name, open := range map[string]func(*testing.T, *gate.Gate) Service{
+		"local":  func(_ *testing.T, g *gate.Gate) Service { return Local{Gate: g, By: "approver"} },
+		"client": func(t *testing.T, g *gate.Gate) Service { return must(NewClient(serve(t, g), "approver")) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			g := newGate(t)
+			testService(t, g, open(t, g))
+		})
+	}
+}
+
+func testService(t *testing.T, g *gate.Gate, s Service) {
+	ctx := t.Context()
+	same(t, "status", must(s.Status(ctx)), &Status{Project: "starter", Approver: "approver"})
+	const arguments = `{"t":"<tmp>","n":9223372036854775801}`
+	first, second := decide(t, g, "db", "drop", arguments), decide(t, g, "db", "vacuum", `{}`)
+	held := must(s.Pending(ctx))
+	same(t, "held", []string{held[0].ID, string(held[0].Arguments), held[1].ID}, []string{first.Approval, arguments, second.Approval})
+	same(t, "review", must(s.Review(ctx, first.Approval)), &Review{
+		Held: held[0], Fields: []Field{{Name: "t", Text: "<tmp>"}, {Name: "n", Text: "9223372036854775801"}}, Offer: "db/drop on db/drop",
+	})
+	once := must(s.Approve(ctx, first.Approval, 0))
+	same(t, "after approval", decide(t, g, "db", "drop", arguments).Outcome, audit.Allow)
+	same(t, "its grant", must(s.Grant(ctx, once.ID)).State, "used")
+	same(t, "reject", s.Reject(ctx, second.Approval, "not today"), nil)
+	refusal := must(s.Explain(ctx, decide(t, g, "db", "vacuum", `{}`).ID))
+	same(t, "the explanation has the approver's words", strings.Contains(refusal.Text, "not today"), true)
+	if _, err := s.Review(ctx, second.Approval); !errors.Is(err, gate.ErrNotFound) {
+		t.Errorf("reviewing an answered call: %v", err)
+	}
+
+	draft := grants.Grant{Expires: time.Now().Add(time.Hour), Roles: []string{"admin"}, Task: "T", Claims: map[string][]string{"db": {"a", "b"}}}
+	issued, added := must(s.Issue(ctx, draft)), must(s.Add(ctx, must(g.Sign(draft, nil))))
+	same(t, "gives", issued.Gives, "role admin; claim db=a,b; only in task T")
+	same(t, "revoke", s.Revoke(ctx, issued.ID), nil)
+	states := map[string]string{}
+	for _, grant := range must(s.Grants(ctx)) {
+		states[grant.ID] = grant.State
+	}
+	same(t, "grants", states, map[string]string{once.ID: "used", issued.ID: "revoked", added.ID: "live"})
+	newest := must(s.Timeline(ctx, Query{Span: time.Hour})).Records[0]
+	same(t, "the last record", []string{string(newest.Kind), newest.By}, []string{"revoke", "approver"})
+}
+
+func TestTimelinePagesAndCounts(t *testing.T) {
+	g := newGate(t)
+	s := must(NewClient(serve(t, g)+Prefix, "approver"))
+	decide(t, g, "db", "drop", `{"t":"a&b=c"}`)
+	decide(t, g, "", "secrets.read", `{"path":".env"}`)
+	for range pageSize {
+		decide(t, g, "", "repo.read.files", `{"path":"a"}`)
+	}
+	type page struct {
+		Records, Allow, Ask, Deny int
+		More                      bool
+	}
+	for q, want := range map[Query]page{
+		{}:                {100, 100, 1, 1, true},
+		{Before: 3}:       {2, 100, 1, 1, false},
+		{Outcome: "deny"}: {1, 0, 0, 1, false},
+		{Text: "a&b=c"}:   {1, 0, 1, 0, false},
+		{Text: "nothing"}: {},
+	} {
+		q.Span = 24 * time.Hour
+		got := must(s.Timeline(t.Context(), q))
+		last := got.Buckets[buckets-1]
+		same(t, fmt.Sprint(q), page{len(got.Records), last.Allow, last.Ask, last.Deny, got.More}, want)
+	}
+}
+
+func TestDiff(t *testing.T) {
+	g := newGate(t)
+	for name, text := range map[string]string{"Makefile": "a\nb\n", "image": "\x00\x01"} {
+		same(t, "writing", os.WriteFile(filepath.Join(g.Project().Dir, name), []byte(text), 0o600), nil)
+	}
+	for _, tc := range []struct{ server, tool, arguments, want string }{
+		{"claude", "Write", `{"file_path":"Makefile","content":"a\nc\n"}`, "@@ -1,2 +1,2 @@\n a\n-b\n+c\n"},
+		{"claude", "Write", `{"file_path":"new","content":"c\n"}`, "@@ -0,0 +1 @@\n+c\n"},
+		{"claude", "Edit", `{"file_path":"Makefile","old_string":"b","new_string":"c"}`, "@@ -1 +1 @@\n-b\n+c\n"},
+		{"filesystem", "edit_file", `{"path":"DIR/Makefile","edits":[{"oldText":"a","newText":"b"},{"oldText":"c","newText":"d"}]}`, "@@ -1 +1 @@\n-a\n+b\n@@ -1 +1 @@\n-c\n+d\n"},
+		{"claude", "Write", `{"file_path":"image","content":"c"}`, ""},
+		{"claude", "Write", `{"file_path":"Makefile","content":"c","old_string":"b","new_string":"a decoy"}`, ""},
+		{"db", "insert", `{"path":"Makefile","content":"c"}`, ""},
+	} {
+		d := decide(t, g, tc.server, tc.tool, strings.ReplaceAll(tc.arguments, "DIR", g.Project().Dir))
+		same(t, tc.arguments, must(Local{Gate: g}.Review(t.Context(), d.Approval)).Diff, tc.want)
+	}
+}
+
+func TestWhoMayApprove(t *testing.T) {
+	g := newGate(t)
+	address := serve(t, g)
+	id := g.Decide(t.Context(), gate.Request{
+		Call: entities.Call{Server: "db", Tool: "drop"}, Hold: true, Identity: &gate.Identity{Agent: "coder", By: "caller", Verified: true},
+	}).Approval
+	for token, cause := range map[string]string{"": "KNOTRUST_TOKEN", "guest": "no approver role", "caller": "their own call"} {
+		if _, err := must(NewClient(address, token)).Approve(t.Context(), id, 0); err == nil || !strings.Contains(err.Error(), cause) {
+			t.Errorf("approving as %q: %v, want %q", token, err, cause)
+		}
+	}
+	same(t, "grants", len(must(g.Grants(t.Context()))), 0)
+}
+
+func TestClientKeepsItsTokenOffPlainHTTP(t *testing.T) {
+	for address, ok := range map[string]bool{
+		"https://example.org/team/": true, "http://localhost:1": true, "http://[::1]:1": true,
+		"http://example.org": false, "http://localhost.example.org": false, "example.org": false, "https://u:p@example.org": false, "": false,
+	} {
+		_, err := NewClient(address, "token")
+		same(t, address, err == nil, ok)
+	}
+}
+
+func TestPersonalGuards(t *testing.T) {
+	g := newGate(t)
+	handler, approve := Personal(g, "me", "secret"), "api/v1/approvals/"+decide(t, g, "db", "drop", `{}`).Approval+"/approve"
+	for _, tc := range []struct {
+		name, method, path, header, value, body string
+		want                                    int
+	}{
+		{"the page needs no token", "GET", "", "Authorization", "", "", 200},
+		{"no token", "GET", "api/v1/approvals", "Authorization", "", "", 401},
+		{"wrong token", "POST", approve, "Authorization", "Bearer secre", `{}`, 401},
+		{"a rebound name", "GET", "", "Host", "example.org:7777", "", 403},
+		{"another port's page", "POST", approve, "Origin", "http://127.0.0.1:8080", `{}`, 403},
+		{"a sandboxed page", "GET", "api/v1/approvals", "Origin", "null", "", 403},
+		{"another site", "POST", approve, "Sec-Fetch-Site", "cross-site", `{}`, 403},
+		{"a form", "POST", approve, "Content-Type", "text/plain", `{}`, 400},
+		{"a link", "GET", approve, "Accept", "*/*", "", 404},
+		{"a misspelt member", "POST", approve, "Accept", "*/*", `{"fro":"1h"}`, 400},
+		{"a negative period", "POST", approve, "Accept", "*/*", `{"for":"-1h"}`, 400},
+		{"the page itself, after all those", "POST", approve, "Origin", "http://127.0.0.1:7777", `{}`, 200},
+	} {
+		r := httptest.NewRequest(tc.method, "http://127.0.0.1:7777"+Prefix+tc.path, strings.NewReader(tc.body))
+		r.Header.Set("Authorization", "Bearer secret")
+		r.Header.Set("Content-Type", "application/json")
+		if r.Header.Set(tc.header, tc.value); tc.header == "Host" {
+			r.Host = tc.value
+		}
+		w := httptest.NewRecorder()
+		handler.ServeHTTP(w, r)
+		same(t, tc.name, w.Code, tc.want)
+		if w.Code == http.StatusOK {
+			same(t, "content policy", w.Header().Get("Content-Security-Policy"), contentPolicy)
+		}
+	}
+}

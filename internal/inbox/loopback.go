@@ -1,0 +1,40 @@
+package inbox
+
+import (
+	"crypto/subtle"
+	"errors"
+	"net/http"
+	"net/netip"
+	"net/url"
+
+	"github.com/knotrust/knotrust/internal/gate"
+)
+
+// Personal serves the inbox on a loopback address to the one approver who knows token.
+func Personal(g *gate.Gate, approver, token string) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("/{$}", http.RedirectHandler(Prefix, http.StatusFound))
+	mux.Handle(Prefix, Handler(g, func(r *http.Request) (string, error) {
+		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+token)) != 1 {
+			return "", errors.New(`wrong token: each run of "knotrust ui" prints a link with a new one`)
+		}
+		return approver, nil
+	}))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch origin := r.Header.Get("Origin"); {
+		case !Loopback(r.Host): // a site whose name was pointed at this machine
+			fail(w, errors.New("the Host is not a loopback address"), http.StatusForbidden)
+		case origin != "" && origin != "http://"+r.Host:
+			fail(w, errors.New("the request comes from another origin"), http.StatusForbidden)
+		default:
+			mux.ServeHTTP(w, r)
+		}
+	})
+}
+
+// Loopback reports whether a host, with or without a port, names this machine alone.
+func Loopback(host string) bool {
+	name := (&url.URL{Host: host}).Hostname()
+	addr, err := netip.ParseAddr(name)
+	return name == "localhost" || err == nil && addr.IsLoopback()
+}
