@@ -71,7 +71,7 @@ func NewResolver(o Options) (*Resolver, error) {
 // Map returns a map, with the project's changes. The caller must not modify it.
 func (r *Resolver) Map(name string) (Map, bool) {
 	if load, ok := r.maps[name]; ok {
-		return load(), true
+		return load().Whole(), true
 	}
 	return Map{}, false
 }
@@ -162,8 +162,11 @@ func (r *Resolver) Resolve(call Call, inputs func(action string) [][]string) (*R
 }
 
 func (b *builder) toolCall(written args.Object, inputs func(action string) [][]string) error {
-	m, _ := b.Map(cmp.Or(b.call.Map, b.call.Server))
-	tool, schema := m.Tools[b.call.Tool], b.schema(b.call.Schema)
+	var m toolmap.Lazy
+	if load, ok := b.maps[cmp.Or(b.call.Map, b.call.Server)]; ok {
+		m = load()
+	}
+	tool, schema := m.Tool(b.call.Tool), b.schema(b.call.Schema)
 	defaults, err := tool.DefaultArguments()
 	if err != nil {
 		return err

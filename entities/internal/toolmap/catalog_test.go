@@ -3,6 +3,8 @@ package toolmap
 import (
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/knotrust/knotrust/internal/tomlfile"
 )
 
@@ -20,6 +22,9 @@ func TestBuiltinMapsAreValid(t *testing.T) {
 		Check(m, func(key []string, problem string) { doc.Reportf(key, "%s", problem) })
 		if err := doc.Err(); err != nil {
 			t.Error(err)
+		}
+		if diff := cmp.Diff(m, builtin(name).Whole()); diff != "" {
+			t.Errorf("%s, decoded tool by tool: %s", name, diff)
 		}
 	}
 }
