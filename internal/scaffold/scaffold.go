@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -57,6 +58,12 @@ func Write(ctx context.Context, dir, by string) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
+	if _, missing := os.Lstat(p.SchemaPath()); missing != nil {
+		if err := p.WriteSchema(); err != nil {
+			return nil, err
+		}
+		report.Files = append(report.Files, File{path.Join(filepath.ToSlash(p.Policies), config.SchemaName), true})
+	}
 	report.Writable = strings.Join(p.Labels["writable"], " ")
 	for _, f := range p.Files.All() {
 		if !written[f.Name] {
@@ -69,11 +76,11 @@ func Write(ctx context.Context, dir, by string) (*Report, error) {
 }
 
 // create writes a file unless something has that name, a dangling link included.
-func create(path, text string) (written bool, err error) {
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+func create(file, text string) (written bool, err error) {
+	if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
 		return false, err
 	}
-	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	f, err := os.OpenFile(file, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	if errors.Is(err, fs.ErrExist) {
 		return false, nil
 	} else if err != nil {
@@ -81,7 +88,7 @@ func create(path, text string) (written bool, err error) {
 	}
 	_, err = f.WriteString(text)
 	if err = errors.Join(err, f.Close()); err != nil {
-		os.Remove(path)
+		os.Remove(file)
 	}
 	return err == nil, err
 }
