@@ -10,8 +10,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/gate"
@@ -98,7 +96,7 @@ func (k Hook) answer(ctx context.Context, stdin io.Reader, deadline *time.Timer)
 		}
 	}
 	switch {
-	case d.Outcome == audit.Allow && g.Project().SkipHostPrompt && !k.Gate.Observe && in.maySkipPrompt(k.Host, sender):
+	case d.Outcome == audit.Allow && g.Project().SkipHostPrompt && !k.Gate.Observe && sender == k.Host && sender.skipsPrompt():
 		return Reply{sender, audit.Allow, "allowed by knotrust"}
 	case d.Runs():
 		return Reply{Host: sender}
@@ -129,14 +127,4 @@ func answered(ctx context.Context, g *gate.Gate, d *gate.Decision, hold time.Dur
 	defer cancel()
 	_, err := g.Wait(ctx, d)
 	return err == nil
-}
-
-// maySkipPrompt reports whether the host honours "allow" for this call. Leaving
-// the host's sandbox is not something that a policy has judged.
-func (in *input) maySkipPrompt(named, sender Host) bool {
-	var arguments struct {
-		Unsandboxed bool `json:"dangerouslyDisableSandbox"`
-	}
-	return sender == named && sender != Codex && sender != Gemini &&
-		json.Unmarshal(in.Arguments, &arguments) == nil && !arguments.Unsandboxed
 }

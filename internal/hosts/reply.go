@@ -21,6 +21,9 @@ func (h Host) Deny(err error) Reply {
 	return Reply{h, audit.Deny, "knotrust denied this call: " + err.Error()}
 }
 
+// skipsPrompt reports whether the host takes "allow" as a reason not to prompt.
+func (h Host) skipsPrompt() bool { return h != Codex && h != Gemini }
+
 type permission struct {
 	Event    string        `json:"hookEventName,omitzero"`
 	Decision audit.Outcome `json:"permissionDecision"`

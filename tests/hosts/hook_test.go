@@ -168,10 +168,8 @@ func TestEveryFailureDenies(t *testing.T) {
 func TestLeavingTheSandboxKeepsTheHostsPrompt(t *testing.T) {
 	w := testenv.New(t)
 	w.Configure("skip_host_prompt = true")
-	out := w.Pipe(`{"tool_name": "Bash", "tool_input": {"command": "ls src", "dangerouslyDisableSandbox": true}}`, "hook", "claude", "--profile", "edit")
-	if strings.Contains(out.Stdout, `"allow"`) || out.Code != 0 {
-		t.Errorf("got %+v", out)
-	}
+	out := w.Pipe(`{"tool_name": "Bash", "tool_input": {"command": "ls src", "dangerouslyDisableSandbox": true}}`, "hook", "claude")
+	wantReply(t, "claude", out, "ask", "sandbox")
 }
 
 func TestRepeatedCallIDReusesItsDecision(t *testing.T) {

@@ -225,25 +225,29 @@ func removeItem(parent *hujson.Value, i int) {
 
 func (s *jsonSyntax) replaceHead(path Path, n int, items []string) (string, error) {
 	at := s.find(path)
-	for range n {
-		removeItem(at.value, 0)
-	}
 	array := at.value.Value.(*hujson.Array)
 	head := make([]hujson.Value, len(items))
 	for i, text := range items {
 		head[i] = hujson.Value{BeforeExtra: hujson.Extra(" "), Value: hujson.String(text)}
 	}
-	if len(head) > 0 {
+	switch {
+	case len(head) == 0:
+		for range n {
+			removeItem(at.value, 0)
+		}
+		return s.pack(), nil
+	case len(array.Elements) == 0:
 		head[0].BeforeExtra = nil
-		if len(array.Elements) > 0 {
-			first := &array.Elements[0]
-			if indent, broken := indentOf(first.BeforeExtra); broken {
-				head[0].BeforeExtra = hujson.Extra(s.newline + indent)
-			} else {
-				head[0].BeforeExtra, first.BeforeExtra = first.BeforeExtra, hujson.Extra(" ")
-			}
+	case n > 0:
+		head[0].BeforeExtra = array.Elements[0].BeforeExtra
+	default:
+		first := &array.Elements[0]
+		if indent, broken := indentOf(first.BeforeExtra); broken {
+			head[0].BeforeExtra = hujson.Extra(s.newline + indent)
+		} else {
+			head[0].BeforeExtra, first.BeforeExtra = first.BeforeExtra, hujson.Extra(" ")
 		}
 	}
-	array.Elements = append(head, array.Elements...)
+	array.Elements = append(head, array.Elements[n:]...)
 	return s.pack(), nil
 }
