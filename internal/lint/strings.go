@@ -85,9 +85,6 @@ func (w *world) classes() []string {
 	classes := []string{"inspect", "files", "vcs", "test", "build", "lint", "network", "other"}
 	for _, program := range w.Commands {
 		classes = append(classes, program.Class)
-		for _, when := range program.When {
-			classes = append(classes, when.Class)
-		}
 	}
 	return slices.Compact(slices.Sorted(slices.Values(slices.DeleteFunc(classes, func(class string) bool { return class == "" }))))
 }
