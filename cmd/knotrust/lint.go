@@ -66,7 +66,7 @@ func runLint(c *cli.Context) error {
 			errorCount++
 		}
 	}
-	if err := printFindings(c, format, findings); err != nil {
+	if err := printLint(c, format, findings); err != nil {
 		return err
 	}
 	if format == "text" && len(findings) == 0 {
@@ -80,7 +80,7 @@ func runLint(c *cli.Context) error {
 	return nil
 }
 
-func printFindings(c *cli.Context, format string, findings []lint.Finding) error {
+func printLint(c *cli.Context, format string, findings []lint.Finding) error {
 	switch format {
 	case "text":
 		return lint.WriteText(c.App.Writer, findings)
