@@ -1,0 +1,95 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"syscall"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/knotrust/knotrust/internal/mcp"
+)
+
+func init() { register(wrapCommand) }
+
+func wrapCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "wrap",
+		Category:  categoryGuard,
+		Usage:     "stand between an MCP client and a server, and judge each call",
+		ArgsUsage: "-- COMMAND [ARGUMENT…]",
+		Description: `Give this to an MCP client in place of the server's own command. Without a
+command, it starts the one under [servers.NAME] in knotrust.toml.
+
+   knotrust wrap --name filesystem -- npx -y @modelcontextprotocol/server-filesystem .
+   knotrust wrap --name files --map filesystem --profile review -- mcp-server-filesystem .
+   knotrust wrap --name billing --observe -- ./billing-server`,
+		Flags: slices.Concat(upstreamFlags(), []cli.Flag{
+			&cli.StringFlag{Name: "map", Usage: "read the server's tools with the tool map `NAME`", DefaultText: "the server's name"},
+			&cli.DurationFlag{Name: "hold", Usage: "hold a call for `TIME` while it waits for approval", DefaultText: "45s, or as configured"},
+		}, identityFlags(), []cli.Flag{observeFlag(), trustFlag(), configFlag()}),
+		Action: wrap,
+	}
+}
+
+func wrap(c *cli.Context) error {
+	name, err := serverName(c)
+	if err != nil {
+		return err
+	}
+	options := mcp.Options{Server: name, Map: c.String("map")}
+	if hold := c.Duration("hold"); hold < 0 {
+		return usageError(c, errors.New("--hold must not be negative"), false)
+	} else if c.IsSet("hold") {
+		options.Hold = &hold
+	}
+	g, err := openGate(c, doorOptions(c, "wrap"))
+	if err != nil {
+		return err
+	}
+	options.Gate = g
+	stderr := mcp.NewStderr(c.App.ErrWriter)
+	defer stderr.Flush()
+	if err := errors.Join(relay(c, options, stderr), g.Close()); err != nil {
+		fmt.Fprintf(stderr, "knotrust: %v\n", err)
+		return statusFailed
+	}
+	return nil
+}
+
+func relay(c *cli.Context, o mcp.Options, stderr *mcp.Stderr) error {
+	ctx, stop := untilStopped(c)
+	defer stop()
+	p := o.Gate.Project()
+	if _, ok := p.Resolver.Map(o.Map); o.Map != "" && !ok {
+		return fmt.Errorf("--map: there is no map named %q, built in or under [maps] in knotrust.toml", o.Map)
+	}
+	untrusted := o.Gate.Trusted(ctx)
+	if untrusted == nil && o.Gate.Project() != p {
+		return errors.New("the configuration changed during the start; try again")
+	}
+	server, err := chooseUpstream(c, p, func() error { return untrusted }, stderr)
+	if err != nil {
+		return err
+	}
+	o.Command, o.Dir = server.command, server.dir
+	o.Log = func(line string) { fmt.Fprintln(stderr, "knotrust:", line) }
+	if untrusted != nil {
+		o.Log("every call is refused for now: " + untrusted.Error())
+	}
+	if c.Bool("observe") {
+		o.Log("OBSERVE ONLY: calls that the policies refuse are recorded, and then RUN")
+	}
+	return mcp.ServeStdio(ctx, o, server.dial, c.App.Reader, c.App.Writer)
+}
+
+// untilStopped returns a context that ends on a signal, so that a server is ended
+// and not orphaned. It also turns a write to a closed pipe into an error.
+func untilStopped(c *cli.Context) (context.Context, context.CancelFunc) {
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	return signal.NotifyContext(c.Context, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+}

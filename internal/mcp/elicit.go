@@ -1,0 +1,144 @@
+package mcp
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"strings"
+
+	"github.com/knotrust/knotrust/internal/gate"
+	"github.com/knotrust/knotrust/internal/redact"
+)
+
+// With [approvals] elicitation, a held call is also put to the client's user.
+// Before MCP 2026-07-28 that is a request of the relay's own. From then on the call
+// is answered with input_required, and the state that comes back names a private
+// note, kept beside the log, of which approval the question was about.
+const (
+	questionPrefix = "knotrust.ask.1."
+	questionKey    = "knotrust-approval"
+	// maxQuestion bounds a dialog's text. A longer call cannot be shown whole, so
+	// it is left to the inbox.
+	maxQuestion = 8 << 10
+)
+
+const questionSchema = `{"type":"object","properties":{"approve":{"type":"boolean","title":"Run this call once"}},"required":["approve"]}`
+
+// hasForms reports client capabilities that include form dialogs.
+func hasForms(capabilities object) bool {
+	modes, err := parseObject(capabilities.get("elicitation"))
+	return err == nil && (len(modes) == 0 || modes.get("form") != nil)
+}
+
+// mayAsk is false for a verified caller, who must not approve their own calls.
+func (s *Session) mayAsk(c *Caller) bool {
+	verified := c != nil && c.Identity != nil && c.Identity.Verified
+	return !verified && s.settings().Approvals.Elicitation
+}
+
+// question returns the parameters of the dialog about d, or nil if there is to be none.
+func (s *Session) question(x *exchange, req gate.Request, d *gate.Decision) []byte {
+	if !s.mayAsk(x.caller) || len(req.Arguments) > maxQuestion {
+		return nil
+	}
+	lines := []string{fmt.Sprintf("knotrust: %s asks to run %s/%s with %s", d.Agent, d.Server, d.Tool, req.Arguments)}
+	for _, r := range d.Requests {
+		lines = append(lines, fmt.Sprintf("%s: %s on %s %s", r.Outcome, r.Action, r.Resource.Type, r.Resource.ID))
+	}
+	for i := range lines {
+		lines[i] = redact.Visible(lines[i])
+	}
+	text := strings.Join(lines, "\n")
+	if len(text) > maxQuestion {
+		return nil
+	}
+	return object{}.with("message", quote(text)).with("requestedSchema", []byte(questionSchema)).bytes()
+}
+
+// heed acts on the answer to a dialog. Only a filled-in form counts: clients that
+// have no user decline or cancel by themselves, and the call then stays in the inbox.
+func (s *Session) heed(approval string, answer object) {
+	const by = "elicitation"
+	if answer.text("action") != "accept" {
+		return
+	}
+	var err error
+	switch string(answer.child("content").get("approve")) {
+	case "true":
+		_, err = s.opts.Gate.Approve(s.ctx, gate.Approval{ID: approval, By: by})
+	case "false":
+		err = s.opts.Gate.Reject(s.ctx, approval, by, "refused in the client's dialog")
+	}
+	if err != nil {
+		s.logf("the dialog's answer to %s was not taken: %v", approval, err)
+	}
+}
+
+// askInDialog asks a client that takes requests, and withdraws the question when ctx ends.
+func (s *Session) askInDialog(ctx context.Context, x *exchange, req gate.Request, d *gate.Decision) {
+	if params := s.question(x, req, d); params != nil {
+		if answer, err := s.toClient.call(ctx, s.client(x.caller), nil, methodElicit, params); err == nil {
+			s.heed(d.Approval, answer)
+		}
+	}
+}
+
+// sendAwayToAsk answers a call with a question for the client's user, if the
+// client takes questions that way, and reports whether it did.
+func (s *Session) sendAwayToAsk(x *exchange, req gate.Request, d *gate.Decision) bool {
+	if !hasForms(x.msg.params.child("_meta").child(metaCapabilities)) {
+		return false
+	}
+	params := s.question(x, req, d)
+	if params == nil {
+		return false
+	}
+	// The retry carries only the latest round, so the note keeps this one's.
+	note := object{}.with("v", []byte("1")).with("approval", quote(d.Approval))
+	note = copyRound(note, x.msg.params)
+	nonce := rand.Text()
+	if err := s.opts.Gate.Store().Keep(s.ctx, noteName(nonce), note.bytes(), d.Expires); err != nil {
+		s.logf("no dialog for %s: %v", d.Approval, err)
+		return false
+	}
+	if s.end(x, gate.Result{}) {
+		s.reply(x, response(x.msg.id, fmt.Appendf(nil,
+			`{"resultType":"input_required","requestState":%s,"inputRequests":{%s:{"method":%s,"params":%s}}}`,
+			quote(questionPrefix+nonce), quote(questionKey), quote(methodElicit), params)))
+	}
+	return true
+}
+
+// takeAnswer acts on the answer that a retry brings, and returns the call's
+// parameters as they were before the question.
+func (s *Session) takeAnswer(x *exchange) (object, error) {
+	params, store := x.msg.params, s.opts.Gate.Store()
+	nonce := strings.TrimPrefix(params.text("requestState"), questionPrefix)
+	if !isNonce(nonce) || !s.mayAsk(x.caller) {
+		return nil, errStaleState
+	}
+	text, err := store.Fetch(s.ctx, noteName(nonce))
+	if err != nil {
+		return nil, errStaleState
+	}
+	if err := store.Drop(s.ctx, noteName(nonce)); err != nil {
+		return nil, err
+	}
+	note, err := parseObject(text)
+	if err != nil {
+		return nil, errStaleState
+	}
+	s.heed(note.text("approval"), params.child("inputResponses").child(questionKey))
+	return copyRound(params.without("requestState", "inputResponses"), note), nil
+}
+
+func noteName(nonce string) string { return "question-" + strings.ToLower(nonce) }
+
+func copyRound(to, from object) object {
+	for _, name := range []string{"requestState", "inputResponses"} {
+		if value := from.get(name); value != nil {
+			to = to.with(name, value)
+		}
+	}
+	return to
+}
