@@ -24,6 +24,12 @@ func OpenStore(ctx context.Context, p *config.Project, readOnly bool) (*store.St
 	return log, err
 }
 
+// OpenLocalStore opens the log in the state folder. With a database, that holds
+// only the trust records.
+func OpenLocalStore(ctx context.Context, p *config.Project) (*store.Store, error) {
+	return store.Open(ctx, localOptions(p, false))
+}
+
 func openStores(ctx context.Context, p *config.Project, readOnly, trusted bool) (log, local *store.Store, err error) {
 	opts := localOptions(p, readOnly)
 	if local, err = store.Open(ctx, opts); err != nil || p.Store == "" {

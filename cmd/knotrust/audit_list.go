@@ -1,0 +1,170 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/knotrust/knotrust/audit"
+	"github.com/knotrust/knotrust/internal/config"
+	"github.com/knotrust/knotrust/internal/redact"
+	"github.com/knotrust/knotrust/internal/store"
+)
+
+func auditListCommand() *cli.Command {
+	return &cli.Command{
+		Name: "list", Usage: "show records, oldest first",
+		Description: `A TIME is a while ago (30m, 2h, 7d), a local date and time (2030-01-02 or
+"2030-01-02 15:04"), or RFC 3339. A record is shown if it passes every filter.
+
+   knotrust audit list --last 20
+   knotrust audit list --outcome deny --since 2h
+   knotrust audit list --tool filesystem/write_file --task ISSUE-253 --json
+   knotrust audit list --last 0 --follow`,
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "since", Usage: "only records from `TIME` on"},
+			&cli.StringFlag{Name: "until", Usage: "only records before `TIME`"},
+			&cli.StringFlag{Name: "agent", Usage: "only those of the agent `NAME`"},
+			&cli.StringFlag{Name: "task", Usage: "only those of the task `ID`"},
+			&cli.StringFlag{Name: "tool", Usage: "only those of `NAME`: a tool, server, SERVER/TOOL or capability"},
+			&cli.StringFlag{Name: "outcome", Usage: "only decisions with the `OUTCOME` allow, ask or deny"},
+			&cli.StringFlag{Name: "kind", Usage: "only records of this `KIND`, such as decision or grant"},
+			&cli.StringFlag{Name: "search", Usage: "only those with `TEXT` in a name, argument or reason"},
+			&cli.UintFlag{Name: "last", Aliases: []string{"n"}, Usage: "only the latest `N` that pass", DefaultText: "all"},
+			&cli.BoolFlag{Name: "follow", Aliases: []string{"f"}, Usage: "go on showing records as they are added", DisableDefaultText: true},
+			configFlag(), jsonFlag(),
+		},
+		Action: withLog(listRecords),
+	}
+}
+
+func listRecords(c *cli.Context, _ *config.Project, log *store.Store) error {
+	filter, err := recordFilter(c)
+	if err != nil {
+		return usageError(c, err, false)
+	}
+	from := uint64(1)
+	if c.IsSet("last") {
+		if from, err = log.Latest(c.Context, filter, c.Uint("last")); err != nil {
+			return err
+		}
+	}
+	records, shown := log.Records, false
+	if c.Bool("follow") {
+		records = log.Follow
+	}
+	for r, err := range records(c.Context, from) {
+		if err == nil && filter.Match(r) {
+			shown, err = true, printRecord(c, r)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if !shown && !c.Bool("json") {
+		fmt.Fprintln(c.App.ErrWriter, "No records to show.")
+	}
+	return nil
+}
+
+func recordFilter(c *cli.Context) (f *store.Filter, err error) {
+	f = &store.Filter{Agent: c.String("agent"), Task: c.String("task"), Tool: c.String("tool"), Text: c.String("search")}
+	if f.Outcome, err = choiceFlag(c, "outcome", audit.Allow, audit.Ask, audit.Deny); err != nil {
+		return nil, err
+	}
+	f.Kind, err = choiceFlag(c, "kind", audit.KindDecision, audit.KindResult, audit.KindRedeem, audit.KindGrant,
+		audit.KindRevoke, audit.KindApproval, audit.KindTask, audit.KindTrust, audit.KindRecovery)
+	if err != nil {
+		return nil, err
+	}
+	if f.Since, err = momentFlag(c, "since"); err != nil {
+		return nil, err
+	}
+	f.Until, err = momentFlag(c, "until")
+	return f, err
+}
+
+func choiceFlag[T ~string](c *cli.Context, name string, choices ...T) (string, error) {
+	if value := c.String(name); c.IsSet(name) && !slices.Contains(choices, T(value)) {
+		return "", fmt.Errorf("--%s %q: want one of %s", name, value, choices)
+	}
+	return c.String(name), nil
+}
+
+// momentFlag reads a time, or a while ago. It is zero if the flag is not set.
+func momentFlag(c *cli.Context, name string) (time.Time, error) {
+	text := strings.TrimSpace(c.String(name))
+	if !c.IsSet(name) {
+		return time.Time{}, nil
+	}
+	if ago, err := time.ParseDuration(text); err == nil && ago >= 0 {
+		return time.Now().Add(-ago), nil
+	}
+	if days, ok := strings.CutSuffix(text, "d"); ok {
+		if n, err := strconv.ParseUint(days, 10, 16); err == nil {
+			return time.Now().AddDate(0, 0, -int(n)), nil
+		}
+	}
+	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
+		if t, err := time.ParseInLocation(layout, strings.Replace(text, " ", "T", 1), time.Local); err == nil {
+			return t, nil
+		}
+	}
+	return time.Time{}, fmt.Errorf(`--%s %q is not a time; write it like 2h, 7d, 2030-01-02 or "2030-01-02 15:04"`, name, text)
+}
+
+func printRecord(c *cli.Context, r *audit.Record) error {
+	if c.Bool("json") {
+		return printJSON(c, r)
+	}
+	label, words := describeRecord(r)
+	words = slices.DeleteFunc(words, func(word string) bool { return word == "" })
+	line := fmt.Sprintf("%6d  %s  %-8s  %s", r.Seq, r.Time.Local().Format(time.DateTime), label, strings.Join(words, "  "))
+	_, err := fmt.Fprintln(c.App.Writer, redact.Visible(line))
+	return err
+}
+
+func describeRecord(r *audit.Record) (label string, words []string) {
+	named := func(name, value string) string {
+		if value == "" {
+			return ""
+		}
+		return name + "=" + value
+	}
+	tool := strings.TrimPrefix(r.Server+"/"+r.Tool, "/")
+	switch r.Kind {
+	case audit.KindDecision:
+		words = []string{r.ID, r.Agent, tool, mainResource(r), named("task", r.Task), named("reason", r.Reason)}
+		if r.Observed {
+			words = append(words, "(not enforced)")
+		}
+		return string(r.Outcome), words
+	case audit.KindResult:
+		ending := "failed"
+		if r.Success != nil && *r.Success {
+			ending = "ok"
+		}
+		return string(r.Kind), []string{r.Decision, r.Agent, tool, ending, (time.Duration(r.DurationUS) * time.Microsecond).String()}
+	}
+	return string(r.Kind), []string{
+		r.ID, r.Event, r.Agent, named("task", r.Task), named("profile", r.Profile), named("by", r.By), cmp.Or(r.Message, r.Workspace),
+	}
+}
+
+// mainResource is the first thing touched that had the call's own outcome.
+func mainResource(r *audit.Record) string {
+	for _, q := range r.Requests {
+		if q.Outcome == r.Outcome && q.Resource.Type != "Tool" {
+			if id := []rune(q.Resource.ID); len(id) > 80 {
+				return string(id[:79]) + "…"
+			}
+			return q.Resource.ID
+		}
+	}
+	return ""
+}
