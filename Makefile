@@ -1,6 +1,8 @@
 FILESYSTEM_SERVER := npx -y @modelcontextprotocol/server-filesystem@2026.8.31
+VERSION ?= 0.1.0
+FUZZTIME ?= 2m
 
-.PHONY: build demo tools test race lint bench
+.PHONY: build demo tools test race fuzz lint bench dist
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o knotrust ./cmd/knotrust
@@ -21,3 +23,14 @@ race: tools
 lint: tools
 	go vet ./...
 	.tools/conda/bin/golangci-lint run ./...
+
+fuzz:
+	scripts/fuzz.sh $(FUZZTIME)
+
+# One package at a time, so that no benchmark shares the machine with another.
+bench: tools
+	go test -p 1 -run '^$$' -bench . -benchtime 1x -timeout 60m ./bench ./tests/gateway ./tests/prove
+	go test -C bench/opa -run '^$$' -bench . -benchtime 1x
+
+dist:
+	packaging/build.sh $(VERSION) dist linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64

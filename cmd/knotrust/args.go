@@ -10,7 +10,7 @@ import (
 // hoistFlags lets flags stand anywhere: it returns args as the command's names,
 // then its flags, then its arguments. Whatever follows "--" stays an argument.
 func hoistFlags(app *cli.App, args []string) []string {
-	if len(args) < 2 || args[len(args)-1] == "--generate-bash-completion" {
+	if len(args) < 2 {
 		return args
 	}
 	names, subcommands := []string{args[0]}, app.Commands

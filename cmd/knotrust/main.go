@@ -56,7 +56,6 @@ func newApp() *cli.App {
 		Name:                      "knotrust",
 		Usage:                     "least privilege for AI agents",
 		Version:                   buildVersion(),
-		EnableBashCompletion:      true,
 		DisableSliceFlagSeparator: true,
 		ExitErrHandler:            func(*cli.Context, error) {},
 		OnUsageError:              usageError,
