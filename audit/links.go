@@ -7,6 +7,7 @@ import (
 	"iter"
 	"runtime"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -101,7 +102,9 @@ func (b *block) parse() {
 		if l.seq, l.prev, l.err = chain.Link(line); len(line) > chain.MaxLine {
 			l.err = errors.New("it is longer than 64 MiB")
 		} else if l.err == nil && !jsontext.Value(line).IsValid(jsontext.AllowDuplicateNames(true)) {
-			l.err = errors.New("it is not valid JSON: it was cut short or altered")
+			if l.err = errors.New("it is not valid JSON: it was cut short or altered"); !utf8.Valid(line) {
+				l.err = errors.New("it is not UTF-8: it was saved in another encoding, cut short or altered")
+			}
 		}
 		if b.links = append(b.links, l); l.err != nil {
 			return

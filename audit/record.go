@@ -21,7 +21,7 @@ const (
 	KindApproval Kind = "approval" // a person answered a held call
 	KindTask     Kind = "task"     // a task started or ended
 	KindTrust    Kind = "trust"    // a workspace's configuration was trusted
-	KindRecovery Kind = "recovery" // a torn last line was set aside
+	KindRecovery Kind = "recovery" // a torn line or damaged records were set aside
 )
 
 // Outcome is the answer to a call. Only [Allow] lets it run.

@@ -1,13 +1,16 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/config"
+	"github.com/knotrust/knotrust/internal/gate"
 	"github.com/knotrust/knotrust/internal/keys"
 	"github.com/knotrust/knotrust/internal/store"
 )
@@ -30,13 +33,27 @@ cut short or rewritten.
 	}
 }
 
+// openLog opens the log even if the policies are broken.
+func openLog(c *cli.Context, readOnly bool) (*config.Project, *store.Store, error) {
+	path, err := findConfig(c)
+	if err != nil {
+		return nil, nil, err
+	}
+	p, err := config.Locate(path)
+	if err != nil {
+		return nil, nil, err
+	}
+	log, err := gate.OpenStore(c.Context, p, readOnly)
+	return p, log, err
+}
+
 // withLog runs a command that takes no arguments and only reads the log.
 func withLog(action func(*cli.Context, *config.Project, *store.Store) error) cli.ActionFunc {
 	return func(c *cli.Context) error {
 		if err := wantArgs(c, 0, 0); err != nil {
 			return err
 		}
-		p, log, err := openStore(c, true)
+		p, log, err := openLog(c, true)
 		if err != nil {
 			return err
 		}
@@ -74,7 +91,8 @@ tell whether a log still starts with exactly these records.
 
    knotrust audit checkpoint >> checkpoints.txt
    knotrust audit checkpoint --ssh-agent`,
-		Flags:  append(signerFlags(), configFlag(), jsonFlag()),
+		Flags: append(signerFlags(), configFlag(), jsonFlag(),
+			&cli.BoolFlag{Name: "last", Usage: "print the latest automatic checkpoint instead", DisableDefaultText: true}),
 		Action: withLog(printCheckpoint),
 	}
 }
@@ -90,16 +108,21 @@ func printCheckpoint(c *cli.Context, p *config.Project, log *store.Store) error 
 			return err
 		}
 	}
-	token, err := log.Checkpoint(c.Context, signer)
+	var token string
+	if !c.Bool("last") {
+		token, err = log.Checkpoint(c.Context, signer)
+	} else if token, err = log.LastCheckpoint(c.Context); errors.Is(err, fs.ErrNotExist) {
+		err = errors.New("there is no automatic checkpoint yet")
+	}
+	if err != nil {
+		return err
+	}
+	checkpoint, err := audit.OpenCheckpoint(token, keys.Public(signer))
 	if err != nil {
 		return err
 	}
 	if !c.Bool("json") {
 		_, err = fmt.Fprintln(c.App.Writer, token)
-		return err
-	}
-	checkpoint, err := audit.OpenCheckpoint(token, keys.Public(signer))
-	if err != nil {
 		return err
 	}
 	return printJSON(c, struct {

@@ -90,10 +90,14 @@ func recordFilter(c *cli.Context) (f *store.Filter, err error) {
 }
 
 func choiceFlag[T ~string](c *cli.Context, name string, choices ...T) (string, error) {
-	if value := c.String(name); c.IsSet(name) && !slices.Contains(choices, T(value)) {
-		return "", fmt.Errorf("--%s %q: want one of %s", name, value, choices)
+	if !c.IsSet(name) || slices.Contains(choices, T(c.String(name))) {
+		return c.String(name), nil
 	}
-	return c.String(name), nil
+	var names []string
+	for _, choice := range choices {
+		names = append(names, string(choice))
+	}
+	return "", fmt.Errorf("--%s %q: want one of %s", name, c.String(name), strings.Join(names, ", "))
 }
 
 // momentFlag reads a time, or a while ago. It is zero if the flag is not set.

@@ -39,7 +39,7 @@ func recoverLog(c *cli.Context) error {
 	if err := wantArgs(c, 0, 0); err != nil {
 		return err
 	}
-	p, log, err := openStore(c, false)
+	p, log, err := openLog(c, false)
 	if errors.Is(err, store.ErrDamaged) { // the local log, which vouches for a database
 		log, err = gate.OpenLocalStore(c.Context, p)
 	}

@@ -97,7 +97,7 @@ func printVerified(c *cli.Context, r verifyReport) error {
 }
 
 func verifyOwnLog(c *cli.Context, checkpoints []audit.Checkpoint) (size uint64, head string, err error) {
-	p, log, err := openStore(c, true)
+	p, log, err := openLog(c, true)
 	if err != nil {
 		return 0, "", err
 	}

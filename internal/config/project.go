@@ -33,6 +33,20 @@ func Load(path string) (*Project, error) {
 	return Build(files)
 }
 
+// Locate reads as much of a project as says where its log is. It has no
+// policies, lock or resolver, and so mistakes in those do not matter.
+func Locate(path string) (*Project, error) {
+	f, err := Read(path)
+	if err != nil {
+		return nil, err
+	}
+	state, err := Home()
+	if err = errors.Join(f.configErr, err); err != nil {
+		return nil, err
+	}
+	return &Project{Config: f.config, Files: f, Dir: f.Dir, State: state}, nil
+}
+
 // Starter returns what "knotrust init" would write in dir, without writing it.
 func Starter(dir string) (*Project, error) { return Build(StarterFiles(dir)) }
 

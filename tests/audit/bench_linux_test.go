@@ -1,0 +1,100 @@
+package audit_test
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/knotrust/knotrust/audit"
+	"github.com/knotrust/knotrust/grants"
+	"github.com/knotrust/knotrust/internal/keys"
+	"github.com/knotrust/knotrust/internal/testenv"
+)
+
+// contender is a command that is timed in turn with others.
+type contender struct {
+	name    string
+	command func() *exec.Cmd
+}
+
+// race reports each one's median time and CPU time as a multiple of the first's.
+func race(b *testing.B, contenders ...contender) {
+	wall, cpu := make([][]time.Duration, len(contenders)), make([][]time.Duration, len(contenders))
+	for b.Loop() {
+		for i, c := range contenders {
+			cmd, start := c.command(), time.Now()
+			if out, err := cmd.CombinedOutput(); err != nil {
+				b.Fatalf("%s: %v\n%s", c.name, err, out)
+			}
+			wall[i] = append(wall[i], time.Since(start))
+			cpu[i] = append(cpu[i], cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime())
+		}
+	}
+	median := func(all []time.Duration) float64 { slices.Sort(all); return all[len(all)/2].Seconds() }
+	for i, c := range contenders {
+		b.Logf("%-16s %8.1f ms %5.2f×   CPU %8.1f ms %5.2f×", c.name,
+			1000*median(wall[i]), median(wall[i])/median(wall[0]), 1000*median(cpu[i]), median(cpu[i])/median(cpu[0]))
+		if i > 0 {
+			b.ReportMetric(median(wall[i])/median(wall[0]), c.name+"/"+contenders[0].name)
+		}
+	}
+}
+
+func addGrants(w *testenv.Workspace, n int) {
+	key, err := keys.Local(w.State)
+	must(w.T, err)
+	records := make([]*audit.Record, n)
+	for i := range records {
+		g := grants.Grant{
+			ID: fmt.Sprintf("g-%016d", i), Agent: "coder", Project: filepath.Base(projectFolder(w)), IssuedAt: time.Now(), Expires: time.Now().Add(time.Hour),
+			Scopes: []grants.Scope{{Actions: []string{"repo.write.files"}, Resource: fmt.Sprintf("scripts/%d/**", i)}},
+		}
+		token, err := grants.Sign(g, key)
+		must(w.T, err)
+		records[i] = &audit.Record{Kind: audit.KindGrant, ID: g.ID, Agent: g.Agent, Expires: g.Expires, Token: token}
+	}
+	record(w, records...)
+	wantAllowed(w.T, hook(w, "Write", fmt.Sprintf("scripts/%d/run.sh", n-1)))
+}
+
+// BenchmarkHook times whole hook processes on logs of several sizes.
+func BenchmarkHook(b *testing.B) {
+	write := func(name, path string, prepare func(*testenv.Workspace)) contender {
+		w := testenv.New(b)
+		prepare(w)
+		return contender{name, func() *exec.Cmd {
+			cmd := w.Command("hook", "claude")
+			cmd.Stdin = strings.NewReader(fileCall(w, "Write", path))
+			return cmd
+		}}
+	}
+	race(b,
+		contender{"node", func() *exec.Cmd { return exec.Command("node", "-e", "0") }},
+		write("empty", "src/app.go", func(*testenv.Workspace) {}),
+		write("1M-records", "src/app.go", func(w *testenv.Workspace) { fill(w, 1_000_000) }),
+		write("200-grants", "scripts/7/run.sh", func(w *testenv.Workspace) { addGrants(w, 200) }),
+		write("10k-grants", "scripts/7/run.sh", func(w *testenv.Workspace) { addGrants(w, 10_000) }),
+	)
+}
+
+// BenchmarkVerify times 1,000,000 records, in the store and exported.
+func BenchmarkVerify(b *testing.B) {
+	w := testenv.New(b)
+	fill(w, 1_000_000)
+	file, err := os.Create(w.Path("log"))
+	must(b, err)
+	export := w.Command("audit", "export")
+	export.Stdout = file
+	must(b, export.Run())
+	must(b, file.Close())
+	race(b,
+		contender{"sha256sum", func() *exec.Cmd { return exec.Command("sha256sum", file.Name()) }},
+		contender{"store", func() *exec.Cmd { return w.Command("audit", "verify") }},
+		contender{"export", func() *exec.Cmd { return w.Command("audit", "verify", "log") }},
+	)
+}
