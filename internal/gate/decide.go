@@ -99,7 +99,8 @@ type attempt struct {
 
 // Decide judges a call and records the answer. Any failure is a denial.
 func (g *Gate) Decide(ctx context.Context, req Request) *Decision {
-	a := g.begin(&req)
+	start, a := time.Now(), g.begin(&req)
+	defer g.report(a, start)
 	a.resolve(g.opts.Observe)
 	g.record(ctx, a)
 	if a.Approval != "" {
@@ -123,10 +124,17 @@ func (g *Gate) Check(ctx context.Context, req Request) *Decision {
 
 // Refuse records a denial that a door made itself.
 func (g *Gate) Refuse(ctx context.Context, req Request, reason, message string) *Decision {
-	a := g.begin(&req)
+	start, a := time.Now(), g.begin(&req)
+	defer g.report(a, start)
 	a.refused = &refusal{reason, errors.New(message)}
 	g.record(ctx, a)
 	return a.Decision
+}
+
+func (g *Gate) report(a *attempt, start time.Time) {
+	if g.opts.Decided != nil {
+		g.opts.Decided(a.Decision, time.Since(start))
+	}
 }
 
 func (g *Gate) begin(req *Request) *attempt {

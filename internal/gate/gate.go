@@ -13,6 +13,7 @@ import (
 	"errors"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/keys"
@@ -35,6 +36,8 @@ type Options struct {
 	Trust, Observe bool
 	// DryRun needs no trust and decides on a copy of the state.
 	DryRun bool
+	// Decided, if set, hears of each answer of Decide and Refuse, and how long it took.
+	Decided func(*Decision, time.Duration)
 }
 
 // Gate judges calls. It is safe for concurrent use.

@@ -181,7 +181,7 @@ func (s *Session) methodRequest(x *exchange, method string, params object) gate.
 		req.Identity, req.Traceparent = x.caller.Identity, x.caller.Traceparent
 	}
 	if req.Traceparent == "" && bytes.Contains(params.get("_meta"), []byte("traceparent")) {
-		req.Traceparent = traceparent(params.child("_meta").text("traceparent"))
+		req.Traceparent = Traceparent(params.child("_meta").text("traceparent"))
 	}
 	if method == methodCallTool {
 		req.Tool, req.Arguments, req.Rewrite = params.text("name"), json.RawMessage(params.get("arguments")), true
@@ -192,9 +192,9 @@ func (s *Session) methodRequest(x *exchange, method string, params object) gate.
 	return req
 }
 
-// traceparent returns s if it has the form of a W3C trace header, so that the
+// Traceparent returns s if it has the form of a W3C trace header, so that the
 // member cannot carry other text into the log.
-func traceparent(s string) string {
+func Traceparent(s string) string {
 	if len(s) != 55 || len(bytes.Trim([]byte(s), "0123456789abcdef-")) > 0 {
 		return ""
 	}

@@ -32,9 +32,14 @@ type process struct {
 // copies its standard error to stderr. When the server exits or the upstream
 // is closed, all that the server started ends with it.
 func Command(argv []string, dir string, stderr io.Writer) Dial {
+	return CommandEnv(argv, dir, nil, stderr)
+}
+
+// CommandEnv is [Command] with an environment; nil is this process's own.
+func CommandEnv(argv []string, dir string, env []string, stderr io.Writer) Dial {
 	return func(_ context.Context, to Receiver) (Upstream, error) {
 		cmd := exec.Command(argv[0], argv[1:]...)
-		cmd.Dir, cmd.Stderr, cmd.WaitDelay = dir, stderr, termGrace
+		cmd.Dir, cmd.Env, cmd.Stderr, cmd.WaitDelay = dir, env, stderr, termGrace
 		p, err := start(cmd, to)
 		if err != nil {
 			return nil, fmt.Errorf("starting the server: %w", err)

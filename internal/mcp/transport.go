@@ -39,6 +39,9 @@ type Caller struct {
 	// Identity is nil for the gate's own.
 	Identity    *gate.Identity
 	Traceparent string
+	// Mirrors holds the Mcp-Param headers of a message that came over HTTP, and is
+	// nil for any other.
+	Mirrors map[string][]string
 	// Reply, if not nil, gets what belongs to this request instead of [Options.Client].
 	Reply Sender
 }
