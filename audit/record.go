@@ -62,6 +62,10 @@ type Record struct {
 	// Method is true when Tool is an MCP method, such as resources/read.
 	Method bool   `json:"method,omitempty"`
 	Dir    string `json:"dir,omitempty"`
+	// Roots are where the server resolves relative paths, if that is not just Dir.
+	// NoFiles is true when its files are on another machine.
+	Roots   []string `json:"roots,omitempty"`
+	NoFiles bool     `json:"no_files,omitempty"`
 	// Arguments are redacted and bounded. Redacted holds a JSON pointer for
 	// each value that differs from what was sent.
 	Arguments json.RawMessage `json:"arguments,omitempty"`

@@ -95,6 +95,8 @@ type attempt struct {
 	repeats uint64
 	// asksAnew is true when the call starts to wait for a person.
 	asksAnew bool
+	// moment is set in a [Simulation].
+	moment *Moment
 }
 
 // Decide judges a call and records the answer. Any failure is a denial.
@@ -208,7 +210,9 @@ func (g *Gate) record(ctx context.Context, a *attempt) {
 
 // conclude fills in the decision from the state.
 func (g *Gate) conclude(a *attempt, st *store.State) {
-	a.Time = time.Now().UTC()
+	if a.Time = time.Now().UTC(); a.moment != nil {
+		a.Time = a.moment.Time
+	}
 	who, err := a.who.complete(a.rules.Project, st)
 	a.Agent, a.Task, a.Profile, a.Roles, a.By = who.Agent, who.Task, who.Profile, who.Roles, who.By
 	if err == nil {
@@ -246,7 +250,9 @@ func (a *attempt) hash() (err error) {
 		a.subject.Effects[i] = grants.Effect{Action: r.Action, Type: string(r.Resource.Type), ID: string(r.Resource.ID)}
 	}
 	a.Forward, a.inert = a.resolved.Arguments, a.resolved.Inert
-	a.CallHash, err = a.subject.Hash(a.resolved.Hashed)
+	if a.CallHash, err = a.subject.Hash(a.resolved.Hashed); a.moment != nil {
+		a.CallHash = cmp.Or(a.moment.CallHash, a.CallHash)
+	}
 	return err
 }
 

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"strings"
@@ -15,6 +16,9 @@ const (
 	maxName    = 256
 	maxMessage = 4096
 )
+
+// maxRoots is the most roots that a record keeps.
+const maxRoots = 32
 
 // chainLife is how long an input_required round waits for the next.
 const chainLife = time.Hour
@@ -41,6 +45,11 @@ func newRecord(req *Request, door string, r *rules) *audit.Record {
 	}
 	if req.Map != req.Server {
 		rec.Map = req.Map
+	}
+	if rec.NoFiles = req.NoFiles; len(req.Roots) != 1 || req.Roots[0] != cmp.Or(req.Dir, r.Dir) {
+		for _, root := range req.Roots[:min(len(req.Roots), maxRoots)] {
+			rec.Roots = append(rec.Roots, cut(root, maxMessage))
+		}
 	}
 	if len(req.Arguments) > 0 {
 		rec.Arguments, rec.Redacted = redact.Arguments(req.Arguments)

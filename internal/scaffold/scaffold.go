@@ -49,6 +49,7 @@ func Write(ctx context.Context, dir, by string) (*Report, error) {
 	// A workspace that was set up before has the policies that its owners want.
 	if _, missing := os.Stat(filepath.Join(dir, filepath.Dir(starter.PolicyFile))); written[config.FileName] || missing != nil {
 		add(starter.PolicyFile, starter.Policy)
+		add(starter.CasesFile, starter.Cases)
 		add(starter.ClaimsFile, starter.Claims)
 	}
 	if err != nil {

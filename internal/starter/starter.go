@@ -16,6 +16,14 @@ const PolicyFile = "policies/starter.cedar"
 //go:embed starter.cedar
 var Policy string
 
+// CasesFile is where the starter policy's test cases go.
+const CasesFile = "policies/starter.test.toml"
+
+// Cases is a suite for "knotrust test" that exercises each starter policy.
+//
+//go:embed starter.test.toml
+var Cases string
+
 // ClaimsFile is where the claims go: outside the policy folder, since they are
 // to be proved and not enforced.
 const ClaimsFile = "claims/starter.cedar"

@@ -42,6 +42,9 @@ func (w *lineWriter) add(r *audit.Record) (line []byte, asRead *audit.Record, er
 	return w.Bytes()[start : w.Len()-1], asRead, err
 }
 
+// ParseLine reads one line of an exported log. It does not check the chain.
+func ParseLine(line []byte) (*audit.Record, error) { return parse(line) }
+
 // parse reads a line. Arguments are kept as they were sent, so they may repeat a name.
 func parse(line []byte) (*audit.Record, error) {
 	seq, prev, err := chain.Link(line)

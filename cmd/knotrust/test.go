@@ -1,0 +1,138 @@
+package main
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/knotrust/knotrust/cedar"
+	"github.com/knotrust/knotrust/internal/config"
+	"github.com/knotrust/knotrust/internal/redact"
+	"github.com/knotrust/knotrust/internal/suite"
+)
+
+func init() { register(testCommand) }
+
+func testCommand() *cli.Command {
+	return &cli.Command{
+		Name: "test", Category: categoryPolicy, ArgsUsage: "[FILE|FOLDER…]",
+		Usage: "check that calls get the answers that your cases expect",
+		Description: `Runs the .toml files in the policy folder, or those named. Each case starts with
+no grants, task or history, whatever your log holds, and runs nothing.
+
+   [[case]]
+   call = "shell"
+   arguments = { command = "cat .env" }
+   outcome = "deny"
+
+   knotrust test
+   knotrust test --strict --junit report.xml
+   knotrust test --run refund policies/billing.test.toml`,
+		Flags: []cli.Flag{
+			configFlag(), jsonFlag(),
+			&cli.BoolFlag{Name: "strict", Usage: "also fail if no case exercises some policy", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "verbose", Aliases: []string{"v"}, Usage: "list the cases that pass too", DisableDefaultText: true},
+			&cli.StringFlag{Name: "run", Usage: "run only the cases whose name holds `TEXT`"},
+			&cli.StringFlag{Name: "junit", Usage: "also write JUnit XML to `FILE`", TakesFile: true},
+		},
+		Action: runTest,
+	}
+}
+
+func runTest(c *cli.Context) error {
+	p, err := loadProject(c)
+	if err != nil {
+		return err
+	}
+	cases, err := chosenCases(c, p)
+	if err != nil {
+		return err
+	}
+	var results []suite.Result
+	failed := 0
+	for _, one := range cases {
+		r := suite.Run(p, one)
+		if results = append(results, r); !r.Passed {
+			failed++
+		}
+		if c.Bool("json") {
+			err = printJSON(c, r)
+		} else if !r.Passed || c.Bool("verbose") {
+			_, err = fmt.Fprint(c.App.Writer, r.Text())
+		}
+		if err != nil {
+			return err
+		}
+	}
+	idle := suite.Unexercised(p.Set, results)
+	if whole := !c.Args().Present() && !c.IsSet("run"); whole || c.Bool("strict") {
+		if err := printUnexercised(c, p, idle); err != nil {
+			return err
+		}
+	}
+	if all := len(p.Set.Policies()); !c.Bool("json") {
+		fmt.Fprintf(c.App.Writer, "%d passed, %d failed; %d of %d policies exercised\n", len(results)-failed, failed, all-len(idle), all)
+	}
+	if c.IsSet("junit") {
+		var report bytes.Buffer
+		if err := errors.Join(suite.WriteJUnit(&report, results), os.WriteFile(c.String("junit"), report.Bytes(), 0o644)); err != nil {
+			return err
+		}
+	}
+	if failed > 0 || c.Bool("strict") && len(idle) > 0 {
+		return statusFindings
+	}
+	return nil
+}
+
+func chosenCases(c *cli.Context, p *config.Project) ([]suite.Case, error) {
+	places := c.Args().Slice()
+	if len(places) == 0 {
+		places = []string{fromHere(p.Files.Abs(p.Policies))}
+	}
+	var cases []suite.Case
+	var mistakes []error
+	for _, place := range places {
+		files, err := suite.Find(place)
+		if err != nil {
+			return nil, err
+		} else if len(files) == 0 {
+			return nil, fmt.Errorf("there is no .toml file of cases in %s\nknotrust: hint: see knotrust test --help", place)
+		}
+		for _, file := range files {
+			read, err := suite.Read(p, file, filepath.ToSlash(file))
+			cases, mistakes = append(cases, read...), append(mistakes, err)
+		}
+	}
+	if err := errors.Join(mistakes...); err != nil {
+		return nil, err
+	}
+	cases = slices.DeleteFunc(cases, func(one suite.Case) bool { return !strings.Contains(one.Name, c.String("run")) })
+	if len(cases) == 0 {
+		return nil, fmt.Errorf("no case has %q in its name", c.String("run"))
+	}
+	return cases, nil
+}
+
+func printUnexercised(c *cli.Context, p *config.Project, policies []*cedar.Policy) error {
+	type item struct {
+		Unexercised string `json:"unexercised"`
+		File        string `json:"file"`
+		Line        int    `json:"line"`
+	}
+	for _, policy := range policies {
+		file := fromHere(p.Files.Abs(policy.File))
+		if !c.Bool("json") {
+			fmt.Fprintf(c.App.Writer, "%s:%d: no case exercises the policy %q\n", redact.Visible(file), policy.Line, policy.ID)
+		} else if err := printJSON(c, item{policy.ID, file, policy.Line}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
