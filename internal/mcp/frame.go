@@ -63,7 +63,7 @@ func readLine(in *bufio.Reader, limit int) (Message, error) {
 // values emptied. That finds the id, which may come last, in bounded memory.
 type outline struct {
 	text              []byte
-	depth             int
+	depth, deepest    int
 	inString, escaped bool
 }
 
@@ -81,6 +81,7 @@ func (o *outline) add(data []byte) {
 			o.inString = true
 		case c == '{' || c == '[':
 			o.depth++
+			o.deepest = max(o.deepest, o.depth)
 		case c == '}' || c == ']':
 			o.depth--
 			keep = o.depth <= 1
@@ -89,6 +90,16 @@ func (o *outline) add(data []byte) {
 			o.text = append(o.text, c)
 		}
 	}
+}
+
+// tooDeep reports a text whose arrays and objects nest past maxDepth.
+func tooDeep(text []byte) bool {
+	if bytes.Count(text, []byte("["))+bytes.Count(text, []byte("{")) <= maxDepth {
+		return false
+	}
+	var o outline
+	o.add(text)
+	return o.deepest > maxDepth
 }
 
 // lineWriter sends each message as one line, and a short one in one write.

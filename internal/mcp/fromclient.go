@@ -16,7 +16,9 @@ import (
 // it returns nil, and a refusal, if any, has been sent by then.
 func (s *Session) FromClient(m Message) (id []byte) {
 	e, err := parseEnvelope(own(m))
-	if err == nil && !utf8.Valid(e.raw) {
+	if tooDeep(m.Data) {
+		err = errTooDeep
+	} else if err == nil && !utf8.Valid(e.raw) {
 		err = fmt.Errorf("%w: it is not UTF-8", errSyntax)
 	}
 	if m.Caller != nil {

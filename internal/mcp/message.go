@@ -20,6 +20,7 @@ const (
 
 var (
 	errTooLong = fmt.Errorf("the message is over the limit of %d MiB", MaxMessage>>20)
+	errTooDeep = fmt.Errorf("the message is nested more than %d levels deep", maxDepth)
 	errBatch   = errors.New("batches are not relayed; send each message by itself")
 	errSyntax  = errors.New("the message is not valid JSON")
 	errNotRPC  = errors.New(`the message lacks "jsonrpc":"2.0"`)

@@ -185,10 +185,20 @@ func (s *scanner) whole(inner func(name []byte) *object) (object, error) {
 	if errors.Is(err, io.EOF) {
 		return nil, errNotObject
 	}
-	if err == nil && len(bytes.Trim(s.data[s.dec.InputOffset():], " \t\r\n")) > 0 {
-		return nil, errors.New("text follows the JSON object")
+	if err == nil {
+		err = s.end()
 	}
-	return o, err
+	if err != nil {
+		return nil, err
+	}
+	return o, nil
+}
+
+func (s *scanner) end() error {
+	if len(bytes.Trim(s.data[s.dec.InputOffset():], " \t\r\n")) > 0 {
+		return errors.New("text follows the JSON value")
+	}
+	return nil
 }
 
 func parseObject(data []byte) (object, error) {
@@ -215,5 +225,8 @@ func parseArray(data []byte) ([][]byte, error) {
 		}
 		items = append(items, item)
 	}
-	return items, nil
+	if _, err := s.dec.ReadToken(); err != nil {
+		return nil, err
+	}
+	return items, s.end()
 }

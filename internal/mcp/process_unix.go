@@ -19,11 +19,23 @@ type group struct {
 
 func startGroup(cmd *exec.Cmd) (*group, error) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	dieWithParent(cmd.SysProcAttr)
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	return &group{id: cmd.Process.Pid}, nil
+	g := &group{id: cmd.Process.Pid}
+	g.guard()
+	return g, nil
+}
+
+// guard adds a shell to the group that kills it once the relay's end of a pipe is
+// closed, as it is even if the relay is killed outright. If that cannot start, as
+// in a container with no shell, the group still ends in every other case.
+func (g *group) guard() {
+	sh := exec.Command("/bin/sh", "-c", `trap "" TERM; read _; kill -9 0`, "knotrust-guard")
+	sh.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: g.id}
+	if _, err := sh.StdinPipe(); err == nil && sh.Start() == nil {
+		go func() { _ = sh.Wait() }() // this keeps the pipe open until the group ends
+	}
 }
 
 // A signal fails only when no one is left to get it.

@@ -65,7 +65,7 @@ func TestBadInputIsRefusedAndRecorded(t *testing.T) {
 		{"two methods", `{"jsonrpc":"2.0","id":1,"method":"ping","method":"tools/call"}`, "1", codeInvalidRequest},
 		{"two paths", call("1", "echo", `{"path":"a","path":".env"}`), "1", 0},
 		{"path in two cases", call("1", "echo", `{"path":"a","PATH":".env"}`), "1", 0},
-		{"nested too deeply", call("1", "echo", `{"a":`+strings.Repeat("[", 300)+strings.Repeat("]", 300)+"}"), "1", 0},
+		{"nested too deeply", call("1", "echo", `{"a":`+strings.Repeat("[", 300)+strings.Repeat("]", 300)+"}"), "1", codeInvalidRequest},
 		{"no id", note(methodCallTool, `{"name":"echo"}`), "null", codeInvalidRequest},
 		{"null id", call("null", "echo", "{}"), "null", codeInvalidRequest},
 		{"no name", ask("1", methodCallTool, `["echo"]`), "1", codeInvalidParams},

@@ -16,6 +16,9 @@ import (
 // MaxMessage is the size in bytes past which a message is refused.
 const MaxMessage = 64 << 20
 
+// maxDepth is the nesting past which a client's message is refused.
+const maxDepth = 200
+
 // Message is one JSON-RPC message on its way. Whoever is handed one must copy
 // Data to keep it after returning, and must not change it.
 type Message struct {
