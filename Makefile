@@ -9,6 +9,8 @@ build:
 
 demo: build
 	./knotrust demo
+	@echo
+	go run ./examples/filesystem -knotrust ./knotrust $(FILESYSTEM_SERVER)
 
 tools:
 	@scripts/install-tools.sh
