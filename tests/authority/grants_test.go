@@ -1,0 +1,124 @@
+package authority
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/knotrust/knotrust/internal/inbox"
+	"github.com/knotrust/knotrust/internal/testenv"
+)
+
+func TestOverlappingSingleUseGrants(t *testing.T) {
+	w := newWorld(t)
+	w.issue("--action", "db/drop", "--uses", "1")
+	w.issue("--action", "tools.call", "--resource", "db/*", "--uses", "1")
+	db := w.wrap("db", "1ms")
+	for range 3 {
+		db.call("drop", dropTmp)
+	}
+	same(t, "verdicts", w.verdicts(), []string{"allow", "allow", "ask"})
+	same(t, "calls", len(w.ran()), 2)
+	same(t, "grants in force", w.Must("grant", "list"), "No grants.\n")
+	for _, g := range testenv.Lines[inbox.Grant](t, w.Must("grant", "list", "--all", "--json")) {
+		same(t, g.ID, fmt.Sprint(g.State, g.Used), "used1")
+	}
+}
+
+func TestGrantAndRevokeReachRunningDoors(t *testing.T) {
+	w := newWorld(t)
+	first, second := w.wrap("db", "1ms"), w.wrap("db", "1ms")
+	try := func() []bool { return []bool{first.call("drop", dropTmp).ran(), second.call("drop", dropUsers).ran()} }
+	same(t, "before", try(), []bool{false, false})
+	grant := w.issue("--action", "db/drop")
+	same(t, "granted", try(), []bool{true, true})
+	contains(t, w.Must("grant", "list"), grant.ID, "live", "db/drop on *")
+	w.Must("grant", "revoke", grant.ID[:len(grant.ID)-2])
+	same(t, "revoked", try(), []bool{false, false})
+	contains(t, w.Must("grant", "show", grant.ID), "revoked")
+	w.refused(grant.Token, "is revoked", "grant", "add", "-")
+}
+
+func TestGrantNamesItsServer(t *testing.T) {
+	w := newWorld(t)
+	w.issue("--action", "db/drop")
+	same(t, "ran on db, other", []bool{w.wrap("db", "1ms").call("drop", dropTmp).ran(), w.wrap("other", "1ms").call("drop", dropTmp).ran()}, []bool{true, false})
+}
+
+func TestClaimsReachPolicies(t *testing.T) {
+	w := newWorld(t)
+	w.Policy("claims", `@id("drop-on-dev") permit (principal, action == Action::"db/drop", resource)
+when { principal.hasTag("db") && principal.getTag("db").contains("dev") };`)
+	db := w.wrap("db", "1ms")
+	w.issue("--claim", "db=prod")
+	w.issue("--claim", "db=dev", "--agent", "another")
+	db.call("drop", dropTmp)
+	w.issue("--claim", "db=dev", "--claim", "db=test")
+	db.call("drop", dropTmp)
+	same(t, "verdicts", w.verdicts(), []string{"ask", "allow"})
+}
+
+func TestMistakenGrantsAreRefused(t *testing.T) {
+	w := newWorld(t)
+	w.refused("", "--for needs a duration", "grant", "issue", "--role", "admin")
+	for _, tc := range []struct {
+		cause string
+		flags []string
+	}{
+		{"gives nothing", nil},
+		{"network_runner", []string{"--role", "network_runer"}},
+		{"repo.write.files", []string{"--action", "repo.write.file", "--resource", "a"}},
+		{"needs a --resource", []string{"--action", "repo.write.files"}},
+		{"needs an --action", []string{"--role", "admin", "--resource", "src/**"}},
+		{"would match no file", []string{"--action", "repo.write.files", "--resource", "./src/**"}},
+		{"not a valid glob", []string{"--action", "repo.write.files", "--resource", "src/["}},
+		{"--uses must be 1 or more", []string{"--role", "admin", "--uses", "0"}},
+		{"--task is empty", []string{"--role", "admin", "--task", ""}},
+		{"not NAME=VALUE", []string{"--claim", "db"}},
+		{"its own key", []string{"--role", "admin", "--sign-only", "--gateway", "http://127.0.0.1"}},
+	} {
+		w.refused("", tc.cause, append([]string{"grant", "issue", "--for", "1h"}, tc.flags...)...)
+	}
+	same(t, "grants", w.Must("grant", "list", "--all", "--json"), "")
+}
+
+func TestReviewEditPublishWithoutRestart(t *testing.T) {
+	w := newWorld(t)
+	files, github := w.wrap("filesystem", "1ms"), w.wrap("github", "1ms")
+	type able struct{ Read, Write, Publish, Merge bool }
+	try := func() able {
+		return able{
+			files.call("read_text_file", fmt.Sprintf(`{"path":%q}`, w.Path("src/app.go"))).ran(),
+			files.call("write_file", fmt.Sprintf(`{"path":%q,"content":"x"}`, w.Path("src/app.go"))).ran(),
+			github.call("create_pull_request", `{"owner":"o","repo":"r","title":"t","head":"h","base":"main"}`).ran(),
+			github.call("merge_pull_request", `{"owner":"o","repo":"r","pullNumber":1}`).ran(),
+		}
+	}
+	w.Must("task", "start", "ISSUE-1", "--profile", "review")
+	same(t, "review", try(), able{Read: true})
+	w.Must("task", "start", "ISSUE-1", "--profile", "edit")
+	same(t, "edit", try(), able{Read: true, Write: true})
+	grant := w.issue("--approve-task", "ISSUE-1")
+	same(t, "publish", try(), able{Read: true, Write: true, Publish: true})
+
+	contains(t, w.Must("task", "start", "ISSUE-2"), "Ended task ISSUE-1", "Task ISSUE-2, profile edit")
+	same(t, "the next task", try(), able{Read: true, Write: true})
+	w.Must("task", "end")
+	w.refused("", "no task", "task", "end")
+	w.Must("task", "start", "ISSUE-1", "--profile", "review")
+	same(t, "the first task again", try(), able{Read: true})
+	same(t, "its grant", w.grant("grant", "show", grant.ID).State, "ended")
+}
+
+func TestApprovedTaskPublishesOnlyThatTask(t *testing.T) {
+	w := newWorld(t)
+	w.Must("task", "start", "ISSUE-2")
+	w.issue("--approve-task", "ISSUE-1")
+	w.issue("--action", "github.merge_pr", "--resource", "**")
+	github := w.wrap("github", "1ms")
+	for _, task := range []string{"ISSUE-2", "ISSUE-1"} {
+		w.Must("task", "start", task)
+		github.call("create_pull_request", `{"owner":"o","repo":"r","title":"ISSUE-1","head":"h","base":"main","task_id":"ISSUE-1"}`)
+		github.call("merge_pull_request", `{"owner":"o","repo":"r","pullNumber":1}`)
+	}
+	same(t, "verdicts", w.verdicts(), []string{"deny missing_attribute", "deny missing_role", "allow", "deny missing_role"})
+}
