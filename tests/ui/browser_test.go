@@ -9,13 +9,16 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"github.com/knotrust/knotrust/internal/testenv"
 )
@@ -128,9 +131,22 @@ func (b *browser) count(selector string, n int) {
 	b.await(fmt.Sprintf("document.querySelectorAll(%q).length === %d", selector, n))
 }
 
+// press sends each character with its key-down event, as a keyboard does, so
+// that a shortcut which takes the key also takes the character.
 func (b *browser) press(keys string) {
 	b.t.Helper()
-	b.do(chromedp.KeyEvent(keys))
+	for _, key := range keys {
+		events := kb.Encode(key)
+		if len(events) == 3 {
+			events[0].Text = events[1].Text
+			events = slices.Delete(events, 1, 2)
+		}
+		for _, event := range events {
+			if _, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, *event); err != nil {
+				b.t.Fatal(err)
+			}
+		}
+	}
 }
 
 // tabTo moves the focus, with the Tab key alone, to the next element that matches.
