@@ -114,14 +114,20 @@ func eachReview(c *cli.Context, s inbox.Service, visit func(*inbox.Review) error
 }
 
 func printReview(w io.Writer, r *inbox.Review) {
-	fmt.Fprintf(w, "%s  %s\n", redact.Visible(r.ID), redact.Visible(strings.TrimPrefix(r.Server+"/"+r.Tool, "/")))
+	fmt.Fprintf(w, "%s  %s\n", redact.Visible(r.ID), redact.Visible(gate.CallName(r.Server, r.Tool)))
 	printDetail(w, "agent", r.Agent)
 	printDetail(w, "caller", r.By)
 	printDetail(w, "task", r.Task)
-	printDetail(w, "folder", r.Dir)
+	if r.Elsewhere {
+		printDetail(w, "folder", r.Dir)
+	}
 	printDetail(w, "expires", expiry(r.Expires))
 	for _, q := range r.Requests {
-		printDetail(w, string(q.Outcome), q.Action+" on "+q.Resource.ID)
+		if q.Resource.Type == "Tool" {
+			printDetail(w, string(q.Outcome), q.Action)
+		} else {
+			printDetail(w, string(q.Outcome), q.Action+" on "+q.Resource.ID)
+		}
 	}
 	for _, f := range r.Fields {
 		switch {

@@ -38,6 +38,8 @@ type Held struct {
 	Tool     string    `json:"tool"`
 	Dir      string    `json:"dir"`
 	CallHash string    `json:"call_hash"`
+	// Workspace is the checkout that its paths are relative to; a project may have several.
+	Workspace string `json:"workspace"`
 	// Arguments are whole and not redacted: all that the call hash covers.
 	Arguments json.RawMessage `json:"arguments"`
 	Requests  []audit.Request `json:"requests"`
@@ -67,7 +69,7 @@ func (g *Gate) hold(ctx context.Context, a *attempt) {
 		V: 1, Exact: a.resolved.Hashed, Roles: a.Roles, Map: call.Map, Method: call.Method, Roots: call.Roots, Rewrite: call.Rewrite, NoFiles: call.NoFiles,
 		Held: Held{
 			ID: a.Approval, Time: a.Time, Expires: a.Expires, Agent: a.Agent, Task: a.Task, By: a.By,
-			Server: call.Server, Tool: call.Tool, Dir: a.subject.Dir, CallHash: a.CallHash, Requests: slices.Clone(a.Requests),
+			Server: call.Server, Tool: call.Tool, Dir: a.subject.Dir, Workspace: a.rules.Dir, CallHash: a.CallHash, Requests: slices.Clone(a.Requests),
 		},
 	}
 	notice := f.Held

@@ -39,7 +39,7 @@ type writeArguments struct {
 // addDiff shows what a write of one file would change. A whole new text is
 // compared with the file as it is now. An edit is compared with the text that it
 // names, since only its tool knows where that will match.
-func (r *Review) addDiff(workspace string) {
+func (r *Review) addDiff() {
 	writes := slices.DeleteFunc(slices.Clone(r.Requests), func(q audit.Request) bool { return q.Action != "repo.write.files" })
 	var args writeArguments
 	if len(writes) != 1 || len(r.Arguments) > maxDiff || json.Unmarshal(r.Arguments, &args) != nil {
@@ -62,7 +62,7 @@ func (r *Review) addDiff(workspace string) {
 	}
 	path := filepath.FromSlash(writes[0].Resource.ID)
 	if !filepath.IsAbs(path) {
-		path = filepath.Join(workspace, path)
+		path = filepath.Join(r.Workspace, path)
 	}
 	if old, ok := currentText(path); ok {
 		r.Diff = hunks(old, *text)

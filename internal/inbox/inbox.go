@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/grants"
 	"github.com/knotrust/knotrust/internal/gate"
+	"github.com/knotrust/knotrust/internal/model"
 )
 
 // Service acts for one approver. An id may be any unique prefix.
@@ -56,18 +56,24 @@ type Grant struct {
 	Gives string `json:"gives"`
 }
 
-// Explanation is a decision, its result if it ran, and the reasons in words.
+// Explanation is a decision, and its result if it ran.
 type Explanation struct {
-	Decision *audit.Record `json:"decision"`
-	Result   *audit.Record `json:"result,omitempty"`
-	Text     string        `json:"text"`
+	gate.Explanation
+	// Fields are the recorded arguments: redacted and bounded.
+	Fields []Field `json:"fields"`
 }
 
 // Gives says in one line what a grant gives, and what narrows it.
 func Gives(g *grants.Grant) string {
 	var parts []string
 	for _, s := range g.Scopes {
-		parts = append(parts, strings.Join(s.Actions, ", ")+" on "+s.Resource)
+		actions := strings.Join(s.Actions, ", ")
+		onlyTools := !slices.ContainsFunc(s.Actions, func(a string) bool { return model.Group(a) != model.ToolsCall })
+		if onlyTools && (s.Resource == "*" || s.Resource == actions) {
+			parts = append(parts, actions+" with any arguments")
+		} else {
+			parts = append(parts, actions+" on "+s.Resource)
+		}
 	}
 	for _, role := range g.Roles {
 		parts = append(parts, "role "+role)

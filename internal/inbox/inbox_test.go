@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -82,14 +83,14 @@ func testService(t *testing.T, g *gate.Gate, s Service) {
 	held := must(s.Pending(ctx))
 	same(t, "held", []string{held[0].ID, string(held[0].Arguments), held[1].ID}, []string{first.Approval, arguments, second.Approval})
 	same(t, "review", must(s.Review(ctx, first.Approval)), &Review{
-		Held: held[0], Fields: []Field{{Name: "t", Text: "<tmp>"}, {Name: "n", Text: "9223372036854775801"}}, Offer: "db/drop on db/drop",
+		Held: held[0], Fields: []Field{{Name: "t", Text: "<tmp>"}, {Name: "n", Text: "9223372036854775801"}}, Offer: "db/drop with any arguments",
 	})
 	once := must(s.Approve(ctx, first.Approval, 0))
 	same(t, "after approval", decide(t, g, "db", "drop", arguments).Outcome, audit.Allow)
 	same(t, "its grant", must(s.Grant(ctx, once.ID)).State, "used")
 	same(t, "reject", s.Reject(ctx, second.Approval, "not today"), nil)
 	refusal := must(s.Explain(ctx, decide(t, g, "db", "vacuum", `{}`).ID))
-	same(t, "the explanation has the approver's words", strings.Contains(refusal.Text, "not today"), true)
+	same(t, "the explanation has the approver's words", strings.Contains(refusal.Decision.Message, "not today"), true)
 	if _, err := s.Review(ctx, second.Approval); !errors.Is(err, gate.ErrNotFound) {
 		t.Errorf("reviewing an answered call: %v", err)
 	}
@@ -103,7 +104,9 @@ func testService(t *testing.T, g *gate.Gate, s Service) {
 		states[grant.ID] = grant.State
 	}
 	same(t, "grants", states, map[string]string{once.ID: "used", issued.ID: "revoked", added.ID: "live"})
-	newest := must(s.Timeline(ctx, Query{Span: time.Hour})).Records[0]
+	timeline := must(s.Timeline(ctx, Query{Span: time.Hour}))
+	same(t, "about", []string{timeline.About[issued.ID], timeline.About[second.Approval]}, []string{issued.Gives, "db/vacuum"})
+	newest := timeline.Records[0]
 	same(t, "the last record", []string{string(newest.Kind), newest.By}, []string{"revoke", "approver"})
 }
 
@@ -128,9 +131,46 @@ func TestTimelinePagesAndCounts(t *testing.T) {
 	} {
 		q.Span = 24 * time.Hour
 		got := must(s.Timeline(t.Context(), q))
-		last := got.Buckets[buckets-1]
-		same(t, fmt.Sprint(q), page{len(got.Records), last.Allow, last.Ask, last.Deny, got.More}, want)
+		sum := page{Records: len(got.Records), More: got.More}
+		for _, b := range got.Buckets {
+			sum.Allow, sum.Ask, sum.Deny = sum.Allow+b.Allow, sum.Ask+b.Ask, sum.Deny+b.Deny
+		}
+		same(t, fmt.Sprint(q), sum, want)
 	}
+}
+
+func TestChartStartsWhereTheLogDoes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, start := newGate(t), time.Now()
+		decide(t, g, "db", "drop", `{}`)
+		time.Sleep(30 * time.Minute)
+		decide(t, g, "", "secrets.read", `{"path":".env"}`)
+		time.Sleep(30 * time.Minute)
+		got := must(Local{Gate: g}.Timeline(t.Context(), Query{Span: 24 * time.Hour})).Buckets
+		same(t, "buckets", []Bucket{got[0], got[30]}, []Bucket{{Start: start, Ask: 1}, {Start: start.Add(30 * time.Minute), Deny: 1}})
+	})
+}
+
+func TestLateApprovalRunsAndAuthorityExpires(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newGate(t)
+		s, drop := Local{Gate: g}, func() *gate.Decision { return decide(t, g, "db", "drop", `{}`) }
+		id := drop().Approval
+		time.Sleep(g.Project().Approvals.Hold + 5*time.Minute)
+		must(s.Approve(t.Context(), id, 0))
+		same(t, "the retry", drop().Outcome, audit.Allow)
+
+		must(s.Approve(t.Context(), drop().Approval, time.Hour))
+		time.Sleep(59 * time.Minute)
+		same(t, "within the hour", drop().Outcome, audit.Allow)
+		time.Sleep(time.Minute)
+		late := drop()
+		same(t, "after it", late.Outcome, audit.Ask)
+
+		time.Sleep(g.Project().Approvals.Expire)
+		_, err := s.Approve(t.Context(), late.Approval, 0)
+		same(t, "an expired request is not found", errors.Is(err, gate.ErrNotFound), true)
+	})
 }
 
 func TestDiff(t *testing.T) {

@@ -91,7 +91,7 @@ func (l Local) Explain(ctx context.Context, id string) (*Explanation, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Explanation{e.Decision, e.Result, e.Text()}, nil
+	return &Explanation{*e, fields(e.Decision.Arguments)}, nil
 }
 
 func described(status *gate.GrantStatus, err error) (*Grant, error) {

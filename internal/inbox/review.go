@@ -17,6 +17,8 @@ import (
 // unredacted: whoever shows it must make hidden characters visible.
 type Review struct {
 	gate.Held
+	// Elsewhere is true when the call's folder is not the root of the inbox's workspace.
+	Elsewhere bool `json:"elsewhere,omitempty"`
 	// Fields are the arguments in their order, with numbers as they were written.
 	Fields []Field `json:"fields"`
 	// Diff holds the hunks of a unified diff, if the call writes one text file.
@@ -47,7 +49,8 @@ func (l Local) Review(ctx context.Context, id string) (*Review, error) {
 		return nil, fmt.Errorf("%d calls have an id that starts with %q; give more of it", len(held), id)
 	}
 	r := &Review{Held: held[0], Fields: fields(held[0].Arguments)}
-	r.addDiff(l.Gate.Project().Dir)
+	r.Elsewhere = r.Dir != l.Gate.Project().Dir
+	r.addDiff()
 	if grant, err := l.Gate.Narrowest(ctx, r.ID); err != nil {
 		r.OnlyOnce = err.Error()
 	} else {

@@ -2,6 +2,7 @@ package authority
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -94,6 +95,24 @@ func TestAllowForAWhileIsNarrow(t *testing.T) {
 	grant := w.grant("approve", call.ID, "--for", "1h")
 	same(t, "what was offered and granted", []string{call.Offer, grant.Gives}, []string{"repo.write.files on Makefile", "repo.write.files on Makefile"})
 	same(t, "writes", []bool{write("Makefile", "all:\n"), write("Makefile", "other:\n"), write("README.md", "x")}, []bool{true, true, false})
+}
+
+// Checkouts of one project share a log, and so an inbox.
+func TestDiffReadsTheCallersCheckout(t *testing.T) {
+	w := newWorld(t)
+	other := *w.Workspace
+	other.Dir = w.Dir + "-2"
+	if err := os.CopyFS(other.Path("policies"), os.DirFS(w.Path("policies"))); err != nil {
+		t.Fatal(err)
+	}
+	other.Write("knotrust.toml", w.Read("knotrust.toml"))
+	other.Write("Makefile", "theirs\n")
+	other.Must("trust", "--yes")
+	files, write := (&world{&other, w.ledger}).wrap("filesystem", "1ms"), fmt.Sprintf(`{"path":%q,"content":"new\n"}`, other.Path("Makefile"))
+	files.call("write_file", write)
+	contains(t, w.Must("approvals"), "folder    "+other.Dir, "| -theirs\n    | +new")
+	w.Must("approve", w.held().ID)
+	same(t, "the retry ran", files.call("write_file", write).ran(), true)
 }
 
 func TestApproverSeesHiddenCharacters(t *testing.T) {

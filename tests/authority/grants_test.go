@@ -31,7 +31,7 @@ func TestGrantAndRevokeReachRunningDoors(t *testing.T) {
 	same(t, "before", try(), []bool{false, false})
 	grant := w.issue("--action", "db/drop")
 	same(t, "granted", try(), []bool{true, true})
-	contains(t, w.Must("grant", "list"), grant.ID, "live", "db/drop on *")
+	contains(t, w.Must("grant", "list"), grant.ID, "live", "db/drop with any arguments")
 	w.Must("grant", "revoke", grant.ID[:len(grant.ID)-2])
 	same(t, "revoked", try(), []bool{false, false})
 	contains(t, w.Must("grant", "show", grant.ID), "revoked")

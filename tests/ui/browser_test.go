@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -52,6 +53,8 @@ func startUI(w *testenv.Workspace) string {
 type browser struct {
 	t   *testing.T
 	ctx context.Context
+	// foreign is set once the tab has left knotrust's page.
+	foreign atomic.Bool
 }
 
 // newBrowser starts Chromium. An exception in the page, or anything that its
@@ -77,19 +80,19 @@ func newBrowser(t *testing.T) *browser {
 		stopClock()
 		watching.Wait()
 	})
+	b := &browser{t: t, ctx: ctx}
 	messages := chromedp.Console(ctx)
 	watching.Go(func() {
 		for m, err := range messages {
 			if err != nil {
 				return
 			}
-			if !strings.Contains(m.Text, "401") && (m.IsException() || m.Type == "error") {
+			if !b.foreign.Load() && !strings.Contains(m.Text, "401") && (m.IsException() || m.Type == "error") {
 				t.Errorf("in the page: %s", m)
 			}
 		}
 	})
-	b := &browser{t, ctx}
-	b.do(chromedp.EmulateViewport(1100, 860))
+	b.do(chromedp.EmulateViewport(1040, 800, chromedp.EmulateScale(1.5)))
 	return b
 }
 

@@ -3,6 +3,8 @@ package ui
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -41,23 +43,25 @@ func settle() { time.Sleep(700 * time.Millisecond) }
 
 func TestInbox(t *testing.T) {
 	w := testenv.New(t)
-	w.Write("Makefile", "test:\n\tgo test ./...\n")
+	w.Write("Makefile", "test:\n\tgo vet ./...\n\tgo test ./...\n")
 	w.Must("task", "start", "ISSUE-253")
 	call, b := newAgent(t, w), newBrowser(t)
 	b.do(chromedp.Navigate(startUI(w)))
 	b.see("No call is waiting", "task ISSUE-253")
+	b.look("empty")
 	b.await(`!location.href.includes("token")`)
 
-	const write = `{"file_path":"Makefile","content":"test:\n\tgo test -race ./...\n"}`
+	const write = `{"file_path":"Makefile","content":"test:\n\tgo vet ./...\n\tgo test -race ./...\n"}`
 	const refund, drop = `{"order":"A-1042","cents":1999}`, `{"table":"users"}`
 	call(audit.Ask, "claude/Write", write)
 	call(audit.Ask, "billing/refund", refund)
+	b.count("article", 2)
+	b.look("inbox") // docs/inbox.png is its light half
 	call(audit.Ask, "db/drop", drop)
 	b.count("article", 3)
 	b.await(`document.title === "(3) knotrust"`)
 	b.await(`[...document.querySelectorAll(".removed, .added")].map(e => e.textContent).join() === "-\tgo test ./...,+\tgo test -race ./..."`)
 	b.see("repo.write.files on Makefile", "1999")
-	b.look("inbox")
 
 	// All by keyboard: for an hour, once, and no.
 	settle()
@@ -90,6 +94,7 @@ func TestInbox(t *testing.T) {
 
 	b.press("3")
 	b.see("3 allow", "5 ask", "2 deny")
+	b.see("repo.write.files on Makefile", "just keep it")
 	b.await(`document.querySelectorAll("#chart rect").length >= 3`)
 	b.look("timeline")
 	b.press("/.env")
@@ -97,7 +102,7 @@ func TestInbox(t *testing.T) {
 	b.see("0 allow", "1 deny")
 	b.tabTo("#record-rows button")
 	b.press(kb.Enter)
-	b.see("read-secrets", "secrets_reader")
+	b.see("read-secrets", "To allow it", "secrets_reader", "file_path")
 	b.look("explanation")
 	b.press(kb.Escape)
 	b.count("dialog[open]", 0)
@@ -167,6 +172,39 @@ func TestSignIn(t *testing.T) {
 
 	w.Write("policies/new.cedar", "// not trusted yet\n")
 	b.see("knotrust trust")
+}
+
+// Another page on this machine gets nowhere, even with the token.
+func TestOtherOriginsAreRefused(t *testing.T) {
+	w := testenv.New(t)
+	newAgent(t, w)(audit.Ask, "db/drop", `{}`)
+	address, token, _ := strings.Cut(startUI(w), "#token=")
+	approve := address + "api/v1/approvals/" + testenv.Lines[gate.Held](t, w.Must("approvals", "--json"))[0].ID + "/approve"
+	post := fmt.Sprintf(`void fetch(%q, {method: "POST", body: "{}", headers: {Authorization: "Bearer %s", "Content-Type": "application/json"}})
+		.then(r => document.body.append("status " + r.status), () => document.body.append("blocked"))`, approve, token)
+	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintf(w, `<!doctype html><form method="post" enctype="text/plain" action="%s"><button>Send</button></form>`, approve)
+	}))
+	defer other.Close()
+
+	b := newBrowser(t)
+	b.foreign.Store(true)
+	b.do(chromedp.Navigate(other.URL))
+	b.eval(post)
+	b.see("blocked")
+	b.tabTo("button")
+	b.press(kb.Enter)
+	b.see("another origin")
+	// Chromium itself points every name under localhost at this machine, as a rebound name would be.
+	b.do(chromedp.Navigate(strings.Replace(address, "127.0.0.1", "rebound.localhost", 1)))
+	b.see("the Host is not a loopback address")
+	if grants := w.Must("grant", "list", "--all", "--json"); grants != "" {
+		t.Fatalf("a call was approved: %s", grants)
+	}
+
+	b.do(chromedp.Navigate(address))
+	b.eval(post)
+	b.see("status 200")
 }
 
 func TestListensOnlyOnLoopback(t *testing.T) {

@@ -2,17 +2,21 @@
 
 /**
  * @typedef {{project: string, approver: string, task?: string, seq: number, problem?: string}} Status
- * @typedef {{action: string, resource: {type: string, id: string}, outcome: string, labels?: string[]}} Effect
+ * @typedef {{policy: string, file?: string, line?: number, effect: string, clause?: string, error?: string}} Finding
+ * @typedef {{action: string, resource: {type: string, id: string}, outcome: string, labels?: string[],
+ *   policies?: string[], findings?: Finding[], remedy?: string}} Effect
+ * @typedef {{name: string, text: string, in_diff?: boolean}} Field
  * @typedef {{id: string, expires: string, agent: string, task?: string, by?: string, server?: string, tool: string,
- *   dir?: string, requests: Effect[], fields: {name: string, text: string, in_diff?: boolean}[], diff?: string, offer?: string,
+ *   dir: string, elsewhere?: boolean, requests: Effect[], fields: Field[], diff?: string, offer?: string,
  *   only_once?: string}} Review
  * @typedef {{id: string, state: string, gives: string, agent: string, issuer: string, used?: number, uses?: number,
  *   expires: string, problem?: string}} Grant
  * @typedef {{seq: number, time: string, kind: string, id?: string, agent?: string, by?: string, task?: string,
  *   server?: string, tool?: string, outcome?: string, reason?: string, event?: string, message?: string,
- *   observed?: boolean, requests?: Effect[]}} Entry
+ *   observed?: boolean, requests?: Effect[], profile?: string, door?: string, grants?: string[], approval?: string}} Entry
+ * @typedef {{decision: Entry, fields: Field[], result?: {success?: boolean, duration_us?: number, message?: string}}} Explanation
  * @typedef {{start: string, allow: number, ask: number, deny: number}} Bucket
- * @typedef {{records: Entry[], buckets: Bucket[], more: boolean, partial: boolean}} Timeline
+ * @typedef {{records: Entry[], about: Record<string, string>, buckets: Bucket[], more: boolean, partial: boolean}} Timeline
  */
 
 const tokenKey = "knotrust-token";

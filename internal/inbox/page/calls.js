@@ -1,7 +1,8 @@
 // The inbox: a card for each call that waits.
 
 import { api } from "./api.js";
-import { all, badge, block, byID, callName, code, el, notify, quiet, visible, when } from "./dom.js";
+import { all, byID, callName, code, el, notify, quiet, visible, when } from "./dom.js";
+import { effects, facts, fields } from "./parts.js";
 
 /** How long a card that has just appeared or moved ignores answers, so that a click meant for another cannot land on it. */
 const settleMS = 600;
@@ -34,35 +35,20 @@ function remove(card) {
 
 /** @param {import("./api.js").Review} call */
 function card(call) {
-  const who = [call.agent, call.by && `for ${call.by}`, call.task && `task ${call.task}`, call.dir && `in ${call.dir}`];
+  const who = [call.agent, call.by && `for ${call.by}`, call.task && `task ${call.task}`];
   const node = el("article", { id: `call-${call.id}`, className: "card stop", tabIndex: -1, ariaLabel: callName(call) },
-    el("div", { className: "row" },
+    el("div", { className: "row head" },
       el("h2", {}, callName(call)),
+      quiet(who.filter(Boolean).join(" · ")),
       el("span", { className: "quiet end" }, code(call.id), " · expires ", when(call.expires))),
-    el("p", { className: "quiet" }, who.filter(Boolean).join(" · ")),
-    el("h3", {}, "Effects"), effects(call.requests),
-    call.fields.length > 0 && el("h3", {}, "Arguments"), fields(call),
-    call.diff && el("h3", {}, "Change"), call.diff && diff(call.diff));
+    facts([
+      ["Effects", effects(call.requests)],
+      ["Folder", call.elsewhere && call.dir && code(call.dir)],
+      ["Arguments", fields(call.fields)],
+      ["Change", call.diff && diff(call.diff)],
+    ]));
   node.append(answers(call, node));
   return node;
-}
-
-/** @param {import("./api.js").Effect[]} requests */
-function effects(requests) {
-  return el("div", { className: "effects" }, all(requests.flatMap(({ outcome, action, resource, labels }) => [
-    badge(outcome), code(action), el("span", {}, code(resource.id), " ", quiet(labels?.join(", "))),
-  ])));
-}
-
-/**
- * A long value is folded only when the diff shows it.
- * @param {import("./api.js").Review} call
- */
-function fields(call) {
-  return el("dl", {}, all(call.fields.flatMap(({ name, text, in_diff }) => [
-    el("dt", {}, code(name)),
-    el("dd", {}, in_diff ? el("details", {}, el("summary", {}, "Shown as a change below"), block(text)) : block(text)),
-  ])));
 }
 
 /** @param {string} text a unified diff */
@@ -104,13 +90,12 @@ function answers(call, node) {
   const why = el("input", { ariaLabel: "Why you reject it", placeholder: "Tell the agent why (optional)" });
   const reject = () => answer("reject", { why: why.value });
   why.onkeydown = (event) => void (event.key === "Enter" && !event.isComposing && reject());
-  return el("div", {},
-    el("div", { className: "row answer" },
+  return el("div", { className: "answer" },
+    el("div", { className: "row" },
       el("button", { name: "once", className: "primary", onclick: () => answer("approve", {}) }, "Approve once"),
-      call.offer && el("button", { name: "while", onclick: () => answer("approve", { for: period.value }) }, "Allow for"),
-      call.offer && period,
-      why,
-      el("button", { name: "reject", className: "danger", onclick: reject }, "Reject")),
+      call.offer && el("span", { className: "joined" },
+        el("button", { name: "while", onclick: () => answer("approve", { for: period.value }) }, "Allow for"), period),
+      el("span", { className: "joined end" }, why, el("button", { name: "reject", className: "danger", onclick: reject }, "Reject"))),
     problem,
     el("p", { className: "quiet" }, ...(call.offer ? ["Allowing for a while grants ", code(call.offer)] : [call.only_once])));
 }

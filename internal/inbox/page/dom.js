@@ -93,5 +93,12 @@ export function refill(list, items) {
 /** @param {{server?: string, tool?: string}} call */
 export const callName = ({ server, tool }) => [server, tool].filter(Boolean).join("/");
 
+const noticeMS = 8000;
+let noticeTimer = 0;
+
 /** @param {string} text */
-export const notify = (text) => byID("notice").replaceChildren(visible(text));
+export function notify(text) {
+  byID("notice").replaceChildren(visible(text));
+  clearTimeout(noticeTimer);
+  noticeTimer = setTimeout(() => byID("notice").replaceChildren(), noticeMS);
+}

@@ -1,7 +1,8 @@
-// The timeline: a chart of outcomes, the records, and each decision's explanation.
+// The timeline: a chart of outcomes, and the records.
 
 import { api } from "./api.js";
-import { badge, block, byID, callName, code, el, field, notify, quiet, refill, row, visible, when } from "./dom.js";
+import { badge, byID, callName, code, el, field, quiet, refill, row, when } from "./dom.js";
+import { explain } from "./explanation.js";
 
 const outcomes = /** @type {const} */ (["allow", "ask", "deny"]);
 
@@ -26,7 +27,7 @@ export async function refreshTimeline() {
   /** @type {import("./api.js").Timeline} */
   const timeline = await api(`timeline?${query}`);
   chart(timeline);
-  refill(byID("record-rows"), timeline.records.map((entry) => (entry.kind === "decision" ? decisionRow(entry) : eventRow(entry))));
+  refill(byID("record-rows"), timeline.records.map((entry) => (entry.kind === "decision" ? decisionRow(entry) : eventRow(entry, timeline.about))));
   oldestShown = timeline.records.at(-1)?.seq ?? 0;
   byID("no-records").hidden = timeline.records.length > 0;
   byID("older").hidden = !timeline.more;
@@ -37,32 +38,23 @@ export async function refreshTimeline() {
 function decisionRow(entry) {
   const effects = entry.requests?.filter(({ resource }) => resource.type !== "Tool") ?? [];
   const decisive = effects.find(({ outcome }) => outcome === entry.outcome) ?? effects[0];
-  const open = el("button", { id: `record-${entry.seq}`, className: "link stop", onclick: () => explain(entry) },
+  const open = el("button", { id: `record-${entry.seq}`, className: "link stop", onclick: () => explain(entry.id ?? "") },
     callName(entry) || "unreadable call", " ", decisive && quiet(code(decisive.resource.id.slice(0, 160))));
   return row(when(entry.time), badge(entry.outcome ?? ""), open, quiet(entry.reason, entry.observed && " (not enforced)"), who(entry));
 }
 
-/** @param {import("./api.js").Entry} entry */
-function eventRow(entry) {
-  const what = [entry.event, entry.id ?? entry.task].filter(Boolean).join(" ");
-  return row(when(entry.time), badge(entry.kind), what, quiet(entry.message), who(entry));
+/**
+ * @param {import("./api.js").Entry} entry
+ * @param {Record<string, string>} about
+ */
+function eventRow(entry, about) {
+  const name = entry.kind === "approval" ? entry.event : entry.kind;
+  const subject = entry.id ? (Object.hasOwn(about, entry.id) && about[entry.id]) || entry.id : [entry.event, entry.task].filter(Boolean).join(" ");
+  return row(when(entry.time), badge(name ?? "", ""), el("span", { className: "quiet", title: entry.id ?? "" }, subject), quiet(entry.message), who(entry));
 }
 
 /** @param {import("./api.js").Entry} entry */
-const who = (entry) => quiet([entry.by, entry.agent, entry.task].filter(Boolean).join(" · "));
-
-/** @param {import("./api.js").Entry} entry */
-async function explain(entry) {
-  try {
-    /** @type {{text: string}} */
-    const { text } = await api(`decisions/${encodeURIComponent(entry.id ?? "")}`);
-    byID("explanation-title").replaceChildren(badge(entry.outcome ?? ""), " ", visible(callName(entry)));
-    byID("explanation-body").replaceChildren(el("h3", {}, "Explanation"), block(text));
-    /** @type {HTMLDialogElement} */ (byID("explanation")).showModal();
-  } catch (error) {
-    notify(/** @type {Error} */ (error).message);
-  }
-}
+const who = (entry) => quiet([entry.by, entry.kind === "decision" && entry.agent, entry.task].filter(Boolean).join(" · "));
 
 /** @param {import("./api.js").Timeline} timeline */
 function chart({ buckets, partial }) {

@@ -1,0 +1,34 @@
+package authority
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestRemovedRecordsAreNoticed(t *testing.T) {
+	w := newWorld(t)
+	w.issue("--action", "db/drop", "--uses", "10")
+	db := w.wrap("db", "1ms")
+	for range 10 {
+		db.call("drop", dropTmp)
+	}
+	db.close()
+	w.Write("checkpoint", w.Must("audit", "checkpoint"))
+	w.Must("audit", "verify", "--checkpoint", "checkpoint")
+
+	lines := slices.Collect(strings.Lines(w.Must("audit", "export")))
+	segments, _ := filepath.Glob(filepath.Join(w.State, "*", "*", "*.jsonl"))
+	if len(segments) != 1 {
+		t.Fatalf("the log's segments are %q, want one", segments)
+	}
+	if err := os.WriteFile(segments[0], []byte(strings.Join(lines[:len(lines)-10], "")), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	out := w.Run("audit", "verify", "--checkpoint", "checkpoint")
+	same(t, "exit status", out.Code, 1)
+	contains(t, out.Stdout+out.Stderr, "shortened")
+	same(t, "a use came back", w.wrap("db", "1ms").call("drop", dropTmp).ran(), false)
+}
