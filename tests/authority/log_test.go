@@ -20,7 +20,7 @@ func TestRemovedRecordsAreNoticed(t *testing.T) {
 	w.Must("audit", "verify", "--checkpoint", "checkpoint")
 
 	lines := slices.Collect(strings.Lines(w.Must("audit", "export")))
-	segments, _ := filepath.Glob(filepath.Join(w.State, "*", "*", "*.jsonl"))
+	segments, _ := filepath.Glob(filepath.Join(w.State, "projects", "*", "log", "*.jsonl"))
 	if len(segments) != 1 {
 		t.Fatalf("the log's segments are %q, want one", segments)
 	}
