@@ -19,7 +19,7 @@ func taskCommand() *cli.Command {
 		Usage:    "say what agents in this workspace are working on",
 		Category: categoryAuthority,
 		Description: `A task sets the profile of running agents from their next call on. Ending it
-ends its grants, its waiting calls and its history.
+ends its waiting calls, its history and the grants that name it.
 
    knotrust task start ISSUE-253 --profile review
    knotrust task start ISSUE-253 --profile edit
@@ -56,6 +56,9 @@ func startTask(c *cli.Context, local inbox.Local) error {
 	}
 	if before.ID != "" && before.ID != c.Args().First() && !c.Bool("json") {
 		fmt.Fprintf(c.App.Writer, taskEnded, redact.Visible(before.ID))
+		if err := noteLastingGrants(c, local); err != nil {
+			return err
+		}
 	}
 	return showTask(c, local)
 }
@@ -90,5 +93,19 @@ func endTask(c *cli.Context, local inbox.Local) error {
 	if err != nil {
 		return err
 	}
-	return printEvent(c, id, "ended", taskEnded)
+	if err := printEvent(c, id, "ended", taskEnded); err != nil || c.Bool("json") {
+		return err
+	}
+	return noteLastingGrants(c, local)
+}
+
+// noteLastingGrants names the grants that no task's end takes away.
+func noteLastingGrants(c *cli.Context, local inbox.Local) error {
+	all, err := local.Grants(c.Context)
+	for _, g := range all {
+		if g.State == "live" && g.Task == "" && g.ApproveTask == "" {
+			fmt.Fprintf(c.App.Writer, "%s names no task and stays in force: %s\n", redact.Visible(g.ID), redact.Visible(g.Gives))
+		}
+	}
+	return err
 }

@@ -102,7 +102,8 @@ func TestReviewEditPublishWithoutRestart(t *testing.T) {
 
 	contains(t, w.Must("task", "start", "ISSUE-2"), "Ended task ISSUE-1", "Task ISSUE-2, profile edit")
 	same(t, "the next task", try(), able{Read: true, Write: true})
-	w.Must("task", "end")
+	lasting := w.issue("--role", "network_runner")
+	same(t, "task end", w.Must("task", "end"), "Ended task ISSUE-2, with its grants and history.\n"+lasting.ID+" names no task and stays in force: role network_runner\n")
 	w.refused("", "no task", "task", "end")
 	w.Must("task", "start", "ISSUE-1", "--profile", "review")
 	same(t, "the first task again", try(), able{Read: true})

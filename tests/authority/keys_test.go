@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -63,7 +64,7 @@ func TestColleaguesGrantWithinCeiling(t *testing.T) {
 	w := newWorld(t)
 	// The colleague has the same files, and a state folder of their own.
 	colleague := *w.Workspace
-	colleague.Env = append(w.Env[:len(w.Env):len(w.Env)], "KNOTRUST_HOME="+t.TempDir())
+	colleague.Env = append(slices.Clip(w.Env), "KNOTRUST_HOME="+t.TempDir())
 	sign := func(flags ...string) string {
 		return colleague.Must(append([]string{"grant", "issue", "--for", "1h", "--sign-only"}, flags...)...)
 	}
