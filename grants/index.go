@@ -84,10 +84,7 @@ func (x *Index) shelve(e *entry) {
 		return
 	}
 	for _, s := range g.Scopes {
-		at.start = s.Resource
-		if i := strings.IndexAny(s.Resource, `*?[{\`); i >= 0 {
-			at.start = strings.TrimSuffix(s.Resource[:i], "/") // "src/**" matches "src"
-		}
+		at.start = model.GlobStart(s.Resource)
 		for _, at.action = range s.Actions {
 			x.shelves[at] = append(x.shelves[at], e)
 			if !slices.Contains(x.starts[at.action], len(at.start)) {

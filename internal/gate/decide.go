@@ -215,9 +215,6 @@ func (g *Gate) conclude(a *attempt, st *store.State) {
 	}
 	who, err := a.who.complete(a.rules.Project, st)
 	a.Agent, a.Task, a.Profile, a.Roles, a.By = who.Agent, who.Task, who.Profile, who.Roles, who.By
-	if err == nil {
-		err = g.indexGrants(a.rules, st)
-	}
 	if err != nil {
 		a.deny(ConfigError, err)
 		return
@@ -228,6 +225,10 @@ func (g *Gate) conclude(a *attempt, st *store.State) {
 			return
 		}
 		if a.repeats = repeated(st, a.Record); a.repeats != 0 {
+			return
+		}
+		if err := g.indexGrants(a.rules, st, a.CallHash, a.subject.Effects); err != nil {
+			a.deny(ConfigError, err)
 			return
 		}
 		t := newTrial(a.rules, a.resolved, a.Record, st, a.req.Continuation)

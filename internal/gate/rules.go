@@ -23,6 +23,9 @@ const (
 	lazyInterval = 100 * time.Millisecond
 )
 
+// With more effects than maxReachEffects, indexing every grant is the quicker way.
+const maxReachEffects = 256
+
 // rules is one reading of the configuration, with what is derived from it.
 type rules struct {
 	*config.Project
@@ -119,11 +122,13 @@ func (g *Gate) issuers(r *rules) ([]grants.Issuer, error) {
 	return all, nil
 }
 
-// indexGrants brings the index up to date. It runs under the log's lock.
-func (g *Gate) indexGrants(r *rules, st *store.State) error {
+// indexGrants makes the index ready for a call. It runs under the log's lock.
+func (g *Gate) indexGrants(r *rules, st *store.State, callHash string, effects []grants.Effect) error {
 	if r.index != nil && r.indexed == st.LastGrant {
 		return nil
 	}
+	// A hook's first call is its last, so that call gets only the grants in reach.
+	whole := r.index != nil || len(effects) > maxReachEffects
 	if r.index == nil || !r.hasLocal {
 		var issuers []grants.Issuer
 		if len(st.Grants) > 0 {
@@ -137,11 +142,13 @@ func (g *Gate) indexGrants(r *rules, st *store.State) error {
 	}
 	r.index.Set(func(yield func(id, token string) bool) {
 		for id, held := range st.Grants {
-			if held.Dead == "" && !yield(id, held.Token) {
+			if held.Dead == "" && (whole || held.Reach.Covers(callHash, effects)) && !yield(id, held.Token) {
 				return
 			}
 		}
 	})
-	r.indexed = st.LastGrant
+	if whole {
+		r.indexed = st.LastGrant
+	}
 	return nil
 }

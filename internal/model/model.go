@@ -50,3 +50,11 @@ func LiteralGlob(id string) string {
 	}
 	return glob.String()
 }
+
+// GlobStart returns text that every id that the glob matches starts with.
+func GlobStart(glob string) string {
+	if i := strings.IndexAny(glob, `*?[{\`); i >= 0 {
+		return strings.TrimSuffix(glob[:i], "/") // "src/**" matches "src"
+	}
+	return glob
+}

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"crypto"
-	"encoding/base64"
 	"log/slog"
 	"strings"
 	"sync"
@@ -140,14 +139,7 @@ func (s *Store) LastCheckpoint(ctx context.Context) (token string, err error) {
 
 // claimedMark reads a checkpoint without checking its signature. That is safe
 // here, where a checkpoint can only make us refuse.
-func claimedMark(token []byte) mark {
-	parts := strings.Split(string(token), ".")
-	if len(parts) != 3 {
-		return mark{}
-	}
-	payload, _ := base64.RawURLEncoding.DecodeString(parts[1])
-	return jsonMark(payload)
-}
+func claimedMark(token []byte) mark { return jsonMark(claims(string(token))) }
 
 func jsonMark(data []byte) (at mark) {
 	if json.Unmarshal(data, &at) != nil {

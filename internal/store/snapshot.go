@@ -25,12 +25,12 @@ func encodeSnapshot(state *State) ([]byte, error) {
 	}
 	size := len(head) + 64
 	for id, g := range state.Grants {
-		size += len(id) + len(g.Token) + len(g.Task) + len(g.ApproveTask) + 40
+		size += len(id) + len(g.Token) + len(g.Reach) + len(g.Task) + len(g.ApproveTask) + 40
 	}
 	data := appendText(append(make([]byte, 0, size), snapshotMagic...), string(head))
 	data = binary.AppendVarint(data, int64(len(state.Grants)))
 	for id, g := range state.Grants {
-		for _, text := range [...]string{id, g.Token, g.Task, g.ApproveTask, g.Dead} {
+		for _, text := range [...]string{id, g.Token, string(g.Reach), g.Task, g.ApproveTask, g.Dead} {
 			data = appendText(data, text)
 		}
 		for _, n := range [...]int64{g.Expires.Unix(), int64(g.Expires.Nanosecond()), int64(g.Used)} {
@@ -60,7 +60,7 @@ func decodeSnapshot(data []byte) (*State, error) {
 	for i := range grants {
 		id := r.text()
 		grants[i] = Grant{
-			Token: r.text(), Task: r.text(), ApproveTask: r.text(), Dead: r.text(),
+			Token: r.text(), Reach: Reach(r.text()), Task: r.text(), ApproveTask: r.text(), Dead: r.text(),
 			Expires: time.Unix(r.number(), r.number()).UTC(), Used: int(r.number()),
 		}
 		state.Grants[id] = &grants[i]

@@ -9,7 +9,7 @@ import (
 )
 
 func TestSnapshotKeepsEveryFieldOfAGrant(t *testing.T) {
-	g := Grant{Token: "t", Expires: time.Unix(5, 6).UTC(), Task: "a", ApproveTask: "b", Used: 7, Dead: "revoked"}
+	g := Grant{Token: "t", Reach: "r", Expires: time.Unix(5, 6).UTC(), Task: "a", ApproveTask: "b", Used: 7, Dead: "revoked"}
 	for field, value := range reflect.ValueOf(g).Fields() {
 		if value.IsZero() {
 			t.Errorf("set Grant.%s here, and store it in encodeSnapshot", field.Name)

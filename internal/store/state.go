@@ -57,6 +57,7 @@ type State struct {
 // Grant is a signed grant and what has become of it.
 type Grant struct {
 	Token       string    `json:"token"`
+	Reach       Reach     `json:"reach,omitzero"`
 	Expires     time.Time `json:"expires"`
 	Task        string    `json:"task,omitzero"`
 	ApproveTask string    `json:"approve_task,omitzero"`
@@ -154,7 +155,7 @@ func (s *State) Apply(r *audit.Record) {
 		s.Redeemed[r.ID] = r.Expires
 	case audit.KindGrant:
 		if s.Grants[r.ID] == nil {
-			s.Grants[r.ID] = &Grant{Token: r.Token, Expires: r.Expires, Task: r.Task, ApproveTask: r.ApproveTask}
+			s.Grants[r.ID] = &Grant{Token: r.Token, Reach: reachOf(r.Token), Expires: r.Expires, Task: r.Task, ApproveTask: r.ApproveTask}
 		}
 		s.LastGrant = r.Prev + r.ID
 		s.forgetRefusals()
