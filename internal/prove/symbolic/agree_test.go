@@ -79,7 +79,7 @@ func randomCall(r *rand.Rand) entities.Call {
 		direct(pick(r, "repo.read.files", "repo.write.files", "secrets.read"), "path", ".", "/", "src", "src/app.go", "src/.env", "src/a:/b", "srcs/é", "knotrust.toml", "/etc/example"),
 		direct("repo.write.files", "path", "src/app.go", "a", ".git/config"),
 		direct("shell", "command", "ls src", "go test", "knotrust trust", "a --token=abcdefgh12345678"),
-		direct("net.fetch", "url", "https://example.org", "https://api.example.org/a", "http://badexample.org:81", "http://192.0.2.1", "http://[2001:db8::1]/a", "file:///etc"),
+		direct("net.fetch", "url", "https://example.org", "https://api.example.org/a", "http://badexample.org:81", "http://192.0.2.1", "http://[2001:db8::1]/a", "file:///etc", "https://example.org/ghp_"+strings.Repeat("a1B", 12)),
 		direct(pick(r, "git.push", "remote.read"), "repo", "acme/shop", "gitlab.com/a/b/c"),
 		entities.Call{
 			Server: "other", Method: true, Tool: pick(r, "resources/read", "prompts/get", "sampling/createMessage"),
@@ -113,10 +113,9 @@ func randomRequest(t *testing.T, r *rand.Rand, resolver *entities.Resolver) symb
 		},
 		Context: types.NewRecord(types.RecordMap{
 			"task_id": pick[types.String](r, "", "T-1", "team"), "now": types.NewDatetimeFromMillis(pick[int64](r, 0, -1, 1893456000000, 1893490000123, -9e18)),
-			"history": types.NewRecord(types.RecordMap{"actions": texts(), "count": pick[types.Long](r, 0, 1, 5000, math.MaxInt64)}),
 		}),
 	}
-	return request.Approving(issuers()).Resolved(call, &call.Requests[r.IntN(len(call.Requests))])
+	return request.Approving(issuers()).Resolved(call, &call.Requests[r.IntN(len(call.Requests))]).After(texts(), pick[types.Long](r, 0, 1, 5000, math.MaxInt64))
 }
 
 // describe returns a policy that applies to just the requests that the policies
@@ -167,11 +166,7 @@ func parse(t *testing.T, text string) []policyast.Policy {
 }
 
 func shapeOf(r symbolic.Request) symbolic.Shape {
-	shape := symbolic.Shape{Action: r.Action, Resource: r.Resource.UID.Type}
-	if !slices.Contains(names.Shapes(), shape) {
-		shape.Action = model.ToolsCall
-	}
-	return shape
+	return symbolic.Shape{Action: names.ShapeOf(r.Action), Resource: r.Resource.UID.Type}
 }
 
 func solve(t *testing.T, solver *smt.Solver, w *symbolic.World, goal *smt.Term) (example symbolic.Request, found bool) {

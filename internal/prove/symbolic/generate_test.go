@@ -29,7 +29,7 @@ var grammar = map[string][]string{
 		`Path::"."`, `Path::"/"`, `Path::"src"`, `Path::"src/"`, `Path::"src/app.go"`, `Path::"/etc"`, `Path::"sr"`, `Path::""`,
 		`Label::"secret"`, `Label::"writable"`, `Label::"knotrust"`, `Label::"protected"`, `Label::"nothing"`,
 		`Domain::"example.org"`, `Domain::"org"`, `Domain::"0.2.1"`, `Domain::"192.0.2.1"`, `Domain::"2001:db8::1"`,
-		`Url::"https://example.org:443/"`, `Url::"http://[2001:db8::1]:80/a"`, `Url::"https://example.org/"`,
+		`Url::"https://example.org:443/"`, `Url::"http://[2001:db8::1]:80/a"`, `Url::"https://example.org/"`, `Url::"https://example.org:443/[redacted]"`,
 		`Server::"billing"`, `Server::"other"`, `Server::"other/a"`, `Tool::"billing/refund"`, `Tool::"shell"`,
 		`Repo::"github.com/acme/shop"`, `Repo::"gitlab.com/a/b/c"`, `Command::"ls src"`, `Resource::"note://a"`, `Prompt::"other/greet"`,
 	},

@@ -127,6 +127,9 @@ func urlID(scheme, host string, port int64, path string) string {
 }
 
 func (w *World) isURL(e *entity, id string) *smt.Term {
+	if hidden, _ := redact.Text(id); hidden != id || strings.Contains(id, redact.Mark) {
+		return w.guess(kindBool, "a Url whose id holds a credential", e.name, id)[0].term
+	}
 	is := func(attribute, text string) *smt.Term { return w.Like(w.text(e, attribute), text) }
 	if path, ok := strings.CutPrefix(id, "file://"); ok {
 		return w.And(is("scheme", "file"), is("path", path))

@@ -46,6 +46,14 @@ func (n Names) Shapes() []Shape {
 	return shapes
 }
 
+// ShapeOf returns the action of the shapes that cover an action.
+func (n Names) ShapeOf(action string) string {
+	if _, named := slices.BinarySearch(n.Tools, action); !named && model.Group(action) == model.ToolsCall {
+		return model.ToolsCall
+	}
+	return action
+}
+
 func resourceTypes(action string) []types.EntityType {
 	switch action {
 	case "repo.read.files", "repo.write.files", "secrets.read":
@@ -79,8 +87,11 @@ type World struct {
 
 type shared struct {
 	*smt.Builder
+	Shape Shape
 	// Gaps says why a model may not be a true example.
 	Gaps []Gap
+	// Involved names the policies whose scope can hold here.
+	Involved []string
 
 	names                             Names
 	principal, action, resource, tool *entity
@@ -93,6 +104,7 @@ type shared struct {
 	setByName    map[string]*set
 	recordByName map[string]*record
 	shortNames   map[string]string
+	involved     map[string]bool
 
 	inexact []*smt.Term // where a gap matters
 	plain   []*smt.Term // what makes an example easy to read
@@ -100,11 +112,14 @@ type shared struct {
 	err     error
 }
 
+// A plain example lies between these times, in milliseconds.
+const year2030, year2100 = 1893456000000, 4102444800000
+
 // New returns the world of a shape.
 func New(shape Shape, names Names) *World {
 	w := &World{shared: &shared{
-		Builder: smt.NewBuilder(), names: names, literals: map[types.EntityUID]*entity{},
-		setByName: map[string]*set{}, recordByName: map[string]*record{}, shortNames: map[string]string{},
+		Builder: smt.NewBuilder(), Shape: shape, names: names, literals: map[types.EntityUID]*entity{},
+		setByName: map[string]*set{}, recordByName: map[string]*record{}, shortNames: map[string]string{}, involved: map[string]bool{},
 	}}
 	w.principal = w.newEntity("Agent", "principal", nil)
 	w.action = w.named(types.NewEntityUID("Action", types.String(shape.Action)))
@@ -113,9 +128,12 @@ func New(shape Shape, names Names) *World {
 	}
 	count := w.variable(kindLong, "count")
 	w.Assume(w.Not(w.Less(count[0].term, w.Int(0))))
+	done, now := w.stringSet("history"), w.variable(kindDatetime, "now")
+	w.Assume(w.Equal(w.contains(done[0].set, scalar(kindString, w.action.id)[0]), w.Less(w.Int(0), count[0].term)))
+	w.plain = append(w.plain, w.Between(year2030, now[0].term, year2100))
 	context := map[string]value{
-		"task_id": w.variable(kindString, "task"), "now": w.variable(kindDatetime, "now"),
-		"history": w.recordOf(map[string]value{"actions": w.stringSet("history"), "count": count}),
+		"task_id": w.variable(kindString, "task"), "now": now,
+		"history": w.recordOf(map[string]value{"actions": done, "count": count}),
 	}
 	if shape.Resource == "Tool" {
 		w.resource = w.newEntity("Tool", "resource", w.action.id)
@@ -143,6 +161,9 @@ func (w *World) Approving(issuers types.Set) *World {
 	return w.as(&principal)
 }
 
+// Covers reports whether the world's shape has an action's requests.
+func (w *World) Covers(action string) bool { return w.names.ShapeOf(action) == w.Shape.Action }
+
 // short returns a brief name for a long one, since names are built from names.
 func (w *World) short(name string) string {
 	if w.shortNames[name] == "" {
@@ -158,6 +179,9 @@ func (w *World) Policy(p *policyast.Policy) (applies, fails *smt.Term) {
 		return smt.False, smt.False
 	}
 	w.policy = fmt.Sprintf("%q (%s:%d)", p.ID, p.File, p.Line)
+	if !w.involved[w.policy] {
+		w.involved[w.policy], w.Involved = true, append(w.Involved, w.policy)
+	}
 	result := boolean(smt.True)
 	for _, clause := range policyast.Clauses(p.AST) {
 		result = w.andThen(result, func() value { return w.eval(clause) })
