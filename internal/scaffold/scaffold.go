@@ -41,7 +41,7 @@ func Write(ctx context.Context, dir, by string) (*Report, error) {
 	report, written := &Report{}, map[string]bool{}
 	add := func(name, text string) {
 		if err == nil {
-			written[name], err = create(filepath.Join(dir, name), text)
+			written[name], err = Create(filepath.Join(dir, name), text)
 			report.Files = append(report.Files, File{name, written[name]})
 		}
 	}
@@ -76,8 +76,8 @@ func Write(ctx context.Context, dir, by string) (*Report, error) {
 	return report, gate.Trust(ctx, p, by)
 }
 
-// create writes a file unless something has that name, a dangling link included.
-func create(file, text string) (written bool, err error) {
+// Create writes a file unless something has that name, a dangling link included.
+func Create(file, text string) (written bool, err error) {
 	if err := os.MkdirAll(filepath.Dir(file), 0o755); err != nil {
 		return false, err
 	}

@@ -20,6 +20,9 @@ import (
 // Version is the format of case files.
 const Version = 1
 
+// Refuse is the expected outcome that both ask and deny meet.
+const Refuse audit.Outcome = "refuse"
+
 // Case is a call, what came before it, and the answer that it must get.
 type Case struct {
 	Name string `toml:"name"`

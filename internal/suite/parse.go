@@ -166,8 +166,8 @@ func (s *Step) check(p *config.Project, report reporter) {
 	if maps := p.Resolver.Maps(); s.Map != "" && !slices.Contains(maps, s.Map) {
 		report("map", fmt.Errorf("there is no map named %q%s", s.Map, suggest.Hint(s.Map, maps)))
 	}
-	if !slices.Contains([]audit.Outcome{"", audit.Allow, audit.Ask, audit.Deny}, s.Outcome) {
-		report("outcome", fmt.Errorf(`the outcome %q is not "allow", "ask" or "deny"`, s.Outcome))
+	if !slices.Contains([]audit.Outcome{"", audit.Allow, audit.Ask, audit.Deny, Refuse}, s.Outcome) {
+		report("outcome", fmt.Errorf(`the outcome %q is not "allow", "ask", "deny", or "refuse" for either of those two`, s.Outcome))
 	}
 	if s.Reason != "" && s.Outcome == audit.Allow {
 		report("reason", errors.New("an allowed call has no reason; name its policy instead"))

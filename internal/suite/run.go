@@ -122,7 +122,7 @@ func (r *run) step(s Step) (*audit.Record, error) {
 
 func (r *run) compare(want Step, got *audit.Record) error {
 	switch policies := deciding(got); {
-	case got.Outcome != want.Outcome:
+	case got.Outcome != want.Outcome && (want.Outcome != Refuse || got.Outcome == audit.Allow):
 		return fmt.Errorf("want %s, got %s", want.Outcome, got.Outcome)
 	case want.Reason != "" && got.Reason != want.Reason:
 		return fmt.Errorf("want the reason %s, got %s", want.Reason, got.Reason)
