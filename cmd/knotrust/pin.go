@@ -27,6 +27,7 @@ func pinCommand() *cli.Command {
 is pinned, a tool that is new or changed is hidden and refused until it is pinned again.
 
    knotrust pin --name filesystem -- npx -y @modelcontextprotocol/server-filesystem .
+   knotrust pin --name crm --url https://crm.example.org/mcp --header 'Authorization: Bearer ${CRM_TOKEN}'
    knotrust pin --name github --from tools.json
    knotrust pin --name filesystem --check -- mcp-server-filesystem .`,
 		Flags: slices.Concat(upstreamFlags(), []cli.Flag{
@@ -81,8 +82,8 @@ func pin(c *cli.Context) error {
 
 func toolsToPin(c *cli.Context, p *config.Project) ([]config.Tool, error) {
 	if file := c.String("from"); file != "" {
-		if c.Args().Present() {
-			return nil, usageError(c, errors.New("give --from or a command, not both"), false)
+		if c.Args().Present() || c.IsSet("url") {
+			return nil, usageError(c, errors.New("give --from, or a command or --url, not both"), false)
 		}
 		text, err := textfile.Read(file, mcp.MaxMessage)
 		if err != nil {

@@ -21,13 +21,14 @@ func wrapCommand() *cli.Command {
 		Name:      "wrap",
 		Category:  categoryGuard,
 		Usage:     "stand between an MCP client and a server, and judge each call",
-		ArgsUsage: "-- COMMAND [ARGUMENT…]",
+		ArgsUsage: "(-- COMMAND [ARGUMENT…] | --url URL)",
 		Description: `Give this to an MCP client in place of the server's own command. Without a
-command, it starts the one under [servers.NAME] in knotrust.toml.
+command or --url, it uses the server under [servers.NAME] in knotrust.toml.
 
    knotrust wrap --name filesystem -- npx -y @modelcontextprotocol/server-filesystem .
    knotrust wrap --name files --map filesystem --profile review -- mcp-server-filesystem .
-   knotrust wrap --name billing --observe -- ./billing-server`,
+   knotrust wrap --name billing --observe -- ./billing-server
+   knotrust wrap --name crm --url https://crm.example.org/mcp --header 'Authorization: Bearer ${CRM_TOKEN}'`,
 		Flags: slices.Concat(upstreamFlags(), []cli.Flag{
 			&cli.StringFlag{Name: "map", Usage: "read the server's tools with the tool map `NAME`", DefaultText: "the server's name"},
 			&cli.DurationFlag{Name: "hold", Usage: "hold a call for `TIME` while it waits for approval", DefaultText: "45s, or as configured"},
@@ -76,7 +77,7 @@ func relay(c *cli.Context, o mcp.Options, stderr *mcp.Stderr) error {
 	if err != nil {
 		return err
 	}
-	o.Command, o.Dir = server.command, server.dir
+	o.Command, o.Dir, o.NoFiles = server.command, server.dir, server.noFiles
 	o.Log = func(line string) { fmt.Fprintln(stderr, "knotrust:", line) }
 	if untrusted != nil {
 		o.Log("every call is refused for now: " + untrusted.Error())
