@@ -41,7 +41,7 @@ func Verify(log io.Reader, checkpoints ...Checkpoint) (size uint64, head string,
 		return 0, "", v.blame(nil)
 	}
 	if len(v.due) > 0 {
-		return 0, "", bad(v.size+1, "it is missing: the log has %d records, and a checkpoint fixed %d", v.size, v.due[len(v.due)-1].Size)
+		return 0, "", bad(v.size+1, "it is missing: the log was shortened to %d records, and a checkpoint fixed %d", v.size, v.due[len(v.due)-1].Size)
 	}
 	return v.size, v.head.String(), nil
 }
