@@ -62,6 +62,8 @@ type Tree struct {
 	// From is set for the destination of a copy or move: the files written below
 	// Path are those that now lie below From.
 	From string
+	// Names, unless nil, are the files below Path, whether or not they exist now.
+	Names []string
 	// FollowLinks is true when links met on the way are followed.
 	FollowLinks bool
 	// Skip reports whether the program leaves out an entry, and for a folder all

@@ -16,6 +16,9 @@ import (
 type Repository struct {
 	// Top is the top of the working tree.
 	Top string
+	// Embedded is true if git may take a folder on the way to Top for a bare
+	// repository, whose configuration is then an ordinary file.
+	Embedded bool
 	// dir holds this checkout's HEAD; common holds what linked worktrees share.
 	dir, common string
 }
@@ -25,8 +28,10 @@ func Find(dir string) (Repository, bool) {
 	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
 		dir = resolved
 	}
+	embedded := false
 	for top := filepath.Clean(dir); ; top = filepath.Dir(top) {
-		r := Repository{Top: top, dir: filepath.Join(top, ".git")}
+		embedded = embedded || filepath.Base(top) != ".git" && read(filepath.Join(top, "HEAD")) != ""
+		r := Repository{Top: top, Embedded: embedded, dir: filepath.Join(top, ".git")}
 		if info, err := os.Stat(r.dir); err == nil {
 			if !info.IsDir() {
 				r.dir = from(top, strings.TrimPrefix(read(r.dir), "gitdir: "))
@@ -35,7 +40,7 @@ func Find(dir string) (Repository, bool) {
 			return r, true
 		}
 		if top == filepath.Dir(top) {
-			return Repository{}, false
+			return Repository{Embedded: embedded}, false
 		}
 	}
 }
@@ -95,7 +100,7 @@ func Remote(dir, name string) (effect.Repo, bool) {
 // Push returns where "git push remote branch" would go, with the Action
 // git.push. Either name may be empty, and branch may be a refspec. The push is
 // plain if it is unforced and surely goes to one branch other than the default.
-// The repository is the zero value if it is not known.
+// The repository has no name if the remote is not a hosted one.
 func Push(dir, remote, branch string, force bool) (repo effect.Repo, plain bool) {
 	r, ok := Find(dir)
 	if !ok {
@@ -114,11 +119,10 @@ func Push(dir, remote, branch string, force bool) (repo effect.Repo, plain bool)
 	if urls == nil {
 		urls = c["remote."+remote+".url"]
 	}
-	if len(urls) != 1 {
-		return effect.Repo{}, false
-	}
-	if repo, ok = Parse(urls[0]); !ok {
-		return effect.Repo{}, false
+	if len(urls) == 1 {
+		repo, _ = Parse(urls[0])
+	} else if _, err := os.Lstat(filepath.Join(r.Top, remote)); len(urls) > 1 || remote != "origin" || err == nil {
+		return effect.Repo{}, false // git takes what is no remote for a path or a URL
 	}
 	repo.Action = "git.push"
 	if force || c.redirects(remote) {

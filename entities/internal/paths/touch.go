@@ -98,12 +98,13 @@ func (s *Survey) add(f effect.File) {
 	if f.Tree.From != "" {
 		source = s.locate(f.Tree.From, false)
 	}
-	if !source.dir {
-		return
-	}
 	t := tree{Survey: s, Tree: f.Tree, access: f.Access, seen: map[string]bool{source.real: true}}
-	t.state(source.real)
-	t.walk(source.real, "", p, top.Labels)
+	if f.Tree.Names != nil {
+		t.named(p.real, top.Labels)
+	} else if source.dir {
+		t.state(source.real)
+		t.walk(source.real, "", p, top.Labels)
+	}
 }
 
 func (s *Survey) locate(path string, noFollow bool) place {

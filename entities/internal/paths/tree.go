@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"github.com/knotrust/knotrust/entities/internal/effect"
@@ -22,6 +23,20 @@ func (t *tree) state(dir string) {
 	for _, path := range t.w.state {
 		if t.From == "" && t.Skip == nil && within(dir, path) && t.w.Exists(path) {
 			t.Touches = append(t.Touches, t.touch(place{real: path}, t.access))
+		}
+	}
+}
+
+// named visits the files of a list in place of those on disk.
+func (t *tree) named(dir string, judged []string) {
+	for _, rel := range t.Names {
+		if t.entries++; t.entries > maxEntries || len(t.Touches) > effect.Max/4 {
+			t.doubt("%.200q holds too many files to check; name a smaller folder", t.w.id(dir))
+			return
+		}
+		touch := t.touch(place{real: child(dir, filepath.FromSlash(rel))}, t.access)
+		if t.matters(touch, false, judged) && (t.Skip == nil || !t.Skip(rel, false)) {
+			t.Touches = append(t.Touches, touch)
 		}
 	}
 }

@@ -97,7 +97,7 @@ func (x *expansion) apply(e *Effect) {
 	case len(e.Run) > 0:
 		words := x.words(e.Run)
 		for _, dir := range x.Dirs {
-			x.add(x.Programs.Argv(words, shell.Env{Dir: dir, Home: x.Workspace.Home()}))
+			x.add(x.Programs.Argv(words, x.shellEnv(dir)))
 		}
 	case e.Read+e.List+e.Write+e.Chdir != "":
 		x.files(e)
@@ -125,12 +125,16 @@ func (x *expansion) text(e *Effect, text string) {
 	default:
 		before := x.size()
 		for _, dir := range x.Dirs {
-			x.add(x.Programs.Line(text, shell.Env{Dir: dir, Home: x.Workspace.Home()}))
+			x.add(x.Programs.Line(text, x.shellEnv(dir)))
 		}
 		if x.size() == before { // a comment, say; policy still has the last word
 			x.Commands = append(x.Commands, effect.Command{Action: "shell.run.local", Class: "inspect", Words: []string{":"}})
 		}
 	}
+}
+
+func (x *expansion) shellEnv(dir string) shell.Env {
+	return shell.Env{Dir: dir, Home: x.Workspace.Home(), Workspace: x.Workspace.Root()}
 }
 
 func (x *expansion) add(set effect.Set, err error) {

@@ -1,0 +1,92 @@
+package shell
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/knotrust/knotrust/entities/internal/effect"
+)
+
+// aftermath gathers the ways in which one part of a line may change the files
+// that another part is judged on, which is before either runs.
+type aftermath struct {
+	// copies are the copies, moves and links made. Those in otherwise are made
+	// instead if their target has become a folder, or has ceased to be one.
+	copies, otherwise []copied
+	// reshapes counts the commands that make, move or remove files.
+	reshapes int
+	// linker is the first command that makes or moves a link, and linked the
+	// range of its own effects.
+	linker []string
+	linked [2]int
+	// listed says that a glob or a walk has looked at a folder.
+	listed bool
+	// steered says that git, or a search that reads ignore files, runs.
+	steered bool
+}
+
+type copied struct {
+	from string
+	to   effect.File
+}
+
+// settle judges what the parts of the line do to one another, in any order.
+func (l *line) settle() {
+	if l.linker != nil {
+		others := slices.Concat(l.set.Files[:l.linked[0]], l.set.Files[l.linked[1]:])
+		if l.listed || slices.ContainsFunc(others, func(f effect.File) bool { return f.Access != effect.List || !exists(f.Path) }) {
+			l.ask("the line makes or moves a link, so its other paths may lead elsewhere", l.linker...)
+		}
+	}
+	if l.reshapes > 1 {
+		for _, c := range l.otherwise {
+			l.file(c.to)
+		}
+		l.copies = append(l.copies, l.otherwise...)
+	}
+	l.carry()
+	for _, f := range l.set.Files {
+		if f.Access != effect.Write {
+			continue
+		}
+		if name := filepath.Base(f.Path); l.steered && in(name, ".gitignore .ignore .rgignore HEAD") {
+			l.ask("the line changes "+name+", which decides what its other commands read", name)
+		}
+		// A new name can come back through a glob or a listing as a flag, or as several words.
+		for path := filepath.Clean(f.Path); l.listed && l.spend(1) && !exists(path) && path != filepath.Dir(path); path = filepath.Dir(path) {
+			if name := filepath.Base(path); name[0] == '-' || strings.ContainsAny(name, blanks+`'"\`) || strings.ContainsAny(name, wildcards) && len(l.set.Commands) > 1 && !f.NoFollow {
+				l.ask("the line makes a file whose name its other commands may misread", name)
+			}
+		}
+	}
+}
+
+// carry judges, at a copy's destination, what the line itself puts in its source.
+func (l *line) carry() {
+	folders := slices.DeleteFunc(slices.Clone(l.copies), func(c copied) bool { return c.to.Tree == nil })
+	if len(folders) == 0 {
+		return
+	}
+	// A file goes through each copy at most once.
+	for round, start := 0, 0; round < len(folders) && l.err == nil; round++ {
+		files := l.set.Files[start:]
+		start = len(l.set.Files)
+		for _, c := range folders {
+			from := physical(c.from)
+			for _, f := range files {
+				if f.Access != effect.Write || f == c.to || !l.spend(10) {
+					continue
+				}
+				path := physical(f.Path)
+				arrives := f.Tree != nil && f.Tree.From != ""
+				if rest, ok := below(path, from); ok && (rest != "" || arrives) {
+					f.Path = c.to.Path + rest
+					l.file(f)
+				} else if rest, ok := below(from, path); ok && arrives {
+					l.file(effect.File{Path: c.to.Path, Access: effect.Write, Tree: &effect.Tree{From: f.Tree.From + rest}})
+				}
+			}
+		}
+	}
+}

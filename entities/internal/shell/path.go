@@ -1,0 +1,71 @@
+package shell
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// path returns a name as an absolute path, not cleaned, or "" if the folder is unknown.
+func (w world) path(name string) string {
+	switch {
+	case filepath.IsAbs(name):
+		return name
+	case w.dir == "":
+		return ""
+	}
+	return strings.TrimSuffix(w.dir, "/") + "/" + name
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(reachable(path))
+	return err == nil && info.IsDir()
+}
+
+func exists(path string) bool {
+	_, err := os.Lstat(reachable(path))
+	return err == nil
+}
+
+func isLink(path string) bool {
+	info, err := os.Lstat(reachable(path))
+	return err == nil && info.Mode()&fs.ModeSymlink != 0
+}
+
+// reachable returns a path that works now for one that leads, with .., through
+// a folder that the line has yet to make.
+func reachable(path string) string {
+	at := strings.LastIndex(path+"/", "/../")
+	if at < 0 {
+		return path
+	}
+	return physical(path[:at+3]) + path[at+3:]
+}
+
+// physical resolves the links in a path, and takes what does not exist as written.
+func physical(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	if len(path) > 4096 || path == "" {
+		return filepath.Clean(path)
+	}
+	volume := filepath.VolumeName(path)
+	at := volume + string(filepath.Separator)
+	for name := range strings.SplitSeq(filepath.ToSlash(path[len(volume):]), "/") {
+		at = filepath.Join(at, name)
+		if _, err := os.Readlink(at); err == nil {
+			if resolved, err := filepath.EvalSymlinks(at); err == nil {
+				at = resolved
+			}
+		}
+	}
+	return at
+}
+
+// below returns the rest of a clean path that is at or below a folder.
+func below(path, dir string) (rest string, ok bool) {
+	rest, ok = strings.CutPrefix(path, strings.TrimSuffix(dir, string(filepath.Separator)))
+	return rest, ok && (rest == "" || os.IsPathSeparator(rest[0]))
+}
