@@ -57,10 +57,10 @@ func (p *policy) requests() []*request {
 			continue
 		}
 		seen[action] = true
+		live := p.admits(action, servers, len(actions) > len(named))
 		for _, resource := range p.world.appliesTo(action).Resources {
-			r := p.newRequest(action, resource, slices.Contains(named, action))
+			r := p.newRequest(action, resource, slices.Contains(named, action), live)
 			if !r.isFalse(p.scopeTests()) {
-				r.live = p.admits(action, servers, len(actions) > len(named))
 				requests = append(requests, r)
 			}
 		}
@@ -132,15 +132,17 @@ func (p *policy) admits(action string, servers []string, pinnedListed bool) bool
 	})
 }
 
-func (p *policy) newRequest(action string, resource types.EntityType, named bool) *request {
+func (p *policy) newRequest(action string, resource types.EntityType, named, live bool) *request {
 	w := p.world
 	applies := *w.appliesTo(action)
-	r := &request{action: action, resource: resource, named: named, declared: applies.Context, context: applies.Context}
+	r := &request{action: action, resource: resource, named: named, live: live, declared: applies.Context, context: applies.Context}
 	if groupOf(action) == model.ToolsCall {
 		if r.input, r.pinned = w.inputs[action]; !r.pinned {
 			r.input = &argtype.Type{Kind: argtype.Record, Open: true}
 		}
-		p.infer(r)
+		if live { // only then is the guess reported
+			p.infer(r)
+		}
 	}
 	applies.Resources, applies.Context = []types.EntityType{resource}, r.context
 

@@ -1,6 +1,7 @@
 package cedarwasm_test
 
 import (
+	"flag"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -11,6 +12,11 @@ import (
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/lint"
 	"github.com/knotrust/knotrust/internal/testenv"
+)
+
+var (
+	seed     = flag.Uint64("seed", 77, "the seed of the generated policies")
+	policies = flag.Int("policies", 2500, "how many policies to generate")
 )
 
 // A generator writes policies that are mostly well typed, with a slip now and then.
@@ -70,8 +76,8 @@ func TestLintPassesNothingThatStrictValidationRejects(t *testing.T) {
 	}
 	files := &config.Files{Path: "/project/knotrust.toml", Dir: "/project", Config: file(config.FileName), Lock: new(file(config.LockName))}
 	q := questions{Schema: string(must(must(config.BuildIn(files, t.TempDir())).Schema()).Cedar())}
-	g := generator{rand.New(rand.NewPCG(3, 4))}
-	for i := range 2500 {
+	g := generator{rand.New(rand.NewPCG(*seed, 991))}
+	for i := range *policies {
 		text := g.expand("forbid ($P, $C, $R) "+[]string{"when { $B };", "unless { $B };", "when { $B } when { $B };"}[i%3], 0)
 		q.Validate = append(q.Validate, text)
 		files.Policies = append(files.Policies, config.File{Name: fmt.Sprint(i), Text: []byte(text)})
@@ -94,8 +100,6 @@ func TestLintPassesNothingThatStrictValidationRejects(t *testing.T) {
 			}
 		case !refused:
 			passed++
-		case slices.ContainsFunc(findings, func(f lint.Finding) bool { return f.Rule == "type" || f.Rule == "unguarded-argument" }):
-			t.Logf("STRICTER %s\n%v", q.Validate[i], findings[0].Message)
 		}
 	}
 	t.Logf("cedar-wasm rejects %d; both pass %d", rejected, passed)

@@ -152,6 +152,10 @@ unless { principal in Role::"admn" }
 unless { context.input.count like "1*" };
 //                                ^ type: expected String but saw Long
 
+forbid (principal, action in [Action::"filesystem/read_file", Action::"billing/refund"], resource in Server::"billing")
+when { context.input.amount > 5 };
+//                   ^ unguarded-argument: also checked against filesystem/read_file
+
 forbid (principal, action == Action::"filesystem/edit_file", resource)
 unless { context.input has dryRun && context.input.dryRun };
 //                         ^ unpinned-tool: its arguments cannot be checked
