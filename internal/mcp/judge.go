@@ -66,7 +66,7 @@ func (s *Session) conclude(x *exchange, d *gate.Decision, run func(*gate.Decisio
 	if d.Observed {
 		s.logf("OBSERVE ONLY: %s/%s runs, but would be refused (%s); see: knotrust explain %s", d.Server, d.Tool, d.Reason, d.ID)
 	}
-	s.settings()
+	s.trusted.Store(d.Project().Config)
 	if s.keep(x, d) {
 		run(d)
 	}
