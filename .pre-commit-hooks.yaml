@@ -1,0 +1,14 @@
+- id: knotrust-lint
+  name: knotrust lint
+  description: Find mistakes in the Cedar policies and knotrust.toml.
+  entry: knotrust lint
+  language: golang
+  files: '\.(cedar|toml)$|(^|/)knotrust\.lock$'
+  pass_filenames: false
+- id: knotrust-test
+  name: knotrust test
+  description: Run the policies' test cases.
+  entry: knotrust test
+  language: golang
+  files: '\.(cedar|toml)$|(^|/)knotrust\.lock$'
+  pass_filenames: false
