@@ -46,7 +46,7 @@ func (s *Solver) Close() {
 func (s *Solver) start() error {
 	// The solver's own limit ends a search whose parent was killed.
 	limit := fmt.Sprintf("--tlimit-per=%d", 2*s.timeout.Milliseconds()+1000)
-	cmd := exec.Command(s.path, "--lang=smt2", "--incremental", "--produce-models", "--strings-exp", limit)
+	cmd := exec.Command(s.path, "--lang=smt2", "--no-incremental", "--produce-models", "--strings-exp", limit)
 	in, err := cmd.StdinPipe()
 	if err != nil {
 		return err
@@ -74,9 +74,9 @@ func (s *Solver) Solve(ctx context.Context, b *Builder, goal *Term, read func(*M
 		if err := s.start(); err != nil {
 			return false, err
 		}
-		m.script.WriteString("(set-logic QF_SNIA)\n(push)\n")
+		m.script.WriteString("(set-logic QF_SNIA)\n")
 	} else {
-		m.script.WriteString("(pop)\n(push)\n")
+		m.script.WriteString("(reset)\n(set-logic QF_SNIA)\n")
 	}
 	for _, v := range b.variables {
 		fmt.Fprintf(&m.script, "(declare-const t%d %s)\n", v.id, v.sort)
