@@ -147,7 +147,7 @@ func TestSearches(t *testing.T) {
 		`claude/Grep {"pattern":"x","glob":".e*"}`, "read .; "+readsEnv,
 		`claude/Grep {"pattern":"x","glob":"*.go,.env"}`, "read .; "+readsEnv,
 		`claude/Grep {"pattern":"x","glob":"**"}`, "read .; "+readsEnv+"; "+readsDB,
-		`claude/Grep {"pattern":"x","paths":".env"}`, "read .; "+readsEnv,
+		`copilot/grep {"pattern":"x","paths":".env"}`, readsEnv,
 		`copilot/grep {"pattern":"x","paths":["src",".env"]}`, "read src writable; "+readsEnv,
 		`gemini/grep_search {"pattern":"x","no_ignore":true}`, "read .; "+readsEnv+"; "+readsDB,
 		`gemini/read_many_files {"include":["src/**/*.go","README.md"]}`, "read README.md; read src writable",

@@ -74,8 +74,7 @@ func (c *checkup) reinstall(at location) string {
 func (s *Setup) Check(h Host) []Finding {
 	c := &checkup{Setup: s, host: h}
 	var servers []server
-	var hookFile string
-	var events, read []string
+	var hookFiles, events, read []string
 	for _, at := range h.locations(s.Workspace) {
 		doc, now, err := load(at.file)
 		var found []server
@@ -93,8 +92,11 @@ func (s *Setup) Check(h Host) []Finding {
 		}
 		read, servers = append(read, at.file), append(servers, found...)
 		for _, hook := range hooks {
+			if hook.coversAll() {
+				hookFiles = append(hookFiles, at.file)
+			}
 			if hook.coversAll() && !slices.Contains(events, hook.event) {
-				events, hookFile = append(events, hook.event), cmp.Or(hookFile, at.file)
+				events = append(events, hook.event)
 				c.hook(at, hook)
 			}
 		}
@@ -107,11 +109,9 @@ func (s *Setup) Check(h Host) []Finding {
 	case !slices.Contains(events, h.events()[0]):
 		c.add(Problem, "hook", "", "not installed: the host's own tools are not guarded", c.reinstall(location{}))
 	default:
-		if h == Codex {
-			c.codexTrust(hookFile)
-		}
+		c.consent(hookFiles)
 		if hooked = c.problems() == 0; hooked {
-			c.add(OK, "hook", hookFile, "judges the host's own tools", "")
+			c.add(OK, "hook", hookFiles[0], "judges the host's own tools", "")
 		}
 	}
 	for _, srv := range servers {
@@ -122,19 +122,8 @@ func (s *Setup) Check(h Host) []Finding {
 
 // settings reports what in a file keeps the host from running the hook.
 func (c *checkup) settings(at location, doc *settings.Document, text string, holdsHook bool) {
-	switches := map[Host]struct {
-		path settings.Path
-		off  string
-	}{
-		Claude:  {settings.Path{"disableAllHooks"}, "true"},
-		Copilot: {settings.Path{"disableAllHooks"}, "true"},
-		Codex:   {settings.Path{"features", "hooks"}, "false"},
-		Gemini:  {settings.Path{"hooksConfig", "enabled"}, "false"},
-	}
-	if s, ok := switches[c.host]; ok && at.hooks {
-		if value, _ := settings.Get[jsontext.Value](doc, s.path); string(value) == s.off {
-			c.add(Problem, "hook", at.file, strings.Join(s.path, ".")+" switches all hooks off", "remove that setting")
-		}
+	if name := c.host.switchedOff(doc); name != "" && at.hooks {
+		c.add(Problem, "hook", at.file, name+" switches all hooks off", "remove that setting")
 	}
 	if holdsHook && filepath.Ext(at.file) == ".json" && !c.host.reads(text) {
 		c.add(Problem, "hook", at.file, "the file is not plain JSON, so the host may skip it, and the hook with it",
@@ -142,8 +131,29 @@ func (c *checkup) settings(at location, doc *settings.Document, text string, hol
 	}
 }
 
-// reads reports whether the host is known to accept text as a file of hooks.
+// switchedOff returns the name of the setting in doc that disables hooks, or "".
+func (h Host) switchedOff(doc *settings.Document) string {
+	path, off := settings.Path{"disableAllHooks"}, "true"
+	switch h {
+	case Codex:
+		path, off = settings.Path{"features", "hooks"}, "false"
+	case Gemini:
+		path, off = settings.Path{"hooksConfig", "enabled"}, "false"
+	}
+	if value, _ := settings.Get[jsontext.Value](doc, path); string(value) != off {
+		return ""
+	}
+	return strings.Join(path, ".")
+}
+
+// reads reports whether the host is known not to skip a file of hooks that we can parse.
 func (h Host) reads(text string) bool {
+	switch h {
+	case Gemini:
+		return true // it takes comments, and does not start on a file that it cannot parse
+	case Claude:
+		text = strings.TrimPrefix(text, "\uFEFF")
+	}
 	return jsontext.Value(text).IsValid()
 }
 
@@ -191,30 +201,6 @@ func (c *checkup) hook(at location, hook installedHook) {
 		c.add(Problem, "hook", at.file, fmt.Sprintf("the host runs a call after waiting %v, and the hook may need %v", patience, needed),
 			"raise the hook's time-out")
 	}
-}
-
-// codexTrust reports the two consents without which Codex skips a hook.
-func (c *checkup) codexTrust(hookFile string) {
-	file := below(Codex.userDir(), "config.toml")
-	doc, _, err := load(file)
-	if err != nil {
-		return // reported already
-	}
-	level, _ := settings.Get[string](doc, settings.Path{"projects", c.Workspace, "trust_level"})
-	if level != "trusted" && filepath.Dir(hookFile) != Codex.userDir() {
-		c.add(Problem, "hook", file, "Codex does not trust this folder, so it ignores .codex here", "start codex here and trust the folder")
-	}
-	states, _ := settings.Get[map[string]struct {
-		Hash    string `json:"trusted_hash"`
-		Enabled *bool  `json:"enabled"`
-	}](doc, settings.Path{"hooks", "state"})
-	for key, state := range states {
-		if strings.HasPrefix(key, hookFile+":pre_tool_use:") && state.Hash != "" && (state.Enabled == nil || *state.Enabled) {
-			c.add(Note, "hook", file, "Codex skips a hook that has changed since you trusted it", "after each install, look at /hooks in codex")
-			return
-		}
-	}
-	c.add(Problem, "hook", file, "Codex skips the hook until you trust it", "start codex, type /hooks, and trust the knotrust hook")
 }
 
 func (c *checkup) server(srv server, hooked bool) {

@@ -82,6 +82,13 @@ func (k Hook) answer(ctx context.Context, stdin io.Reader, deadline *time.Timer)
 		return Reply{Host: sender}
 	}
 	prompts := in.prompts(k.Host, sender)
+	interrupted := ctx
+	if !prompts {
+		// Death by a signal would not block a call that others can already see held.
+		var stop context.CancelFunc
+		interrupted, stop = signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+		defer stop()
+	}
 	request := gate.Request{Call: call, HostCall: in.CallID, Prompt: prompts, Hold: !prompts}
 	d := g.Decide(ctx, request)
 	if !d.Runs() && d.Outcome == audit.Ask && d.Approval != "" {
@@ -91,7 +98,7 @@ func (k Hook) answer(ctx context.Context, stdin io.Reader, deadline *time.Timer)
 		}
 		hold = min(hold, maxHold)
 		deadline.Reset(hold + k.Deadline)
-		if answered(ctx, g, d, hold) {
+		if answered(interrupted, g, d, hold) {
 			d = g.Decide(ctx, request)
 		}
 	}
@@ -120,9 +127,6 @@ func (k Hook) open(ctx context.Context, dir string) (*gate.Gate, error) {
 
 // answered waits for a person to approve or reject a held call.
 func answered(ctx context.Context, g *gate.Gate, d *gate.Decision, hold time.Duration) bool {
-	// Death by a signal would not block the call.
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	defer stop()
 	ctx, cancel := context.WithTimeout(ctx, hold)
 	defer cancel()
 	_, err := g.Wait(ctx, d)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"runtime"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -80,6 +81,9 @@ func (in *input) normalise(h Host) (err error) {
 	if in.Arguments == nil {
 		in.Arguments = in.CopilotArguments
 	}
+	if h == Copilot && in.CopilotTool == "" {
+		in.Tool = copilotName(in.Tool)
+	}
 	if h == Cursor {
 		if in.Dir == "" && len(in.CursorRoots) > 0 {
 			in.Dir = in.CursorRoots[0]
@@ -106,6 +110,19 @@ func (in *input) normalise(h Host) (err error) {
 	return nil
 }
 
+// copilotName returns Copilot's own name for a tool. For Claude Code's hooks it
+// gives its tools that host's names, but leaves their arguments as they are.
+func copilotName(tool string) string {
+	if tool == "Bash" && runtime.GOOS == "windows" {
+		return "powershell"
+	}
+	return cmp.Or(map[string]string{
+		"Bash": "bash", "Read": "view", "Write": "create", "Edit": "edit", "Grep": "grep", "Glob": "glob",
+		"WebFetch": "web_fetch", "WebSearch": "web_search", "Agent": "task", "Task": "task",
+		"AskUserQuestion": "ask_user", "TodoWrite": "update_todo",
+	}[tool], tool)
+}
+
 func (in *input) set(tool, argument, value string) (err error) {
 	if value == "" {
 		return fmt.Errorf("it has no %s", argument)
@@ -122,6 +139,9 @@ func (in *input) unquote() error {
 		return err
 	}
 	if strings.HasPrefix(strings.TrimSpace(text), "*** Begin Patch") {
+		if in.Tool == "edit" { // under Claude Code's names, a patch is an edit too
+			in.Tool = "apply_patch"
+		}
 		return in.set(in.Tool, "input", text)
 	}
 	in.Arguments = jsontext.Value(cmp.Or(text, "{}"))

@@ -2,6 +2,7 @@ package hosts
 
 import (
 	"cmp"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -17,13 +18,10 @@ const unnamedServer = "mcp"
 // knotrust is about to judge it, so that it is asked about and counted once.
 func (in *input) route(named, sender Host, p *config.Project) (entities.Call, bool) {
 	call := entities.Call{Server: string(sender), Tool: in.Tool, Arguments: []byte(in.Arguments), Dir: in.Dir}
-	if sender == Cursor && in.Event == cursorTool && hasCursorEvent(p.Dir, in.Tool) {
+	if event := in.otherEvent(named, sender); event != "" && sender.runsHook(p.Dir, event) {
 		return call, false
 	}
 	if !in.isMCP(sender) {
-		if sender == Copilot {
-			call.Server = string(named) // under Claude Code's hooks, it uses that host's names
-		}
 		return call, true
 	}
 
@@ -153,20 +151,34 @@ func (h Host) servers(workspace string) []server {
 	return all
 }
 
-// hasCursorEvent reports whether our hook is installed for an event that
-// follows preToolUse for this tool. Those say more, and two of them can prompt.
-func hasCursorEvent(workspace, tool string) bool {
-	kind, _, _ := strings.Cut(tool, ":")
-	event := map[string]string{"Shell": cursorShell, "Read": cursorRead, "MCP": cursorMCP}[kind]
-	return event != "" && slices.ContainsFunc(Cursor.locations(workspace), func(at location) bool {
-		if !at.hooks {
+// otherEvent returns the event under which the sender may put this same call to
+// a hook of ours that can do more with it, or "".
+func (in *input) otherEvent(named, sender Host) string {
+	switch {
+	case sender == Cursor && in.Event == cursorTool:
+		// These follow preToolUse and say more, and two of them can prompt.
+		kind, _, _ := strings.Cut(in.Tool, ":")
+		return map[string]string{"Shell": cursorShell, "Read": cursorRead, "MCP": cursorMCP}[kind]
+	case sender == Copilot && named != Copilot:
+		return Copilot.events()[0]
+	}
+	return ""
+}
+
+// runsHook reports whether the host runs our hook for every tool on that event.
+func (h Host) runsHook(workspace, event string) bool {
+	return slices.ContainsFunc(h.locations(workspace), func(at location) bool {
+		if !at.hooks || h == Copilot && !at.user && !copilotTrusts(workspace) {
 			return false
 		}
-		doc, _, err := load(at.file)
-		if err != nil {
+		doc, now, err := load(at.file)
+		if err != nil || !h.reads(now.text) || h.switchedOff(doc) != "" {
 			return false
 		}
-		hooks, _ := Cursor.installedHooks(doc) // none, if it fails
-		return slices.ContainsFunc(hooks, func(f installedHook) bool { return f.event == event && f.coversAll() })
+		hooks, _ := h.installedHooks(doc) // none, if it fails
+		return slices.ContainsFunc(hooks, func(f installedHook) bool {
+			_, missing := exec.LookPath(f.words[0])
+			return f.event == event && f.coversAll() && missing == nil
+		})
 	})
 }

@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -68,7 +67,9 @@ func TestInstallAndUninstall(t *testing.T) {
 						w.Write(file, text)
 					}
 				}
-				run := func(words ...string) string { return w.Must(append(words, strings.Fields(string(archive.Comment))...)...) }
+				run := func(words ...string) string {
+					return w.Must(append(words, strings.Fields(string(archive.Comment))...)...)
+				}
 				wantStage := func(stage string) {
 					for file, want := range stages[stage] {
 						wantSame(t, file+" "+stage, want, w.Read(file))
@@ -109,7 +110,7 @@ func TestOddSettingsFiles(t *testing.T) {
 		w := testenv.New(t)
 		w.Write(file, text)
 		w.Must("install", "gemini")
-		wantFindings(t, w, "gemini", "ok hook")
+		wantFindings(t, w, "gemini", "note hook: will ask", "ok hook")
 		w.Must("uninstall", "gemini")
 		wantSame(t, "after uninstall", text, w.Read(file))
 	}
@@ -190,59 +191,6 @@ func TestInstalledCommandSurvivesOddPaths(t *testing.T) {
 		t.Errorf("%s: %v\n%s", line, err, out)
 	}
 	wantDecisions(t, w, "hook copilot/bash allow")
+	w.Write("../.copilot/config.json", marshal(object{"trustedFolders": []string{w.Dir}}))
 	wantFindings(t, w, "copilot", "ok hook")
-}
-
-// wantFindings checks doctor's exit status and all its findings on a host. Each
-// is given as "STATUS SUBJECT", with ": TEXT" if its message must hold TEXT.
-func wantFindings(t *testing.T, w *testenv.Workspace, host string, want ...string) {
-	t.Helper()
-	out := w.Run("doctor", host, "--json")
-	var got []string
-	for i, f := range testenv.Lines[struct{ Status, Subject, Message, Mend string }](t, out.Stdout)[1:] {
-		line := f.Status + " " + f.Subject
-		if i < len(want) {
-			if _, text, ok := strings.Cut(want[i], ": "); ok && strings.Contains(f.Message, text) {
-				line += ": " + text
-			}
-		}
-		if got = append(got, line); f.Status == "problem" && f.Mend == "" {
-			t.Errorf("no mend for %+v", f)
-		}
-	}
-	problem := slices.ContainsFunc(want, func(s string) bool { return strings.HasPrefix(s, "problem") })
-	if diff := cmp.Diff(want, got); diff != "" || problem != (out.Code == 1) {
-		t.Errorf("doctor %s exited %d (-want +got):\n%s%s", host, out.Code, diff, out.Stdout)
-	}
-}
-
-func TestDoctor(t *testing.T) {
-	w := testenv.New(t)
-	w.Write(".mcp.json", `{"mcpServers": {"a": {"command": "a"}, "b": {"type": "http", "url": "https://example.org/mcp"}}}`)
-	wantFindings(t, w, "claude", "problem hook: not installed", "problem server a: not guarded", "problem server b: OAuth")
-	w.Must("install", "claude")
-	wantFindings(t, w, "claude", "ok hook", "ok server a", "note server b: the hook judges")
-	wantFindings(t, w, "vscode", "note hook: no hook", "ok server a", "problem server b: not guarded")
-
-	w.Write("../home/.claude/settings.json", `{"disableAllHooks": true}`)
-	wantFindings(t, w, "claude", "problem hook: disableAllHooks", "ok server a", "problem server b")
-
-	w.Must("install", "cursor", "--observe")
-	wantFindings(t, w, "cursor", "problem hook: only observes")
-
-	w.Write(".gemini/settings.json", `{"hooks": {"BeforeTool": [{"hooks": [{"command": "/gone/knotrust hook gemini --config /gone/knotrust.toml", "timeout": 600}]}]}}`)
-	wantFindings(t, w, "gemini", "problem hook: cannot be run", "problem hook: not there", "problem hook: 600ms")
-
-	w.Must("install", "codex")
-	wantFindings(t, w, "codex", "problem hook: does not trust this folder", "problem hook: until you trust it")
-	w.Write("../home/.codex/config.toml", "projects."+marshal(w.Dir)+".trust_level = 'trusted'\n"+
-		"hooks.state."+marshal(w.Path(".codex/hooks.json")+":pre_tool_use:0:0")+".trusted_hash = 'sha256:0'\n")
-	wantFindings(t, w, "codex", "note hook: has changed", "ok hook")
-	w.Write(".codex/hooks.json", "// mine\n"+w.Read(".codex/hooks.json"))
-	wantFindings(t, w, "codex", "problem hook: not plain JSON", "note hook")
-
-	w.Write("policies/more.cedar", "// not yet trusted")
-	if out := w.Run("doctor"); out.Code != 1 || !strings.Contains(out.Stdout, "knotrust trust") || strings.Contains(out.Stdout, "copilot") {
-		t.Errorf("got %+v", out)
-	}
 }

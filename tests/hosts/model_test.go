@@ -20,7 +20,7 @@ type toolCall struct {
 }
 
 // mockModel makes its calls one after another and then says "done". It speaks
-// the Messages and the Responses API, and keeps what the host tells it.
+// the Messages, Responses and Gemini APIs, and keeps what the host tells it.
 type mockModel struct {
 	*httptest.Server
 	calls []toolCall
@@ -35,6 +35,7 @@ func newModel(t *testing.T, calls ...toolCall) *mockModel {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /v1/messages", m.messages)
 	mux.HandleFunc("POST /v1/responses", m.responses)
+	mux.HandleFunc("POST /v1beta/models/{method}", m.generate)
 	m.Server = httptest.NewServer(mux)
 	t.Cleanup(m.Close)
 	return m
@@ -46,7 +47,10 @@ func (m *mockModel) next(r *http.Request) (call *toolCall, id string) {
 	var request struct {
 		Tools    []json.RawMessage
 		Messages []struct{ Content json.RawMessage }
-		Input    []struct {
+		Contents []struct {
+			Parts []struct{ FunctionResponse json.RawMessage }
+		}
+		Input []struct {
 			Type   string
 			Output json.RawMessage
 		}
@@ -68,6 +72,13 @@ func (m *mockModel) next(r *http.Request) (call *toolCall, id string) {
 	for _, item := range request.Input {
 		if strings.HasSuffix(item.Type, "_call_output") {
 			results = append(results, string(item.Output))
+		}
+	}
+	for _, content := range request.Contents {
+		for _, part := range content.Parts {
+			if part.FunctionResponse != nil {
+				results = append(results, string(part.FunctionResponse))
+			}
 		}
 	}
 	m.mu.Lock()
@@ -119,6 +130,16 @@ func (m *mockModel) responses(w http.ResponseWriter, r *http.Request) {
 		object{"type": "response.output_item.done", "item": item},
 		object{"type": "response.completed", "response": object{"id": "r"}},
 	)
+}
+
+func (m *mockModel) generate(w http.ResponseWriter, r *http.Request) {
+	part := object{"text": "done"}
+	if call, id := m.next(r); call != nil {
+		part = object{"functionCall": object{"id": id, "name": call.Name, "args": call.Arguments}}
+	}
+	candidate := object{"content": object{"role": "model", "parts": []object{part}}, "finishReason": "STOP"}
+	w.Header().Set("Content-Type", "text/event-stream")
+	fmt.Fprintf(w, "data: %s\n\n", marshal(object{"candidates": []object{candidate}}))
 }
 
 func marshal[T any](value T) string {
