@@ -82,6 +82,7 @@ func defaults() *Config {
 		Version: Version, Agent: "coder", Profile: "edit", Policies: "policies", Durability: SyncAuthority, TrustLocal: true,
 		Profiles:  map[string][]string{"review": {}, "edit": {"code_writer", "test_runner"}},
 		Approvals: Approvals{Hold: 45 * time.Second, Expire: time.Hour},
+		Serve:     defaultServe(),
 	}
 }
 

@@ -60,6 +60,7 @@ func (c *Config) validate(doc *tomlfile.Document) {
 	for _, name := range slices.Sorted(maps.Keys(c.Servers)) {
 		c.Servers[name].validate(doc, name)
 	}
+	c.validateServe(doc)
 }
 
 func (s Server) validate(doc *tomlfile.Document, name string) {

@@ -35,9 +35,11 @@ var page embed.FS
 // ErrForbidden marks an error of authentication as "known, but no approver".
 var ErrForbidden = errors.New("not allowed")
 
-// Authenticate returns the name of the approver behind a request. Its error is
-// shown to the caller.
-type Authenticate func(*http.Request) (approver string, err error)
+// Approver is the person behind a request, and the agent that they can act as, if any.
+type Approver struct{ Name, Agent string }
+
+// Authenticate returns who made a request. Its error is shown to the caller.
+type Authenticate func(*http.Request) (Approver, error)
 
 // The bodies of requests, and of a failure.
 type (
@@ -148,7 +150,7 @@ func route[Out any](a *api, method, path string, serve func(Service, *http.Reque
 			return
 		}
 		r.Body = http.MaxBytesReader(w, r.Body, maxBody)
-		out, err := serve(Local{Gate: a.gate, By: approver}, r)
+		out, err := serve(Local{Gate: a.gate, By: approver.Name, OwnAgent: approver.Agent}, r)
 		if err != nil {
 			fail(w, err, http.StatusBadRequest)
 			return

@@ -49,14 +49,14 @@ func decide(t *testing.T, g *gate.Gate, server, tool, arguments string) *gate.De
 
 // serve offers the gate to those whose token is their name, and returns its address.
 func serve(t *testing.T, g *gate.Gate) string {
-	server := httptest.NewServer(Handler(g, func(r *http.Request) (string, error) {
+	server := httptest.NewServer(Handler(g, func(r *http.Request) (Approver, error) {
 		switch name := strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "); name {
 		case "":
-			return "", errors.New("no token")
+			return Approver{}, errors.New("no token")
 		case "guest":
-			return "", fmt.Errorf("%w: no approver role", ErrForbidden)
+			return Approver{}, fmt.Errorf("%w: no approver role", ErrForbidden)
 		default:
-			return name, nil
+			return Approver{Name: name}, nil
 		}
 	}))
 	t.Cleanup(server.Close)

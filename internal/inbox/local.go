@@ -1,8 +1,10 @@
 package inbox
 
 import (
+	"cmp"
 	"context"
 	"crypto"
+	"fmt"
 	"time"
 
 	"github.com/knotrust/knotrust/grants"
@@ -15,6 +17,9 @@ type Local struct {
 	Gate *gate.Gate
 	// By is recorded as the approver.
 	By string
+	// OwnAgent, if set, is the agent that the approver can act as. They cannot
+	// sign it a grant, which would be approving their own calls.
+	OwnAgent string
 	// Signer signs grants and approvals; nil is the local key.
 	Signer crypto.Signer
 }
@@ -72,6 +77,9 @@ func (l Local) Grant(ctx context.Context, id string) (*Grant, error) {
 
 // Issue implements [Service].
 func (l Local) Issue(ctx context.Context, grant grants.Grant) (*Grant, error) {
+	if agent := cmp.Or(grant.Agent, l.Gate.Project().Agent); agent == l.OwnAgent {
+		return nil, fmt.Errorf("%w, or give a grant to their own agent %q", gate.ErrOwnCall, agent)
+	}
 	return described(l.Gate.Issue(ctx, grant, l.Signer, l.By))
 }
 

@@ -14,11 +14,11 @@ import (
 func Personal(g *gate.Gate, approver, token string) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/{$}", http.RedirectHandler(Prefix, http.StatusFound))
-	mux.Handle(Prefix, Handler(g, func(r *http.Request) (string, error) {
+	mux.Handle(Prefix, Handler(g, func(r *http.Request) (Approver, error) {
 		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+token)) != 1 {
-			return "", errors.New(`wrong token: each run of "knotrust ui" prints a link with a new one`)
+			return Approver{}, errors.New(`wrong token: each run of "knotrust ui" prints a link with a new one`)
 		}
-		return approver, nil
+		return Approver{Name: approver}, nil
 	}))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch origin := r.Header.Get("Origin"); {

@@ -1,0 +1,190 @@
+// Package gateway offers a gate over HTTP: each configured MCP server at
+// /mcp/NAME, the AuthZEN API, the inbox, and health and metrics.
+//
+// It judges nothing itself. Each MCP message goes through an [mcp.Session], as on
+// stdio. Authority lives in the log, so replicas on one database share it; only
+// sessions belong to one replica.
+package gateway
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"reflect"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/knotrust/knotrust/internal/config"
+	"github.com/knotrust/knotrust/internal/gate"
+	"github.com/knotrust/knotrust/internal/identity"
+	"github.com/knotrust/knotrust/internal/inbox"
+)
+
+// Options says what a gateway guards and where it stands.
+type Options struct {
+	// Gate's Identity is that of every caller, if no identity provider is configured.
+	Gate gate.Options
+	// Address is where it listens, and TLS whether it speaks that there.
+	Address net.Addr
+	TLS     bool
+	// Hold is how long a call waits for approval; nil is the configured time.
+	Hold *time.Duration
+	Log  *slog.Logger
+}
+
+// Gateway is an [http.Handler].
+type Gateway struct {
+	http.Handler
+	opts     Options
+	gate     *gate.Gate
+	settings config.Serve
+	// base is where clients reach it, with no path.
+	base *url.URL
+	// verifier is nil without an identity provider; every caller is then local.
+	verifier *identity.Verifier
+	local    *identity.Caller
+
+	sessions sessions
+	rates    rates
+	metrics  *metrics
+	// odd is why this replica does not fit with the others, if it does not.
+	odd atomic.Pointer[error]
+	// serving ends when the gateway starts to stop; kept is closed when upkeep has ended.
+	serving context.Context
+	stop    context.CancelFunc
+	kept    chan struct{}
+}
+
+// Open returns a gateway, which must then be run. The configuration must be
+// trusted, since it says who may call and what is run. A database may be down.
+func Open(ctx context.Context, opts Options) (*Gateway, error) {
+	g := &Gateway{opts: opts, kept: make(chan struct{}), local: &identity.Caller{Identity: opts.Gate.Identity}}
+	g.metrics = newMetrics(g.sessions.count)
+	opts.Gate.Decided = g.decided
+	var err error
+	if g.gate, err = gate.Open(ctx, opts.Gate); err != nil {
+		return nil, err
+	}
+	if err := g.setUp(ctx); err != nil {
+		return nil, errors.Join(err, g.gate.Close())
+	}
+	g.Handler = g.routes()
+	g.serving, g.stop = context.WithCancel(context.WithoutCancel(ctx))
+	go g.upkeep()
+	return g, nil
+}
+
+func (g *Gateway) setUp(ctx context.Context) error {
+	p, err := g.trusted(ctx)
+	if err != nil {
+		return err
+	}
+	g.settings = p.Serve
+	g.rates.perSecond = p.Serve.Rate
+	if err := g.place(); err != nil {
+		return err
+	}
+	for name, server := range p.Servers {
+		if _, err := g.dial(p, name); server.URL != "" && err != nil {
+			return err
+		}
+	}
+	if oidc := &g.settings.OIDC; oidc.Issuer != "" {
+		if id := g.local.Identity; id.Agent+id.Profile+id.Task != "" {
+			return errors.New("with [serve.oidc], tokens name the agent, roles and task; leave out --agent, --profile and --task")
+		}
+		if oidc.Issuer, err = config.Expand(oidc.Issuer, os.LookupEnv); err == nil {
+			oidc.Audience, err = config.Expand(oidc.Audience, os.LookupEnv)
+		}
+		if err != nil {
+			return fmt.Errorf("serve.oidc: %w", err)
+		}
+		if g.verifier, err = identity.New(ctx, *oidc, p.RoleNames()); err != nil {
+			return err
+		}
+	}
+	return g.meetReplicas(ctx, p)
+}
+
+// place works out the gateway's address, and refuses one that is open to strangers.
+func (g *Gateway) place() error {
+	listens := g.opts.Address.String()
+	g.base = &url.URL{Scheme: "http", Host: listens}
+	if g.opts.TLS {
+		g.base.Scheme = "https"
+	}
+	if g.settings.URL != "" {
+		address, err := config.Expand(g.settings.URL, os.LookupEnv)
+		if err != nil {
+			return fmt.Errorf("serve.url: %w", err)
+		}
+		u, err := url.Parse(strings.TrimSuffix(address, "/"))
+		if err != nil || u.Hostname() == "" || !identity.Secure(u) || *u != (url.URL{Scheme: u.Scheme, Host: u.Host}) {
+			return errors.New("serve.url should look like https://knotrust.example.org, with no path")
+		}
+		g.base = u
+	}
+	private := inbox.Loopback(listens) && inbox.Loopback(g.base.Host) && len(g.settings.Hosts) == 0
+	switch {
+	case !private && g.settings.OIDC.Issuer == "":
+		return errors.New("a gateway that other machines can reach must know who calls; add [serve.oidc] to knotrust.toml, or keep to loopback, as with --listen 127.0.0.1:8080")
+	case !inbox.Loopback(listens) && g.settings.URL == "":
+		return errors.New("set url under [serve] to the address at which clients reach the gateway")
+	case !inbox.Loopback(listens) && !g.opts.TLS:
+		g.opts.Log.Warn("listening without TLS; bearer tokens are safe only if a proxy in front ends TLS and the network behind it is private")
+	}
+	return nil
+}
+
+// URL returns where clients reach the gateway.
+func (g *Gateway) URL() string { return g.base.String() }
+
+// trusted returns the configuration, if it may be acted on.
+func (g *Gateway) trusted(ctx context.Context) (*config.Project, error) {
+	for {
+		p := g.gate.Project()
+		if err := g.gate.Trusted(ctx); err != nil {
+			return nil, err
+		} else if g.gate.Project() == p {
+			return p, nil
+		}
+	}
+}
+
+// upkeep ends the sessions that are idle or whose server was changed, and keeps
+// in touch with the other replicas.
+func (g *Gateway) upkeep() {
+	defer close(g.kept)
+	tick := time.NewTicker(time.Second)
+	defer tick.Stop()
+	met, last := time.Now(), g.gate.Project()
+	for {
+		select {
+		case <-g.serving.Done():
+			return
+		case <-tick.C:
+		}
+		g.rates.sweep()
+		g.sessions.endIf(func(s *session) bool { return s.users == 0 && time.Since(s.used) > g.settings.Idle })
+		p, err := g.trusted(g.serving)
+		if err != nil {
+			continue
+		}
+		g.sessions.endIf(func(s *session) bool { return !sameServer(s.config, p.Servers[s.server]) })
+		if !reflect.DeepEqual(p.Serve, last.Serve) {
+			g.opts.Log.Warn("[serve] has changed, and takes effect after a restart")
+		}
+		if last = p; time.Since(met) >= meetEvery {
+			met, err = time.Now(), g.meetReplicas(g.serving, p)
+			if g.odd.Store(&err); err != nil {
+				g.opts.Log.Error("this replica is not ready", "error", err)
+			}
+		}
+	}
+}
