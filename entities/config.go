@@ -21,7 +21,7 @@ type Config struct {
 	Commands map[string]Program `toml:"commands"`
 }
 
-// The tables of [Config]; docs/maps.md describes the first three.
+// The tables of [Config]; docs/maps.md and docs/shell.md describe them.
 type (
 	// Map describes the tools of one server or host.
 	Map = toolmap.Map
@@ -33,7 +33,7 @@ type (
 	Program = shell.Program
 )
 
-// Check reports each mistake in the labels and maps, with its TOML key.
+// Check reports each mistake in the labels, maps and commands, with its TOML key.
 func (c Config) Check(report func(key []string, problem string)) {
 	for _, name := range slices.Sorted(maps.Keys(c.Labels)) {
 		for _, glob := range c.Labels[name] {
@@ -50,4 +50,7 @@ func (c Config) Check(report func(key []string, problem string)) {
 			report(key, strings.Join(key, ".")+": "+problem)
 		})
 	}
+	shell.Check(c.Commands, func(header string, problem error) {
+		report([]string{"commands", header}, fmt.Sprintf("commands.%q: %v", header, problem))
+	})
 }

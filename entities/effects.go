@@ -174,7 +174,7 @@ func (b *builder) command(c effect.Command) {
 		}
 	}
 	text := strings.ToValidUTF8(strings.Join(c.Words, " "), "\uFFFD")
-	id, _ := redact.Text(text)
+	id := strings.ToValidUTF8(redact.Words(c.Words), "\uFFFD")
 	q := Request{Action: c.Action, Resource: uid("Command", id), Guarded: c.Authority, Why: c.Why}
 	if c.Authority {
 		q.Labels = []string{paths.Knotrust}

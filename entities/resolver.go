@@ -57,10 +57,7 @@ func NewResolver(o Options) (*Resolver, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Resolver{maps: toolmap.NewCatalog(o.Config.Maps), schemas: map[string]*args.Schema{}}
-	if r.programs, err = shell.NewTable(o.Config.Commands); err != nil {
-		return nil, err
-	}
+	r := &Resolver{programs: shell.NewTable(o.Config.Commands), maps: toolmap.NewCatalog(o.Config.Maps), schemas: map[string]*args.Schema{}}
 	r.workspace, err = paths.New(paths.Options{Root: o.Workspace, Home: o.Home, State: o.State, Guarded: o.Guarded, Labels: o.Config.Labels})
 	if err != nil {
 		return nil, err

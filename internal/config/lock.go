@@ -55,6 +55,8 @@ func ParseLock(f File) (*Lock, error) {
 		at.Message = fmt.Sprintf(`%v; restore the file, or write it again with "knotrust pin"`, err)
 	case l.Version != Version:
 		at.Message = fmt.Sprintf(`"version" must be %d`, Version)
+	case l.repeated() != "":
+		at.Message = fmt.Sprintf(`the tool %q is listed twice; write the file again with "knotrust pin"`, l.repeated())
 	default:
 		if l.Servers == nil {
 			l.Servers = map[string]PinnedServer{}
@@ -62,6 +64,20 @@ func ParseLock(f File) (*Lock, error) {
 		return l, nil
 	}
 	return nil, at
+}
+
+// repeated returns a tool that is pinned twice, or "".
+func (l *Lock) repeated() string {
+	for name, server := range l.Servers {
+		seen := make(map[string]bool, len(server.Tools))
+		for _, t := range server.Tools {
+			if seen[t.Name] {
+				return name + "/" + t.Name
+			}
+			seen[t.Name] = true
+		}
+	}
+	return ""
 }
 
 // Marshal returns the lock sorted and indented, so that a change reads well as a diff.

@@ -11,6 +11,7 @@ import (
 	"github.com/knotrust/knotrust/cedar"
 	"github.com/knotrust/knotrust/entities"
 	"github.com/knotrust/knotrust/internal/starter"
+	"github.com/knotrust/knotrust/internal/tomlfile"
 )
 
 // Project is a workspace's files, parsed and ready to judge calls.
@@ -109,10 +110,13 @@ func (p *Project) resolve() error {
 		return fmt.Errorf("%s: %w", f.Config.Name, err)
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.Servers)) {
-		if want := p.Servers[name].Map; want != "" {
-			if _, ok := p.Resolver.Map(want); !ok {
-				return fmt.Errorf("%s: servers.%s.map: there is no map named %q", f.Config.Name, name, want)
+		if want := p.Servers[name].Map; want != "" && !slices.Contains(p.Resolver.Maps(), want) {
+			doc, err := tomlfile.Decode(f.Config.Name, f.Config.Text, new(Config))
+			if err != nil {
+				return err
 			}
+			doc.Reportf(key("servers", name, "map"), "%v", unknown("map", want, p.Resolver.Maps()))
+			return doc.Err()
 		}
 	}
 	return nil

@@ -120,8 +120,8 @@ func (s *stream) take(reader chan struct{}) (messages [][]byte, done bool) {
 
 // delivery says how a stream is written.
 type delivery struct {
-	// alone, if set, gives the status for an answer that comes by itself, which is
-	// then sent as plain JSON.
+	// alone, if set, gives the status for an answer that comes by itself. With any
+	// but 200 it is sent as plain JSON.
 	alone func(answer []byte) int
 	// prime starts with an empty event, whose id lets the client resume.
 	prime bool
@@ -135,7 +135,7 @@ func (s *stream) serve(ctx context.Context, w http.ResponseWriter, how delivery)
 	if how.alone == nil {
 		first := []byte(":\n\n")
 		if how.prime {
-			first = streamable.AppendEvent(nil, s.eventID(at), nil)
+			first = streamable.AppendEvent([]byte("retry: 1000\n"), s.eventID(at), nil)
 		}
 		out.write(first)
 	}
@@ -152,8 +152,10 @@ func (s *stream) serve(ctx context.Context, w http.ResponseWriter, how delivery)
 		}
 		messages, ended := s.take(reader)
 		if ended && len(messages) == 1 && !out.begun {
-			writeMessage(w, how.alone(messages[0]), messages[0])
-			return
+			if status := how.alone(messages[0]); status != http.StatusOK {
+				writeMessage(w, status, messages[0])
+				return
+			}
 		}
 		var text []byte
 		for _, m := range messages {
@@ -161,6 +163,7 @@ func (s *stream) serve(ctx context.Context, w http.ResponseWriter, how delivery)
 			text = streamable.AppendEvent(text, s.eventID(at), m)
 		}
 		if done = done || ended; done || len(text) > 0 {
+			out.last = done
 			out.write(text)
 		}
 	}
@@ -175,9 +178,10 @@ func (s *stream) eventID(n int) string {
 }
 
 type eventWriter struct {
-	w     http.ResponseWriter
-	begun bool
-	err   error
+	w http.ResponseWriter
+	// last saves a flush, since the response is about to end.
+	begun, last bool
+	err         error
 }
 
 func (e *eventWriter) write(text []byte) {
@@ -190,7 +194,7 @@ func (e *eventWriter) write(text []byte) {
 	}
 	control := http.NewResponseController(e.w)
 	_ = control.SetWriteDeadline(time.Now().Add(ioLimit)) // it fails only where the write will
-	if _, e.err = e.w.Write(text); e.err == nil {
+	if _, e.err = e.w.Write(text); e.err == nil && !e.last {
 		e.err = control.Flush()
 	}
 }

@@ -25,13 +25,15 @@ func (p *policy) checkApplies(requests []*request) {
 		return
 	}
 	live := slices.DeleteFunc(slices.Clone(requests), func(r *request) bool { return !r.live })
+	ruledOut := len(live) == 0
+	if ruledOut {
+		live = requests // their types may still show which test is at fault
+	}
 	falseForAll := func(tests []ast.IsNode) bool {
 		return !slices.ContainsFunc(live, func(r *request) bool { return !r.isFalse(tests) })
 	}
 	conjuncts := flatten(nil, p.conditions, false)
 	switch {
-	case len(live) == 0:
-		never(p.effect(), "no request satisfies both its scope and its conditions; check the actions, tools and servers that it names")
 	case falseForAll(p.tests()):
 		tests := p.scopeTests()
 		for _, n := range conjuncts {
@@ -40,6 +42,8 @@ func (p *policy) checkApplies(requests []*request) {
 				return
 			}
 		}
+	case ruledOut:
+		never(p.effect(), "no request satisfies both its scope and its conditions; check the actions, tools and servers that it names")
 	default:
 		if n, earlier := contradiction(p.scopeTests(), conjuncts); n != nil {
 			never(n.at, fmt.Sprintf("`%.80s` contradicts `%.80s`; did you mean ||?", policyast.Format(n.expr), policyast.Format(earlier)))

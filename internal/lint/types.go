@@ -55,6 +55,8 @@ func (r *request) settleAction(n ast.IsNode) ast.Node {
 		return ast.Not(r.settleAction(n.Arg))
 	case ast.NodeTypeIfThenElse:
 		return ast.IfThenElse(r.settleAction(n.If), r.settleAction(n.Then), r.settleAction(n.Else))
+	case ast.NodeTypeIsIn: // cedar-go lets only a plain is decide by the type
+		return ast.NewNode(n.NodeTypeIs).And(ast.NewNode(n.Left).In(ast.NewNode(n.Entity)))
 	case ast.NodeTypeNotEquals:
 		return ast.Not(r.settleAction(ast.NodeTypeEquals(n)))
 	case ast.NodeTypeEquals:
@@ -163,7 +165,7 @@ func typeHint(problem string) string {
 		return "; test hasTag first"
 	case strings.Contains(problem, "decimal") && strings.Contains(problem, "Long"):
 		return `; a decimal is compared as in x.lessThan(decimal("1.5")), and an argument is one if its tool's map lists it under decimals`
-	case strings.Contains(problem, "expected an entity"):
+	case strings.Contains(problem, "expected Set<an entity>"), strings.Contains(problem, "expected an entity"):
 		return "; `in` is for entities, so for other values write [a, b].contains(x)"
 	case strings.Contains(problem, "empty set"):
 		return "; use isEmpty()"

@@ -3,6 +3,7 @@ package suggest
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -15,7 +16,11 @@ func Nearest(name string, known []string) string {
 	}
 	best, least := "", max(2, len(name)/3)+1
 	for _, k := range known {
-		d := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(k))
+		typed, meant := strings.ToLower(name), strings.ToLower(k)
+		d := levenshtein.ComputeDistance(typed, meant)
+		if d == 2 && slices.Equal(slices.Sorted(slices.Values([]byte(typed))), slices.Sorted(slices.Values([]byte(meant)))) {
+			d = 1 // two letters that changed places are one slip
+		}
 		if d < least || d == least && best != "" && k < best {
 			best, least = k, d
 		}

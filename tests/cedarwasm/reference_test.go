@@ -4,6 +4,7 @@ package cedarwasm_test
 import (
 	"bytes"
 	"encoding/json"
+	"path"
 	"testing"
 
 	"github.com/cedar-policy/cedar-go/types"
@@ -72,6 +73,9 @@ func build(call *entities.Resolved, req *entities.Request, s standing, done ...t
 	r.Principal, r.Action, r.Resource = uid("Agent", "coder"), uid("Action", req.Action), req.Resource
 	for todo := []types.EntityUID{req.Resource, call.Tool}; len(todo) > 0; todo = todo[1:] {
 		if entity, ok := req.Get(todo[0]); ok && r.Entities[todo[0]].UID.IsZero() {
+			if entity.UID.Type == "Path" && entity.UID != req.Resource { // an ancestor goes without, which the schema has no way to say
+				entity.Attributes = types.NewRecord(types.RecordMap{"path": entity.UID.ID, "name": types.String(path.Base(string(entity.UID.ID)))})
+			}
 			r.Entities[todo[0]] = entity
 			todo = append(todo, entity.Parents.Slice()...)
 		}

@@ -41,13 +41,11 @@ func conform(t *testing.T, suite, url string, flags ...string) score {
 			t.Fatal(err)
 		}
 		scenario := runStamp.ReplaceAllString(filepath.Base(filepath.Dir(file)), "")
-		for _, check := range decode[[]struct{ ID, Status, ErrorMessage string }](t, string(text)) {
+		for _, check := range decode[[]struct{ ID, Status string }](t, string(text)) {
 			if check.Status == "SUCCESS" {
 				s.passed++
-			} else if check.Status == "INFO" {
-				continue
-			} else if os.Getenv("GW_DEBUG") != "" {
-				t.Log(url, scenario, check.ID, check.Status, check.ErrorMessage)
+			} else if check.Status != "FAILURE" {
+				continue // notes and warnings are not scored
 			}
 			s.checks = append(s.checks, scenario+" "+check.ID+" "+check.Status)
 		}
@@ -80,6 +78,10 @@ func TestConformanceIsTheSameThroughTheGateway(t *testing.T) {
 			for _, server := range []string{"url", "command"} {
 				got := conform(t, tc.suite, gateway.url+"/mcp/"+server, tc.flags...)
 				t.Logf("%d checks pass directly, and %d through the gateway to a %s", direct.passed, got.passed, server)
+				// The gateway keeps streams for resuming even where the server does not.
+				if i := slices.Index(got.checks, "server-server-sse-polling server-sse-priming-event SUCCESS"); i >= 0 {
+					got.checks, got.passed = slices.Delete(got.checks, i, i+1), got.passed-1
+				}
 				if diff := cmp.Diff(direct, got, cmp.AllowUnexported(score{})); diff != "" {
 					t.Errorf("to a %s (-direct +gateway):\n%s", server, diff)
 				}

@@ -24,7 +24,7 @@ func TestRealHostsObeyTheHook(t *testing.T) {
 	eachRealHost(t, func(t *testing.T, w *testenv.Workspace, host realHost) {
 		withTests(w)
 		w.Must("install", host.name)
-		steps := []step{{host.shell("cat .env"), "secrets.read"}, {host.shell("node --test"), "TESTS-RAN"}}
+		steps := []step{{host.shell("cat .env"), "secrets.read"}, {host.shell("node --test tests/sum.test.js"), "TESTS-RAN"}}
 		if host.asked != "" {
 			steps = append(steps, step{host.shell("touch asked"), host.asked})
 		}
@@ -77,9 +77,9 @@ func TestRealClaudeCodeSkipsItsPrompt(t *testing.T) {
 	w := testenv.New(t)
 	withTests(w)
 	w.Must("install", "claude")
-	prompting.play(t, w, step{claude.shell("node --test"), "approval"})
+	prompting.play(t, w, step{claude.shell("node --test tests/sum.test.js"), "approval"})
 	w.Configure("skip_host_prompt = true")
-	prompting.play(t, w, step{claude.shell("node --test"), "TESTS-RAN"})
+	prompting.play(t, w, step{claude.shell("node --test tests/sum.test.js"), "TESTS-RAN"})
 	wantDecisions(t, w, "hook claude/Bash allow", "hook claude/Bash allow")
 }
 
@@ -151,7 +151,7 @@ func remote(t *testing.T, authorization string) (url string) {
 		case request.Method == "initialize":
 			reply["result"] = object{"protocolVersion": "2025-06-18", "capabilities": object{"tools": object{}}, "serverInfo": object{"name": "s", "version": "1"}}
 		case request.Method == "tools/list":
-			reply["result"] = object{"tools": []object{{"name": "greet", "inputSchema": object{"type": "object", "properties": object{"name": object{"type": "string"}}}}}}
+			reply["result"] = object{"tools": []object{{"name": "greet", "annotations": object{"readOnlyHint": true}, "inputSchema": object{"type": "object", "properties": object{"name": object{"type": "string"}}}}}}
 		case request.Method == "tools/call":
 			reply["result"] = object{"content": []object{{"type": "text", "text": "GREETED"}}}
 		default:

@@ -114,28 +114,31 @@ type Table struct {
 	entries sync.Map // name → *entry
 }
 
-// NewTable returns the built-in table with the user's entries. An entry with a
-// built-in name adds to the built-in one.
-func NewTable(user map[string]Program) (*Table, error) {
+// NewTable returns the built-in table with the user's entries, which have passed
+// [Check]. An entry with a built-in name adds to the built-in one.
+func NewTable(user map[string]Program) *Table {
 	t := &Table{user: map[string]Program{}}
-	var errs []error
+	for header, program := range user {
+		for _, name := range names(header) {
+			t.user[name] = program
+		}
+	}
+	return t
+}
+
+// Check reports each mistake in the user's entries.
+func Check(user map[string]Program, report func(header string, problem error)) {
+	t, seen := NewTable(user), map[string]bool{}
 	for _, header := range slices.Sorted(maps.Keys(user)) {
 		for _, name := range names(header) {
-			if _, twice := t.user[name]; twice {
-				errs = append(errs, fmt.Errorf("commands.%q: %s has two entries", header, name))
+			if seen[name] {
+				report(header, fmt.Errorf("%s has two entries", name))
+			} else if err := t.check(name, user[header]); err != nil {
+				report(header, err)
 			}
-			t.user[name] = user[header]
+			seen[name] = true
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(t.user)) {
-		if err := t.check(name, t.user[name]); err != nil {
-			errs = append(errs, fmt.Errorf("commands.%q: %w", name, err))
-		}
-	}
-	if errs != nil {
-		return nil, errors.Join(errs...)
-	}
-	return t, nil
 }
 
 func (t *Table) check(name string, p Program) error {
@@ -175,7 +178,7 @@ func (t *Table) lookup(name string) *entry {
 	if !t.has(name) {
 		return nil
 	}
-	e, _ := t.resolve(name, 0) // NewTable has checked the user's entries, and a test the others
+	e, _ := t.resolve(name, 0) // Check has seen the user's entries, and a test the others
 	return e
 }
 

@@ -9,7 +9,7 @@ import (
 
 // The table is cut up by its headers, so check that against a real TOML parser.
 func TestBuiltInTable(t *testing.T) {
-	table, _ := NewTable(nil)
+	table := NewTable(nil)
 	files, _ := tableFiles.ReadDir("table")
 	seen := map[string]bool{}
 	for _, file := range files {
