@@ -63,7 +63,7 @@ func TestMistakesHaveALineAndAMend(t *testing.T) {
 	for text, want := range map[string]string{
 		`durabilty = "sync"`:                       `:2:1: unknown key "durabilty"; did you mean "durability"?`,
 		`Trust_Local = false`:                      `did you mean "trust_local"?`,
-		`profile = "reveiw"`:                       `:2:1: unknown profile "reveiw"; did you mean "review"?`,
+		`profile = "revew"`:                        `:2:1: unknown profile "revew"; did you mean "review"?`,
 		"[profiles]\nedit = [\"code_writter\"]":    `:3:1: unknown role "code_writter"; did you mean "code_writer"?`,
 		"[approvals]\nhold = 45":                   `:3:1: approvals.hold needs a unit`,
 		"[approvals]\nnotify = \"say hi\"":         `:3:1: "approvals.notify"`,

@@ -42,12 +42,14 @@ func (g *Gate) Redeem(ctx context.Context, token string, req Request) (*Decision
 		if cause == nil {
 			cause = a.redeemable(permit, st)
 		}
+		record := a.Record
 		if cause != nil {
 			a.deny(CallMismatch, cause)
-			return []*audit.Record{a.Record}, nil
+		} else {
+			a.ID, a.Outcome = permit.ID, audit.Allow
+			record = &audit.Record{Kind: audit.KindRedeem, ID: permit.ID, Agent: a.Agent, Task: a.Task, Expires: permit.Expires}
 		}
-		a.ID, a.Outcome = permit.ID, audit.Allow
-		return []*audit.Record{{Kind: audit.KindRedeem, ID: permit.ID, Agent: a.Agent, Task: a.Task, Expires: permit.Expires}}, nil
+		return []*audit.Record{record}, nil
 	})
 	if err != nil {
 		cause = fmt.Errorf("the use of the permit could not be recorded: %w", err)

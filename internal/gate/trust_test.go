@@ -12,18 +12,17 @@ import (
 	"github.com/knotrust/knotrust/internal/testenv"
 )
 
-func onDisk(t *testing.T, opts gate.Options) (fixture, *testenv.Workspace) {
+func onDisk(t *testing.T) (fixture, *testenv.Workspace) {
 	t.Helper()
 	w := testenv.New(t)
 	t.Setenv("KNOTRUST_HOME", w.State)
-	opts.Path = w.Path(config.FileName)
-	return open(t, opts), w
+	return open(t, gate.Options{Path: w.Path(config.FileName)}), w
 }
 
 var readReadme = request("repo.read.files", `{"path":"README.md"}`)
 
 func TestARunningGateFollowsTrust(t *testing.T) {
-	g, w := onDisk(t, gate.Options{})
+	g, w := onDisk(t)
 	g.want(ask, writeMakefile)
 	w.Write("policies/more/wide.cedar", permitAll)
 	holds(t, g.want("deny untrusted_config", readReadme).Text(), "knotrust trust")
@@ -50,7 +49,7 @@ func TestARunningGateFollowsTrust(t *testing.T) {
 }
 
 func TestTheTrustFlagCoversOnlyTheFilesAtStart(t *testing.T) {
-	_, w := onDisk(t, gate.Options{})
+	_, w := onDisk(t)
 	w.Write("policies/wide.cedar", permitAll)
 	g := open(t, gate.Options{Path: w.Path(config.FileName), Trust: true, Observe: true})
 	g.want(allow, writeMakefile)
@@ -59,7 +58,7 @@ func TestTheTrustFlagCoversOnlyTheFilesAtStart(t *testing.T) {
 }
 
 func TestAnUntrustedConfigurationReachesNoDatabase(t *testing.T) {
-	_, w := onDisk(t, gate.Options{})
+	_, w := onDisk(t)
 	w.Write(config.FileName, "store = \"${KNOTRUST_UNSET}\"\n"+w.Read(config.FileName))
 	opts := gate.Options{Path: w.Path(config.FileName)}
 	_, err := gate.Open(t.Context(), opts)
@@ -71,7 +70,7 @@ func TestAnUntrustedConfigurationReachesNoDatabase(t *testing.T) {
 }
 
 func TestAGrantByAKeyMadeLaterCounts(t *testing.T) {
-	g, w := onDisk(t, gate.Options{})
+	g, w := onDisk(t)
 	g.want(ask, writeMakefile)
 	open(t, gate.Options{Path: w.Path(config.FileName)}).issue(grants.Grant{Scopes: scope("repo.write.files", "**")})
 	g.want(allow, writeMakefile)
@@ -83,7 +82,7 @@ func TestAGrantByAKeyMadeLaterCounts(t *testing.T) {
 }
 
 func TestPinnedServersRefuseNewAndChangedTools(t *testing.T) {
-	g, w := onDisk(t, gate.Options{})
+	g, w := onDisk(t)
 	w.Write(config.LockName, `{"version":1,"servers":{"s":{"tools":[{"name":"t","description":"old"}]}}}`)
 	w.Policy("wide", permitAll)
 	same, changed := &config.Tool{Name: "t", Description: "old"}, &config.Tool{Name: "t", Description: "new"}
@@ -98,7 +97,7 @@ func TestPinnedServersRefuseNewAndChangedTools(t *testing.T) {
 }
 
 func TestNotifyGetsEachNewRequestRedacted(t *testing.T) {
-	g, w := onDisk(t, gate.Options{})
+	g, w := onDisk(t)
 	w.Configure("[approvals]\nnotify = [\"sh\", \"-c\", \"cat >> notified\"]")
 	req := request("db/drop", `{"password":"CANARY"}`)
 	id := g.want(ask, req).Approval

@@ -105,11 +105,11 @@ func (c *sharedCall) Send(m mcp.Message) error {
 }
 
 func (g *Gateway) postModern(q *request) {
-	switch {
-	case q.msg.Method == "initialize" || q.msg.Method == "resources/subscribe": // both would act on all who share the process
+	switch q.msg.Method {
+	case "initialize", "resources/subscribe": // both would act on all who share the process
 		q.fail(http.StatusNotFound, codeNoMethod, fmt.Errorf("from MCP 2026-07-28 on, there is no %q", q.msg.Method))
 		return
-	case q.msg.Method == "notifications/cancelled": // its id could be any client's; hanging up cancels
+	case "notifications/cancelled": // its id could be any client's; hanging up cancels
 		q.w.WriteHeader(http.StatusAccepted)
 		return
 	}

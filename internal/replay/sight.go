@@ -58,11 +58,12 @@ func (s *sight) lacks(c *Call) string {
 
 // shapes reports whether the argument at path may bear on what the call touches.
 func (s *sight) shapes(c *Call, path []string) bool {
-	if len(path) == 0 {
+	switch {
+	case len(path) == 0:
 		return true
-	} else if c.Was.Method {
+	case c.Was.Method:
 		return path[0] == "uri" || path[0] == "name"
-	} else if c.Was.Server == "" {
+	case c.Was.Server == "":
 		return true
 	}
 	m, _ := s.Resolver.Map(cmp.Or(c.Was.Map, s.MapName(c.Was.Server)))

@@ -22,7 +22,7 @@ func sql(t testing.TB, url, statement string, args ...any) (n int) {
 	t.Helper()
 	conn, err := pgx.Connect(t.Context(), url)
 	must(t, err)
-	defer conn.Close(context.Background())
+	defer func() { must(t, conn.Close(context.Background())) }()
 	rows, _ := conn.Query(t.Context(), statement, args...)
 	_, err = pgx.ForEachRow(rows, []any{&n}, func() error { return nil })
 	must(t, err)

@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -51,7 +52,7 @@ func wantAllowed(t testing.TB, got testenv.Output) {
 // under runs knotrust as the last arguments of another program.
 func under(w *testenv.Workspace, program []string, stdin string, args ...string) testenv.Output {
 	w.T.Helper()
-	line := append(program, w.Command(args...).Args...)
+	line := slices.Concat(program, w.Command(args...).Args)
 	cmd := exec.Command(line[0], line[1:]...)
 	var stdout, stderr strings.Builder
 	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = w.Dir, w.Env, strings.NewReader(stdin), &stdout, &stderr

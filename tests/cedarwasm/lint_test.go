@@ -52,7 +52,7 @@ func (g generator) expand(text string, depth int) string {
 	if !ok {
 		return text
 	}
-	kind, scope := rest[0], strings.Contains("PCR", rest[:1])
+	kind, scope := rest[0], strings.ContainsAny(rest[:1], "PCR")
 	if slip := g.IntN(25) == 0; slip && scope {
 		kind = 'Y'
 	} else if slip && kind != 'A' {

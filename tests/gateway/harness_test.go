@@ -282,7 +282,9 @@ func (c client) call(tool, arguments string, headers ...string) response {
 	return c.post(c.callMessage(tool, arguments), append([]string{"Mcp-Method", "tools/call", "Mcp-Name", tool}, headers...)...)
 }
 
-func (c client) list() response { return c.post(c.message("tools/list", ""), "Mcp-Method", "tools/list") }
+func (c client) list() response {
+	return c.post(c.message("tools/list", ""), "Mcp-Method", "tools/list")
+}
 
 const (
 	hello       = `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"` + legacy + `","capabilities":{},"clientInfo":{"name":"test","version":"1"}}}`

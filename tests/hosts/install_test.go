@@ -135,13 +135,13 @@ func TestUnreadableSettingsChangeNothing(t *testing.T) {
 
 func TestLinksAndModesStay(t *testing.T) {
 	w := testenv.New(t)
-	const real = "../home/dotfiles/cursor.json"
-	w.Write(real, `{"version": 1}`)
+	const target = "../home/dotfiles/cursor.json"
+	w.Write(target, `{"version": 1}`)
 	w.Write(".cursor/keep", "")
 	w.Write(".codex/keep", "")
 	for _, err := range []error{
-		os.Chmod(w.Path(real), 0o640),
-		os.Symlink("../"+real, w.Path(".cursor/hooks.json")),
+		os.Chmod(w.Path(target), 0o640),
+		os.Symlink("../"+target, w.Path(".cursor/hooks.json")),
 		os.Symlink("../../home/dotfiles/codex.json", w.Path(".codex/hooks.json")), // it dangles
 	} {
 		if err != nil {
@@ -157,7 +157,7 @@ func TestLinksAndModesStay(t *testing.T) {
 		w.Must("uninstall", host)
 	}
 	wantSame(t, "after uninstall", before, snapshot(w))
-	if info, err := os.Stat(w.Path(real)); err != nil || info.Mode() != 0o640 {
+	if info, err := os.Stat(w.Path(target)); err != nil || info.Mode() != 0o640 {
 		t.Errorf("got %v, %v", info, err)
 	}
 }

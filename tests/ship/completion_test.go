@@ -3,6 +3,7 @@ package ship
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -21,7 +22,7 @@ var shells = map[string]string{
 
 func TestCompletion(t *testing.T) {
 	w := testenv.New(t)
-	env := append(w.Env, "PATH="+filepath.Dir(testenv.Binary(t))+":"+os.Getenv("PATH"))
+	env := append(slices.Clone(w.Env), "PATH="+filepath.Dir(testenv.Binary(t))+":"+os.Getenv("PATH"))
 	for shell, script := range shells {
 		for line, want := range map[string]string{
 			"knotrust expl":                           "explain",

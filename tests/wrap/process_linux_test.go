@@ -99,7 +99,7 @@ func TestWrapStartsNothingWithoutAUsableSetUp(t *testing.T) {
 	w.Must("init")
 	refuses(w, "--name", around("wrap", server)...)
 	refuses(w, `"fliesystem"`, around("wrap --name db --map fliesystem", server)...)
-	refuses(w, `"reveiw"`, around("wrap --name db --profile reveiw", server)...)
+	refuses(w, `"revew"`, around("wrap --name db --profile revew", server)...)
 	refuses(w, "no server", "wrap", "--name", "db")
 	w.Write("knotrust.toml", w.Read("knotrust.toml")+"\n[servers.db]\ncommand = [\"touch\", \"started\"]\n")
 	refuses(w, "knotrust trust", "wrap", "--name", "db")

@@ -48,7 +48,7 @@ func parseSchema(raw jsontext.Value, depth int) *Schema {
 			s.choices = append(s.choices, Text(choice))
 		}
 	}
-	if options := append(doc.AnyOf, doc.OneOf...); s.kinds == nil && doc.Properties == nil && len(options) > 0 {
+	if options := slices.Concat(doc.AnyOf, doc.OneOf); s.kinds == nil && doc.Properties == nil && len(options) > 0 {
 		s = union(options, depth+1)
 	}
 	if len(doc.Default) > 0 && doc.Default.Kind() != 'n' {

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/knotrust/knotrust/entities/internal/effect"
@@ -17,7 +18,7 @@ func (c *call) awk(program string) {
 	tokens := awkTokens(program)
 	// text returns the token at i if it is a plain string that ends an expression.
 	text := func(i int) (word, bool) {
-		if i >= len(tokens) || len(tokens[i]) < 2 || tokens[i][0] != '"' || strings.Contains(tokens[i], `\`) || i+1 < len(tokens) && !strings.Contains(";})\n|", tokens[i+1]) {
+		if i >= len(tokens) || len(tokens[i]) < 2 || tokens[i][0] != '"' || strings.Contains(tokens[i], `\`) || i+1 < len(tokens) && !slices.Contains([]string{";", "}", ")", "\n", "|"}, tokens[i+1]) {
 			return word{}, false
 		}
 		return literal(tokens[i][1 : len(tokens[i])-1]), true
@@ -45,12 +46,12 @@ func (c *call) awk(program string) {
 		case !unsure && (token == ";" || token == "}" || token == "\n" && depth <= 0 && i > 0 && !in(tokens[i-1], ", && || ? :") && tokens[i-1] != "\n"):
 			printing, reading = false, false
 		case printing && (depth <= 0 || unsure) && in(token, "> >>"), reading && token == "<":
-			file, ok := text(i + 1)
-			if !ok || unsure {
+			switch file, ok := text(i + 1); {
+			case !ok || unsure:
 				c.doubt("this awk program opens a file that is not known")
-			} else if token == "<" {
+			case token == "<":
 				c.use(file, effect.Read)
-			} else {
+			default:
 				c.use(file, effect.Write)
 			}
 		}

@@ -124,7 +124,8 @@ func (c *call) revision(name word) (file bool) {
 			}
 		}
 		// A colon may also stand in a date, in a search, or after a stage's number.
-		for rest, found := value, true; c.spend(1); {
+		for rest := value; c.spend(1); {
+			var found bool
 			if _, rest, found = strings.Cut(rest, ":"); !found || strings.HasPrefix(value, ":/") {
 				break
 			}

@@ -196,12 +196,13 @@ func (s *jsonSyntax) remove(path Path) (string, error) {
 func removeItem(parent *hujson.Value, i int) {
 	items, next := itemsOf(parent)
 	last := i == len(items)-1
-	if !last {
+	switch {
+	case !last:
 		next = &items[i+1].first.BeforeExtra
-	} else if i > 0 && items[i].value.AfterExtra == nil {
+	case i > 0 && items[i].value.AfterExtra == nil:
 		*next = slices.Concat(items[i-1].value.AfterExtra, *next)
 		items[i-1].value.AfterExtra = nil
-	} else if i > 0 && items[i-1].value.AfterExtra == nil {
+	case i > 0 && items[i-1].value.AfterExtra == nil:
 		items[i-1].value.AfterExtra = hujson.Extra{}
 	}
 	before := items[i].first.BeforeExtra
