@@ -1,0 +1,78 @@
+package gateway
+
+import (
+	"fmt"
+	"os/exec"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+const (
+	rounds = 3
+	round  = 3 * time.Second
+)
+
+// perSecond has all clients do their work for a round.
+func perSecond(b *testing.B, want string, work func(client int) response) float64 {
+	var wg sync.WaitGroup
+	var done atomic.Int64
+	start := time.Now()
+	for i := range clients {
+		wg.Go(func() {
+			for time.Since(start) < round {
+				if got := work(i); !strings.Contains(got.body, want) {
+					b.Errorf("got %s", got.body)
+					return
+				}
+				done.Add(1)
+			}
+		})
+	}
+	wg.Wait()
+	return float64(done.Load()) / time.Since(start).Seconds()
+}
+
+var tps = regexp.MustCompile(`tps = ([0-9.]+)`)
+
+func (m *team) pgbench(statement string, flags ...string) float64 {
+	cmd := exec.Command(m.db.Program("pgbench"), append(flags, "--no-vacuum", "--file=-", m.db.URL)...)
+	cmd.Stdin = strings.NewReader(statement)
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		m.T.Fatalf("%v\n%s", err, out)
+	}
+	rate, _ := strconv.ParseFloat(string(tps.FindSubmatch(out)[1]), 64)
+	return rate
+}
+
+// An MCP call goes on to a server and leaves two records; an evaluation leaves one.
+func BenchmarkReplicas(b *testing.B) {
+	m := newTeam(b)
+	m.pgbench("create table baseline (id bigserial primary key, line text)", "--transactions=1")
+	evaluation := question(`{"type":"agent","id":"coder"}`, "call", "tool", "db/count")
+	for b.Loop() {
+		rates := map[string]float64{}
+		var inserts float64
+		for range rounds {
+			inserts += m.pgbench("insert into baseline (line) values (repeat('x', 600))",
+				fmt.Sprint("--client=", clients), "--jobs=2", fmt.Sprint("--time=", round.Seconds())) / rounds
+			for _, n := range []int{1, 3} {
+				rates[fmt.Sprint("calls-on-", n)] += perSecond(b, ran, func(i int) response { return m.client(i%n).call("count", tmp) }) / rounds
+				rates[fmt.Sprint("evaluations-on-", n)] += perSecond(b, `"decision":true`, func(i int) response {
+					return fetch(b.Context(), "POST", m.replicas[i%n].url+"/access/v1/evaluation", evaluation)
+				}) / rounds
+			}
+		}
+		b.ReportMetric(0, "ns/op")
+		b.ReportMetric(inserts, "pgbench/s")
+		for name, rate := range rates {
+			b.ReportMetric(rate, name+"/s")
+			b.ReportMetric(rate/inserts, name+"/pgbench")
+		}
+	}
+}
