@@ -51,7 +51,7 @@ func TestRequestsThatAreTurnedAway(t *testing.T) {
 	// The headers name an allowed tool, and the body another.
 	c.call("wipe", tmp, "Mcp-Name", "count").want(t, 400, "Mcp-Name")
 	c.call("count", `{"t":"`+strings.Repeat("x", 2000)+`"}`).want(t, 413, "max_body")
-	c.call("count", `{"t":"a","t":"b"}`).want(t, 400, "error")
+	c.call("count", `{"t":"a","t":"b"}`).want(t, 200, "bad_input", "twice")
 	c.post("["+c.callMessage("count", tmp)+"]").want(t, 400, "error")
 	r.client("nothing", "").call("count", tmp).want(t, 404, "no such server")
 	journalIs(w, "")
