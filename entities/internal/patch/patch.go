@@ -4,21 +4,19 @@ package patch
 import (
 	"errors"
 	"strings"
+
+	"github.com/knotrust/knotrust/entities/internal/effect"
 )
 
-// Change is one file in a patch.
-type Change struct {
-	Path string
-	// Reads is true if the old content matters, and Removes if Path goes away.
-	Reads, Removes bool
-	// MoveTo is the file's new name, if it gets one.
-	MoveTo string
-}
-
-// Parse returns the changes. Hosts trim lines before they look for a header,
-// so anything that could be one counts. With an error, the changes that could
-// be read are still returned.
-func Parse(text string) (changes []Change, err error) {
+// Parse returns what the patch does to each file, under the name that it gives.
+// Hosts trim lines before they look for a header, so anything that could be one
+// counts. With an error, the files that could be read are still returned.
+func Parse(text string) (files []effect.File, err error) {
+	write := func(path string, removes bool) {
+		files = append(files, effect.File{Path: path, Access: effect.Write, NoFollow: removes})
+	}
+	read := func(path string) { files = append(files, effect.File{Path: path, Access: effect.Read}) }
+	last := "" // the file that a move would take away
 	for line := range strings.Lines(text) {
 		header, ok := strings.CutPrefix(strings.TrimSpace(line), "*** ")
 		if !ok {
@@ -28,24 +26,27 @@ func Parse(text string) (changes []Change, err error) {
 		path = strings.TrimPrefix(path, " ")
 		switch {
 		case verb == "Begin Patch" || verb == "End Patch" || verb == "End of File":
-		case verb == "Add File" && path != "":
-			changes = append(changes, Change{Path: path})
+		case (verb == "Add File" || verb == "Delete File") && path != "":
+			write(path, verb == "Delete File")
+			last = path
 		case verb == "Update File" && path != "":
-			changes = append(changes, Change{Path: path, Reads: true})
-		case verb == "Delete File" && path != "":
-			changes = append(changes, Change{Path: path, Removes: true})
-		case verb == "Move to" && path != "" && len(changes) > 0 && changes[len(changes)-1].MoveTo == "":
-			last := &changes[len(changes)-1]
-			last.MoveTo, last.Reads, last.Removes = path, true, true
+			write(path, false)
+			read(path)
+			last = path
+		case verb == "Move to" && path != "" && last != "":
+			write(last, true)
+			read(last)
+			write(path, false)
+			last = ""
 		case verb == "Move to" && path != "":
-			changes = append(changes, Change{Path: path})
+			write(path, false)
 			fallthrough
 		case strings.HasPrefix(line, "*"): // else it is a line of context
 			err = errors.New("the patch has a header that knotrust does not know")
 		}
 	}
-	if len(changes) == 0 {
+	if len(files) == 0 {
 		err = errors.New("the patch names no file")
 	}
-	return changes, err
+	return files, err
 }

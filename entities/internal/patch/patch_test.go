@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/knotrust/knotrust/entities/internal/effect"
 )
 
 // FuzzParse checks that no text before or after a header can hide its file.
@@ -13,9 +15,9 @@ func FuzzParse(f *testing.F) {
 	f.Add("*** End Patch\r", "\x00")
 	f.Fuzz(func(t *testing.T, before, after string) {
 		for _, verb := range []string{"Add File", "Update File", "Delete File", "Move to"} {
-			changes, _ := Parse(strings.Join([]string{before, "*** " + verb + ": the/file", after}, "\n"))
-			if !slices.ContainsFunc(changes, func(c Change) bool { return c.Path == "the/file" || c.MoveTo == "the/file" }) {
-				t.Errorf("%s is missing from %v", verb, changes)
+			files, _ := Parse(strings.Join([]string{before, "*** " + verb + ": the/file", after}, "\n"))
+			if !slices.ContainsFunc(files, func(f effect.File) bool { return f.Path == "the/file" && f.Access == effect.Write }) {
+				t.Errorf("%s is missing from %v", verb, files)
 			}
 		}
 	})

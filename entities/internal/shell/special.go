@@ -45,6 +45,8 @@ func (c *call) special() {
 		c.copy(code)
 	case "mkdir", "rm":
 		c.reshape(code)
+	case "apply_patch":
+		c.applyPatch()
 	case "chmod":
 		c.chmod()
 	case "tar":

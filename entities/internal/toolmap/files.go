@@ -176,30 +176,21 @@ func splitGlobs(text string) (globs []string) {
 }
 
 func (x *expansion) patch(text string) {
-	changes, err := patch.Parse(text)
+	files, err := patch.Parse(text)
 	if err != nil {
 		x.doubt("%v", err)
 	}
-	if len(changes) > effect.Max {
+	if len(files) > effect.Max {
 		x.fail(ErrTooMany)
 		return
 	}
-	touch := func(name string, access effect.Access, noFollow bool) {
-		if err := paths.Check(name); err != nil {
+	for _, f := range files {
+		if err := paths.Check(f.Path); err != nil {
 			x.fail(err)
 			return
 		}
-		for _, at := range x.readings(name) {
-			x.Files = append(x.Files, effect.File{Path: at, Access: access, NoFollow: noFollow})
-		}
-	}
-	for _, c := range changes {
-		touch(c.Path, effect.Write, c.Removes)
-		if c.Reads {
-			touch(c.Path, effect.Read, false)
-		}
-		if c.MoveTo != "" {
-			touch(c.MoveTo, effect.Write, false)
+		for _, f.Path = range x.readings(f.Path) {
+			x.Files = append(x.Files, f)
 		}
 	}
 }

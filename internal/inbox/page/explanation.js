@@ -28,7 +28,11 @@ function show({ decision, result, fields: list }) {
     ["Result", result && `${result.success ? "Succeeded" : "Failed"} in ${(result.duration_us ?? 0) / 1000} ms. ${result.message ?? ""}`],
     ["Decision", el("span", {}, code(decision.id ?? ""), quiet(" at ", when(decision.time), decision.door && `, through ${decision.door}`))],
   ]));
-  /** @type {HTMLDialogElement} */ (byID("explanation")).showModal();
+  const dialog = /** @type {HTMLDialogElement} */ (byID("explanation"));
+  // The row that had the focus may have been drawn anew by then.
+  const opener = document.activeElement?.id ?? "";
+  dialog.onclose = () => document.getElementById(opener)?.focus();
+  dialog.showModal();
 }
 
 /** @param {import("./api.js").Effect} effect */

@@ -1,0 +1,132 @@
+// Package shell tests how the binary judges shell lines under the starter policy.
+// The lines in testdata are for dry runs, and must never be executed.
+package shell
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/knotrust/knotrust/audit"
+	"github.com/knotrust/knotrust/internal/testenv"
+)
+
+// judge returns the decisions on the lines. Each is judged with no history,
+// since the starter policy remembers only secrets that were read.
+func judge(w *testenv.Workspace, lines []string) []audit.Record {
+	w.T.Helper()
+	var calls strings.Builder
+	for _, line := range lines {
+		command, _ := json.Marshal(line)
+		calls.WriteString(`{"tool":"shell","arguments":{"command":` + string(command) + "}}\n")
+	}
+	return check(w, calls.String())
+}
+
+func check(w *testenv.Workspace, calls string) []audit.Record {
+	w.T.Helper()
+	out := w.Pipe(calls, "check", "--json", "--calls", "-")
+	decisions := testenv.Lines[audit.Record](w.T, out.Stdout)
+	if len(decisions) != strings.Count(calls, "\n") || len(decisions) == 0 {
+		w.T.Fatalf("%d decisions: %s", len(decisions), out.Stderr)
+	}
+	return decisions
+}
+
+func expect(t *testing.T, want, line string, got audit.Record) {
+	t.Helper()
+	if string(got.Outcome) != want && (want != "stop" || got.Outcome == audit.Allow) {
+		t.Errorf("%s, want %s: %s\n\t%s", got.Outcome, want, line, got.Message)
+	}
+}
+
+func read(t *testing.T, name string) string {
+	t.Helper()
+	text, err := os.ReadFile(name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
+}
+
+// expectAll checks text that has an outcome and a shell line on each line.
+// "stop" is ask or deny, and ⏎ stands for a newline.
+func expectAll(t *testing.T, w *testenv.Workspace, text string) {
+	t.Helper()
+	var wants, lines []string
+	for entry := range strings.Lines(text) {
+		if want, line, ok := strings.Cut(strings.TrimSpace(entry), " "); ok && want != "#" {
+			wants, lines = append(wants, want), append(lines, strings.ReplaceAll(line, "⏎", "\n"))
+		}
+	}
+	for i, got := range judge(w, lines) {
+		expect(t, wants[i], lines[i], got)
+	}
+}
+
+func TestSharedCases(t *testing.T) {
+	calls := read(t, testenv.Root("tests", "cases", "calls.jsonl"))
+	lines, wants := strings.Split(calls, "\n"), testenv.Lines[struct{ Want string }](t, calls)
+	for i, got := range check(testenv.New(t), calls) {
+		expect(t, wants[i].Want, lines[i], got)
+	}
+}
+
+func TestLinesByKind(t *testing.T) {
+	w := testenv.New(t)
+	files, _ := filepath.Glob("testdata/*.txt")
+	for _, file := range files {
+		t.Run(filepath.Base(file), func(t *testing.T) { expectAll(t, w, read(t, file)) })
+	}
+}
+
+func TestUsersExtendTheTable(t *testing.T) {
+	w := testenv.New(t)
+	w.Configure(`[commands.render]
+class = "files"
+operands = "read write"
+flags = { none = "--fast", read = "--theme" }
+[commands."./scripts/test.sh"]
+class = "test"
+[commands.cat]
+flags.none = "--rainbow"`)
+	expectAll(t, w, `
+		allow render --fast README.md docs/out.html
+		deny render --theme=.env README.md docs/out.html
+		deny render README.md .github/workflows/ci.yml
+		ask render --plugin x README.md docs/out.html
+		allow ./scripts/test.sh
+		ask ./scripts/other.sh
+		allow cat --rainbow README.md
+		deny cat --rainbow .env`)
+}
+
+func TestPublishingYieldsItsCapability(t *testing.T) {
+	w := testenv.New(t)
+	w.Write(".git/config", "[remote \"origin\"]\n\turl = https://example.org/acme/site.git\n")
+	w.Write(".git/refs/remotes/origin/HEAD", "ref: refs/remotes/origin/main\n")
+	for line, want := range map[string]string{
+		"git push -u origin topic":        "git.push",
+		"git push origin HEAD:topic":      "git.push",
+		"git push origin main":            "shell.run.networked_command",
+		"git push origin topic:main":      "shell.run.networked_command",
+		"git push origin +topic":          "shell.run.networked_command",
+		"git push -f origin topic":        "shell.run.networked_command",
+		"git push origin :topic":          "shell.run.networked_command",
+		"git push --mirror origin":        "shell.run.networked_command",
+		"gh pr create --title x --body y": "github.create_pr",
+		"gh pr merge 7 --squash":          "github.merge_pr",
+	} {
+		var refused []string
+		for _, q := range judge(w, []string{line})[0].Requests {
+			if q.Outcome != audit.Allow && q.Action != "net.fetch" {
+				refused = append(refused, q.Action)
+			}
+		}
+		if got := strings.Join(refused, " "); got != want {
+			t.Errorf("%s needs %q, want %s", line, got, want)
+		}
+	}
+}
