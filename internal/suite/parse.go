@@ -135,6 +135,18 @@ func (f *file) check(p *config.Project, doc *tomlfile.Document) {
 			}
 		}
 	}
+	// Only the last line of a repeated key is known, so one entry of several
+	// is named by its number, at the line of its case.
+	entry := func(list, noun string, i, of int) reporter {
+		if of == 1 {
+			return in("case", list)
+		}
+		return func(_ string, mistake error) {
+			if mistake != nil {
+				in()("case", fmt.Errorf("%s %d: %w", noun, i+1, mistake))
+			}
+		}
+	}
 	if f.Version != nil && *f.Version != Version {
 		in()("version", fmt.Errorf("version must be %d", Version))
 	}
@@ -142,13 +154,14 @@ func (f *file) check(p *config.Project, doc *tomlfile.Document) {
 		if c.check(p, in("case")); c.Outcome == "" {
 			in("case")("outcome", errors.New(`the case has no outcome: "allow", "ask" or "deny"`))
 		}
-		for _, e := range c.Earlier {
-			if e.check(p, in("case", "earlier")); e.Times != nil && (*e.Times < 1 || *e.Times > maxTimes) {
-				in("case", "earlier")("times", fmt.Errorf("times must be from 1 to %d", maxTimes))
+		for i, e := range c.Earlier {
+			report := entry("earlier", "earlier call", i, len(c.Earlier))
+			if e.check(p, report); e.Times != nil && (*e.Times < 1 || *e.Times > maxTimes) {
+				report("times", fmt.Errorf("times must be from 1 to %d", maxTimes))
 			}
 		}
-		for _, g := range c.Grants {
-			g.check(p, in("case", "grants"))
+		for i, g := range c.Grants {
+			g.check(p, entry("grants", "grant", i, len(c.Grants)))
 		}
 	}
 }
