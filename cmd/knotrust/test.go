@@ -80,15 +80,25 @@ func runTest(c *cli.Context) error {
 		fmt.Fprintf(c.App.Writer, "%d passed, %d failed; %d of %d policies exercised\n", len(results)-failed, failed, all-len(idle), all)
 	}
 	if c.IsSet("junit") {
-		var report bytes.Buffer
-		if err := errors.Join(suite.WriteJUnit(&report, results), os.WriteFile(c.String("junit"), report.Bytes(), 0o644)); err != nil {
-			return err
+		if err := writeJUnit(c.String("junit"), results); err != nil {
+			return fmt.Errorf("--junit: %w", err)
 		}
 	}
 	if failed > 0 || c.Bool("strict") && len(idle) > 0 {
 		return statusFindings
 	}
 	return nil
+}
+
+func writeJUnit(path string, results []suite.Result) error {
+	var report bytes.Buffer
+	if err := suite.WriteJUnit(&report, results); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(path, report.Bytes(), 0o644)
 }
 
 func chosenCases(c *cli.Context, p *config.Project) ([]suite.Case, error) {
