@@ -68,7 +68,7 @@ if [[ -n $INPUT_BASE ]]; then
   if ! "${git[@]}" rev-parse --quiet --verify --end-of-options "$base^{commit}" >/dev/null; then
     depth=--no-tags # a full clone must stay full
     [[ $("${git[@]}" rev-parse --is-shallow-repository) == false ]] || depth=--depth=1
-    "${git[@]}" fetch --quiet "$depth" --end-of-options origin "${base#origin/}" && base=FETCH_HEAD
+    "${git[@]}" fetch --quiet "$depth" --end-of-options origin "${base#origin/}" && base=$("${git[@]}" rev-parse FETCH_HEAD)
   fi
   status=0
   echo >>"$GITHUB_STEP_SUMMARY"
