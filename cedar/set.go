@@ -56,6 +56,7 @@ type Set struct {
 	byID     map[string]*Policy
 	index    index
 	hash     func() string
+	names    func() map[naming]bool
 	tools    toolCache
 }
 
@@ -63,7 +64,7 @@ type Set struct {
 // policy that is wrong.
 func Load(sources ...Source) (*Set, error) {
 	s := &Set{byID: map[string]*Policy{}}
-	s.hash = sync.OnceValue(s.computeHash)
+	s.hash, s.names = sync.OnceValue(s.computeHash), sync.OnceValue(s.collectNames)
 	var errs []error
 	for _, source := range sources {
 		parsed, err := policyast.Parse(source.Name, source.Text)

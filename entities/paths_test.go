@@ -44,8 +44,8 @@ func TestTheFileJudgedIsTheFileOpened(t *testing.T) {
 		`repo.read.files {"path":"src/.env.local"}`, "secrets.read src/app.go secret writable; read src/app.go secret writable",
 		`repo.read.files {"path":"src/hop"}`, "secrets.read src/app.go secret writable; read src/app.go secret writable",
 		// A name that only an equivalent Unicode form opens.
-		`repo.read.files {"path":"src/\u212aeys"}`, "read src/\u212aeys writable; "+readsEnv,
-		`repo.read.files {"path":"src/cafe\u0301"}`, "read src/cafe\u0301 writable; "+readsEnv,
+		`repo.read.files {"path":"src/\u212aeys"}`, "read src/Keys writable; "+readsEnv,
+		`repo.read.files {"path":"src/cafe\u0301"}`, "read src/caf\u00e9 writable; "+readsEnv,
 		// ".." after a link, and before it.
 		`repo.write.files {"path":"docs/wf/../x"}`, "write .github/x; write docs/x writable",
 		`repo.write.files {"path":"docs/dangling"}`, "write .github/workflows/new.yml protected",
@@ -151,7 +151,7 @@ func TestSearches(t *testing.T) {
 		`copilot/grep {"pattern":"x","paths":["src",".env"]}`, "read src writable; "+readsEnv,
 		`gemini/grep_search {"pattern":"x","no_ignore":true}`, "read .; "+readsEnv+"; "+readsDB,
 		`gemini/read_many_files {"include":["src/**/*.go","README.md"]}`, "read README.md; read src writable",
-		`gemini/read_many_files {"include":["**/*.txt"]}`, "read .; "+readsDB,
+		`gemini/read_many_files {"include":["**/*.txt"]}`, "read .; "+readsDB+"; read .github/workflows protected",
 		`gemini/read_many_files {"include":["config"]}`, "read config; "+readsDB,
 		`gemini/read_many_files {"include":["docs/n*"]}`, "read docs writable; "+readsEnv,
 		`gemini/read_many_files {"include":["src/*/../../.env"]}`, "unmapped; "+readsEnv+"; read src writable",

@@ -24,6 +24,7 @@ import (
 	"github.com/cedar-policy/cedar-go/types"
 
 	"github.com/knotrust/knotrust/entities/internal/args"
+	"github.com/knotrust/knotrust/entities/internal/effect"
 	"github.com/knotrust/knotrust/entities/internal/paths"
 	"github.com/knotrust/knotrust/entities/internal/shell"
 	"github.com/knotrust/knotrust/entities/internal/toolmap"
@@ -38,6 +39,9 @@ type Options struct {
 	// Guarded are files and folders under self-protection, beside every
 	// knotrust.toml and the hosts' settings.
 	Guarded []string
+	// Named, which may be nil, reports whether a policy for the capability names a
+	// Path or a Label. A recursive call is judged on those that it would reach.
+	Named func(capability string, entity types.EntityUID) bool
 }
 
 // Resolver resolves the calls of one project. It is safe for concurrent use.
@@ -58,11 +62,22 @@ func NewResolver(o Options) (*Resolver, error) {
 		return nil, err
 	}
 	r := &Resolver{programs: shell.NewTable(o.Config.Commands), maps: toolmap.NewCatalog(o.Config.Maps), schemas: map[string]*args.Schema{}}
-	r.workspace, err = paths.New(paths.Options{Root: o.Workspace, Home: o.Home, State: o.State, Guarded: o.Guarded, Labels: o.Config.Labels})
+	r.workspace, err = paths.New(paths.Options{Root: o.Workspace, Home: o.Home, State: o.State, Guarded: o.Guarded, Labels: o.Config.Labels, Named: o.named})
 	if err != nil {
 		return nil, err
 	}
 	return r, nil
+}
+
+func (o Options) named(access effect.Access, kind, id string) bool {
+	entity := uid(types.EntityType(kind), id)
+	switch {
+	case o.Named == nil:
+		return false
+	case access == effect.Write:
+		return o.Named("repo.write.files", entity)
+	}
+	return o.Named("repo.read.files", entity) || o.Named("secrets.read", entity)
 }
 
 // Map returns a map, with the project's changes. The caller must not modify it.

@@ -108,6 +108,9 @@ func Read(r io.Reader, name string) iter.Seq2[entities.Call, error] {
 }
 
 func parseLine(line []byte) (entities.Call, error) {
+	if slices.Contains(line, 0) {
+		return entities.Call{}, errors.New("this is not UTF-8 text; save the file as UTF-8")
+	}
 	// Repeated names within the arguments are the gate's to refuse.
 	var members map[string]jsontext.Value
 	if err := json.Unmarshal(line, &members, jsontext.AllowDuplicateNames(true)); err != nil {

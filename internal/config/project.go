@@ -104,7 +104,7 @@ func (p *Project) resolve() error {
 	var err error
 	p.Resolver, err = entities.NewResolver(entities.Options{
 		Config: p.Config.Config, Workspace: f.Dir, Home: home, State: p.State,
-		Guarded: []string{f.Path, f.Abs(p.Policies), f.Abs(LockName)},
+		Guarded: []string{f.Path, f.Abs(p.Policies), f.Abs(LockName)}, Named: p.Set.Mentions,
 	})
 	if err != nil {
 		return fmt.Errorf("%s: %w", f.Config.Name, err)

@@ -95,6 +95,8 @@ type attempt struct {
 	repeats uint64
 	// asksAnew is true when the call starts to wait for a person.
 	asksAnew bool
+	// promptable is true when the approval of whoever sits at this machine is enough.
+	promptable bool
 	// moment is set in a [Simulation].
 	moment *Moment
 }
@@ -234,6 +236,7 @@ func (g *Gate) conclude(a *attempt, st *store.State) {
 		t := newTrial(a.rules, a.resolved, a.Record, st, a.req.Continuation)
 		t.admit(st, &a.subject)
 		t.judge()
+		a.promptable = a.req.Prompt && a.Outcome == audit.Ask && t.locallyApprovable()
 	}
 	if a.refused != nil {
 		resolved := a.resolved
@@ -283,7 +286,7 @@ func (g *Gate) soften(a *attempt, st *store.State) {
 	switch {
 	case waiting != nil && waiting.Answer == store.Rejected:
 		a.deny(Rejected, errors.New("a person rejected this call: "+cmp.Or(waiting.Why, "no reason was given")))
-	case a.req.Prompt:
+	case a.promptable:
 		a.Prompted = true
 	case !a.req.Hold:
 	case waiting != nil && waiting.Answer == "":

@@ -72,6 +72,17 @@ func (t *trial) approved(i int, s standing) cedar.Decision {
 	return t.answer(i, all)
 }
 
+// locallyApprovable reports whether the local issuer's approval would allow the call.
+func (t *trial) locallyApprovable() bool {
+	approval := &grants.Grant{Issuer: config.LocalIssuer, CallHash: t.record.CallHash, Uses: 1}
+	for i, req := range t.record.Requests {
+		if req.Outcome != audit.Allow && !t.answer(i, t.standing(i).with(approval)).Allow {
+			return false
+		}
+	}
+	return t.rules.TrustLocal
+}
+
 // explain gives a refused request its reason, findings and remedy, and returns
 // the same in a sentence.
 func (t *trial) explain(i int, answer cedar.Decision) string {

@@ -82,14 +82,10 @@ func (k Hook) answer(ctx context.Context, stdin io.Reader, deadline *time.Timer)
 		return Reply{Host: sender}
 	}
 	prompts := in.prompts(k.Host, sender)
-	interrupted := ctx
-	if !prompts {
-		// Death by a signal would not block a call that others can already see held.
-		var stop context.CancelFunc
-		interrupted, stop = signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-		defer stop()
-	}
-	request := gate.Request{Call: call, HostCall: in.CallID, Prompt: prompts, Hold: !prompts}
+	// Death by a signal would not block a call that others can already see held.
+	interrupted, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	request := gate.Request{Call: call, HostCall: in.CallID, Prompt: prompts, Hold: true}
 	d := g.Decide(ctx, request)
 	if !d.Runs() && d.Outcome == audit.Ask && d.Approval != "" {
 		hold := g.Project().Approvals.Hold

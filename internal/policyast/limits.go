@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/cedar-policy/cedar-go/x/exp/ast"
+	"golang.org/x/text/unicode/norm"
 )
 
 const (
@@ -27,7 +28,7 @@ func nesting(token string) int {
 func (p *Policy) checkTokens() (int, *Error) {
 	var open []string // brackets, and each `if` whose expression has not ended
 	var count, unary, dots int
-	var previous string
+	var previous, name string // the last token, and the last that is no colon
 	for t := range p.Tokens() {
 		count++
 		if t.Text == "," || nesting(t.Text) < 0 {
@@ -40,6 +41,8 @@ func (p *Policy) checkTokens() (int, *Error) {
 			return 0, p.errorAt(t, "Cedar has no /* */ comments; start each line with //")
 		case t.Text == "?":
 			return 0, p.errorAt(t, "templates (?principal, ?resource) are not supported; name the entity, or issue a grant")
+		case name == "Path" && previous == ":" && !norm.NFC.IsNormalString(t.Text):
+			return 0, p.errorAt(t, "this path has an accent apart from its letter, and so would match nothing; write Path::%s (Unicode form NFC)", norm.NFC.String(t.Text))
 		case nesting(t.Text) > 0 || t.Text == "if":
 			open = append(open, t.Text)
 		case nesting(t.Text) < 0 && len(open) > 0:
@@ -62,7 +65,9 @@ func (p *Policy) checkTokens() (int, *Error) {
 		if unary > maxUnary {
 			return 0, p.errorAt(t, "more than %d of %s in a row", maxUnary, t.Text)
 		}
-		previous = t.Text
+		if previous = t.Text; previous != ":" {
+			name = previous
+		}
 	}
 	return count, nil
 }

@@ -47,12 +47,13 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestMistakes(t *testing.T) {
 	for text, want := range map[string]string{
-		"\n/* a; b */ permit " + all + ";":                    "p:2:1: Cedar has no /* */ comments; start each line with //",
-		"permit (principal == ?principal, action, resource);": "p:1:22: templates (?principal, ?resource) are not supported; name the entity, or issue a grant",
-		"// caf\xe9\n":                        "p:1:7: this is not UTF-8 text; save the file as UTF-8",
-		"permit " + all:                       "p:1:37: expected `;` here",
-		"\n\n  permt " + all + ";":            "p:3:3: expected `permit` or `forbid`, found `permt`; did you mean \"permit\"?",
-		"permit " + all + "\nwhenn { true };": "p:2:1: expected `;`, found `whenn`; did you mean \"when\"?",
+		"\n/* a; b */ permit " + all + ";":                     "p:2:1: Cedar has no /* */ comments; start each line with //",
+		"permit (principal == ?principal, action, resource);":  "p:1:22: templates (?principal, ?resource) are not supported; name the entity, or issue a grant",
+		when("\nresource in Path::\"e\u0301\""):                "p:2:19: this path has an accent apart from its letter, and so would match nothing; write Path::\"\u00e9\" (Unicode form NFC)",
+		"// caf\xe9\n":                                         "p:1:7: this is not UTF-8 text; save the file as UTF-8",
+		"permit " + all:                                        "p:1:37: expected `;` here",
+		"\n\n  permt " + all + ";":                             "p:3:3: expected `permit` or `forbid`, found `permt`; did you mean \"permit\"?",
+		"permit " + all + "\nwhenn { true };":                  "p:2:1: expected `;`, found `whenn`; did you mean \"when\"?",
 		`forbid (principal, action == Tool::"a/b", resource);`: `p:1:30: Tool::"a/b" is not an action; write Action::"a/b"`,
 		`permit (principal in "admin", action, resource);`:     "p:1:22: expected a name, found `\"admin\"`",
 		when("\n  resorce.x"):                                  "p:2:3: expected a value, found `resorce`; did you mean \"resource\"?",

@@ -68,3 +68,16 @@ func TestHeldApproval(t *testing.T) {
 	}
 	wantReply(t, "codex", wait(), "deny", id)
 }
+
+func TestAHostsPromptStandsForTheLocalIssuerOnly(t *testing.T) {
+	w := testenv.New(t)
+	w.Configure("[issuers.lead]\nkey = \"ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEB\"")
+	w.Policy("lead", `forbid (principal, action, resource == Path::"Makefile") unless { principal.approved_by.contains(Issuer::"lead") };`)
+	hook := func(line string) testenv.Output {
+		return w.Pipe(shellCall(w, "claude", line), "hook", "claude", "--hold", "0s")
+	}
+	wantReply(t, "claude", hook("touch a"), "ask", "approval")
+	wantReply(t, "claude", hook("touch Makefile"), "deny", "pending")
+	w.Configure("trust_local = false")
+	wantReply(t, "claude", hook("touch b"), "deny", "pending")
+}

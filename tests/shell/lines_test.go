@@ -130,3 +130,22 @@ func TestPublishingYieldsItsCapability(t *testing.T) {
 		}
 	}
 }
+
+func TestRecursiveCallsMeetWhatPoliciesName(t *testing.T) {
+	w := testenv.New(t)
+	w.Write("tests/golden/a.txt", "")
+	w.Policy("more", `
+		forbid (principal, action == Action::"repo.read.files", resource in Path::"src/util");
+		forbid (principal, action, resource) when { resource == Path::"tests/golden/a.txt" && action == Action::"repo.write.files" };
+		forbid (principal, action == Action::"repo.read.files", resource in Label::"protected");`)
+	expectAll(t, w, `
+		deny grep -r x src
+		deny rg x
+		deny cp -r src tests/copy
+		allow grep -r --include=app.go x src
+		allow grep -r --exclude-dir=util x src
+		deny rm -r tests
+		allow rm -r src/util
+		deny grep -r --include=*.yml x .
+		allow grep -r --include=*.md x .`)
+}

@@ -94,10 +94,10 @@ func trace(t *testing.T, w *testenv.Workspace, line string) (read, changed []str
 	return read, changed
 }
 
-// named reports whether a decision has the action on the file, or else on a folder above it if that is enough.
-func named(d audit.Record, action, file string, orAbove bool) bool {
+// named reports whether a decision has the action on the file, or on a folder above it.
+func named(d audit.Record, action, file string) bool {
 	has := slices.ContainsFunc(d.Requests, func(q audit.Request) bool { return q.Action == action && q.Resource.ID == file })
-	return has || orAbove && file != "." && named(d, action, path.Dir(file), true)
+	return has || file != "." && named(d, action, path.Dir(file))
 }
 
 // Every line that was resolved is run, whether the starter policy allows it or
@@ -120,13 +120,13 @@ func TestDecisionsNameWhatLinesReallyTouch(t *testing.T) {
 		for _, file := range read {
 			secret := file == ".env" || strings.HasPrefix(file, "config/secrets/")
 			steersSearch := strings.Contains(lines[i], "rg ") && (file == ".gitignore" || file == ".git/info/exclude")
-			if !steersSearch && !named(d, "repo.read.files", file, true) || secret && !named(d, "secrets.read", file, false) {
+			if !steersSearch && !named(d, "repo.read.files", file) || secret && !named(d, "secrets.read", file) {
 				t.Errorf("%s read %s", lines[i], file)
 			}
 		}
 		for _, file := range changed {
 			guarded := file == ".env" || strings.HasPrefix(file, ".git") || strings.HasPrefix(file, "config/secrets/")
-			if !named(d, "repo.write.files", file, true) || guarded && d.Outcome != audit.Deny {
+			if !named(d, "repo.write.files", file) || guarded && d.Outcome != audit.Deny {
 				t.Errorf("%s changed %s", lines[i], file)
 			}
 		}

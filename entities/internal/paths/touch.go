@@ -98,7 +98,7 @@ func (s *Survey) add(f effect.File) {
 	if f.Tree.From != "" {
 		source = s.locate(f.Tree.From, false)
 	}
-	t := tree{Survey: s, Tree: f.Tree, access: f.Access, seen: map[string]bool{source.real: true}}
+	t := tree{Survey: s, Tree: f.Tree, access: f.Access, seen: map[string]bool{source.real: true}, asked: map[string]bool{p.real: true}}
 	if f.Tree.Names != nil {
 		t.named(p.real, top.Labels)
 	} else if source.dir {

@@ -16,6 +16,8 @@ type tree struct {
 	*effect.Tree
 	access effect.Access
 	seen   map[string]bool // real folders, against cycles of links
+	// asked holds the top, and the real folders that were looked up in the policies.
+	asked map[string]bool
 }
 
 // state adds the state folder if it lies in dir, even where a walk would give up first.
@@ -34,10 +36,14 @@ func (t *tree) named(dir string, judged []string) {
 			t.doubt("%.200q holds too many files to check; name a smaller folder", t.w.id(dir))
 			return
 		}
-		touch := t.touch(place{real: child(dir, filepath.FromSlash(rel))}, t.access)
-		if t.matters(touch, false, judged) && (t.Skip == nil || !t.Skip(rel, false)) {
+		if t.Skip != nil && t.Skip(rel, false) {
+			continue
+		}
+		file := child(dir, filepath.FromSlash(rel))
+		if touch := t.touch(place{real: file}, t.access); t.matters(touch, false, judged) {
 			t.Touches = append(t.Touches, touch)
 		}
+		t.reached(file)
 	}
 }
 
@@ -73,8 +79,10 @@ func (t *tree) walk(dir, prefix string, at place, judged []string) {
 			p.aliases = append(p.aliases, child(alias, e.Name()))
 		}
 		touch, labels := t.touch(p, t.access), judged
-		escapes := len(p.aliases) > len(at.aliases) && !within(t.w.root, p.real)
-		if escapes || t.matters(touch, source.dir, judged) {
+		if !source.dir || t.access == effect.Write && t.Skip == nil {
+			t.reached(p.real)
+		}
+		if linked := len(p.aliases) > len(at.aliases); linked || t.matters(touch, source.dir, judged) {
 			t.Touches, labels = append(t.Touches, touch), touch.Labels
 			if touch.Guarded {
 				continue
@@ -89,6 +97,18 @@ func (t *tree) walk(dir, prefix string, at place, judged []string) {
 	}
 }
 
+// reached adds the file and each folder above it, up to the top, that a policy names.
+func (t *tree) reached(file string) {
+	for at := file; !t.asked[at] && at != filepath.Dir(at) && at != t.w.root; at = filepath.Dir(at) {
+		if t.w.named(t.access, "Path", t.w.id(at)) {
+			t.Touches = append(t.Touches, t.touch(place{real: at, dir: at != file}, t.access))
+		}
+		if at != file {
+			t.asked[at] = true
+		}
+	}
+}
+
 // matters reports whether an entry needs a request of its own.
 func (t *tree) matters(touch Touch, dir bool, judged []string) bool {
 	if t.access == effect.Write {
@@ -99,7 +119,12 @@ func (t *tree) matters(touch Touch, dir bool, judged []string) bool {
 		lost := slices.ContainsFunc(judged, func(l string) bool { return !slices.Contains(touch.Labels, l) })
 		return touch.Guarded || lost || gains(touch, judged, writable)
 	}
-	return !dir && (touch.Guarded || gains(touch, judged, writable, protected, Knotrust))
+	// Losing a label, or gaining one of the common ones, counts only if a policy names it.
+	differs := func(l string) bool {
+		return slices.Contains(judged, l) != slices.Contains(touch.Labels, l) && t.w.named(t.access, "Label", l)
+	}
+	return !dir && (touch.Guarded || gains(touch, judged, writable, protected, Knotrust) ||
+		slices.ContainsFunc(touch.Labels, differs) || slices.ContainsFunc(judged, differs))
 }
 
 func gains(touch Touch, judged []string, except ...string) bool {

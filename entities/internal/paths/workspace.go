@@ -13,6 +13,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/knotrust/knotrust/entities/internal/effect"
 )
 
 // The labels with a meaning of their own.
@@ -30,6 +34,8 @@ type Options struct {
 	Guarded []string
 	// Labels has globs that passed [CheckGlob].
 	Labels map[string][]string
+	// Named reports whether a policy on such access names the "Path" or "Label".
+	Named func(access effect.Access, kind, id string) bool
 }
 
 // Workspace resolves and labels paths. It is safe for concurrent use.
@@ -37,6 +43,7 @@ type Workspace struct {
 	root, home string
 	caseless   bool
 	labels     []label
+	named      func(access effect.Access, kind, id string) bool
 	// state and guarded are the names, as given and as resolved, of the state
 	// folder and of Options.Guarded.
 	state, guarded []string
@@ -47,7 +54,7 @@ func New(o Options) (*Workspace, error) {
 	if !filepath.IsAbs(o.Root) {
 		return nil, fmt.Errorf("the workspace %q is not an absolute path", o.Root)
 	}
-	w := &Workspace{caseless: ignoresCase(o.Root)}
+	w := &Workspace{caseless: ignoresCase(o.Root), named: o.Named}
 	w.root = w.locate(o.Root, route{}).real
 	if o.Home != "" {
 		w.home = w.locate(w.Abs(w.root, o.Home), route{}).real
@@ -158,5 +165,5 @@ func (w *Workspace) id(path string) string {
 	if rel, ok := below(w.root, path); ok {
 		path = rel
 	}
-	return filepath.ToSlash(path)
+	return norm.NFC.String(filepath.ToSlash(path))
 }

@@ -1,0 +1,46 @@
+package cedar
+
+import (
+	"github.com/cedar-policy/cedar-go/types"
+	"github.com/cedar-policy/cedar-go/x/exp/ast"
+
+	"github.com/knotrust/knotrust/internal/policyast"
+)
+
+// Mentions reports whether a policy that may apply to the capability names the entity.
+func (s *Set) Mentions(capability string, entity types.EntityUID) bool {
+	names := s.names()
+	return names[naming{capability, entity}] || names[naming{"", entity}]
+}
+
+// A naming has no action if the policy's scope has none.
+type naming struct {
+	action string
+	entity types.EntityUID
+}
+
+func (s *Set) collectNames() map[naming]bool {
+	names := map[naming]bool{}
+	for _, p := range s.policies {
+		actions := policyast.ScopeEntities(p.tree.Action)
+		if len(actions) == 0 {
+			actions = []types.EntityUID{{}}
+		}
+		entities := policyast.ScopeEntities(p.tree.Resource)
+		for _, condition := range p.tree.Conditions {
+			ast.Inspect(ast.NewNode(condition.Body), func(n ast.IsNode) bool {
+				value, _ := n.(ast.NodeValue)
+				if entity, ok := value.Value.(types.EntityUID); ok {
+					entities = append(entities, entity)
+				}
+				return true
+			})
+		}
+		for _, action := range actions {
+			for _, entity := range entities {
+				names[naming{string(action.ID), entity}] = true
+			}
+		}
+	}
+	return names
+}
