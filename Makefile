@@ -31,7 +31,7 @@ fuzz:
 
 # One package at a time, so that no benchmark shares the machine with another.
 bench: tools
-	go test -p 1 -run '^$$' -bench . -benchtime 1x -timeout 60m ./bench ./tests/gateway ./tests/prove
+	go test -p 1 -run '^$$' -bench . -benchtime 1x -timeout 60m ./bench ./tests/gateway ./tests/limits ./tests/prove
 	go test -C bench/opa -run '^$$' -bench . -benchtime 1x
 
 dist:

@@ -88,7 +88,7 @@ func TestOwnLabels(t *testing.T) {
 		`repo.write.files {"path":"../b.csv"}`, "write TOP/b.csv",
 		`repo.write.files {"path":"~/reports/q"}`, "write TOP/home/reports/q data",
 		`repo.write.files {"path":"/srv/data/q"}`, "write /srv/data/q data",
-		`repo.write.files {"path":"cafe\u0301/q"}`, "write cafe\u0301/q data",
+		`repo.write.files {"path":"cafe\u0301/q"}`, "write caf\u00e9/q data",
 		`claude/Grep {"path":"src"}`, "read src writable; read src/util/people.csv data writable",
 	)
 }

@@ -15,8 +15,6 @@ import (
 	"github.com/knotrust/knotrust/internal/redact"
 )
 
-func init() { register(approvalsCommand) }
-
 func approvalsCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "approvals",

@@ -15,8 +15,6 @@ import (
 	"github.com/knotrust/knotrust/internal/redact"
 )
 
-func init() { register(approveCommand) }
-
 func approveCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "approve",

@@ -15,8 +15,6 @@ import (
 	"github.com/knotrust/knotrust/internal/store"
 )
 
-func init() { register(auditCommand) }
-
 func auditCommand() *cli.Command {
 	return &cli.Command{
 		Name: "audit", Category: categoryReview,

@@ -14,8 +14,6 @@ import (
 	"github.com/knotrust/knotrust/internal/gate"
 )
 
-func init() { register(checkCommand) }
-
 func checkCommand() *cli.Command {
 	return &cli.Command{
 		Name: "check", Category: categoryStart, ArgsUsage: "SERVER/TOOL|CAPABILITY|shell [JSON | key=value…]",

@@ -17,8 +17,6 @@ import (
 //go:embed completion/*
 var completionScripts embed.FS
 
-func init() { register(completionCommand) }
-
 func completionCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "completion",

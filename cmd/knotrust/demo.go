@@ -9,8 +9,6 @@ import (
 	"github.com/knotrust/knotrust/internal/starter"
 )
 
-func init() { register(demoCommand) }
-
 func demoCommand() *cli.Command {
 	return &cli.Command{
 		Name: "demo", Category: categoryStart,

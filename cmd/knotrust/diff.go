@@ -10,8 +10,6 @@ import (
 	"github.com/knotrust/knotrust/internal/redact"
 )
 
-func init() { register(diffCommand) }
-
 func diffCommand() *cli.Command {
 	return &cli.Command{
 		Name: "diff", Category: categoryPolicy, ArgsUsage: "OLD_POLICY_DIR|REVISION",

@@ -12,8 +12,6 @@ import (
 	"github.com/knotrust/knotrust/internal/redact"
 )
 
-func init() { register(doctorCommand) }
-
 func doctorCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "doctor",

@@ -8,8 +8,6 @@ import (
 	"github.com/knotrust/knotrust/internal/gate"
 )
 
-func init() { register(explainCommand) }
-
 func explainCommand() *cli.Command {
 	return &cli.Command{
 		Name: "explain", Category: categoryReview, ArgsUsage: "[ID]",

@@ -15,8 +15,6 @@ import (
 	"github.com/knotrust/knotrust/internal/textfile"
 )
 
-func init() { register(grantCommand) }
-
 func grantCommand() *cli.Command {
 	return &cli.Command{
 		Name:     "grant",

@@ -9,8 +9,6 @@ import (
 	"github.com/knotrust/knotrust/internal/hosts"
 )
 
-func init() { register(hookCommand) }
-
 func hookCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "hook",

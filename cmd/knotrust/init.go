@@ -9,8 +9,6 @@ import (
 	"github.com/knotrust/knotrust/internal/scaffold"
 )
 
-func init() { register(initCommand) }
-
 func initCommand() *cli.Command {
 	return &cli.Command{
 		Name: "init", Category: categoryStart, ArgsUsage: "[FOLDER]",

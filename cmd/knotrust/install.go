@@ -9,8 +9,6 @@ import (
 	"github.com/knotrust/knotrust/internal/hosts"
 )
 
-func init() { register(installCommand) }
-
 func installCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "install",

@@ -15,8 +15,6 @@ import (
 	"github.com/knotrust/knotrust/internal/scaffold"
 )
 
-func init() { register(learnCommand) }
-
 func learnCommand() *cli.Command {
 	return &cli.Command{
 		Name: "learn", Category: categoryPolicy,

@@ -12,8 +12,6 @@ import (
 	"github.com/knotrust/knotrust/internal/lint"
 )
 
-func init() { register(lintCommand) }
-
 func lintCommand() *cli.Command {
 	return &cli.Command{
 		Name: "lint", Category: categoryPolicy,

@@ -29,10 +29,6 @@ const (
 
 func (s status) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
 
-var commands []func() *cli.Command
-
-func register(command func() *cli.Command) { commands = append(commands, command) }
-
 func main() {
 	os.Exit(run(context.Background(), os.Args, os.Stdin, os.Stdout, os.Stderr))
 }
@@ -60,9 +56,13 @@ func newApp() *cli.App {
 		ExitErrHandler:            func(*cli.Context, error) {},
 		OnUsageError:              usageError,
 		Action:                    listCommands,
-	}
-	for _, command := range commands {
-		app.Commands = append(app.Commands, command())
+		Commands: []*cli.Command{
+			approvalsCommand(), approveCommand(), auditCommand(), checkCommand(), completionCommand(), demoCommand(),
+			diffCommand(), doctorCommand(), explainCommand(), grantCommand(), hookCommand(), initCommand(),
+			installCommand(), learnCommand(), lintCommand(), pinCommand(), proveCommand(), rejectCommand(),
+			replayCommand(), schemaCommand(), serveCommand(), taskCommand(), testCommand(), trustCommand(),
+			uiCommand(), uninstallCommand(), wrapCommand(),
+		},
 	}
 	prepare(app.Commands)
 	return app

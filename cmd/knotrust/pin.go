@@ -15,8 +15,6 @@ import (
 	"github.com/knotrust/knotrust/internal/textfile"
 )
 
-func init() { register(pinCommand) }
-
 func pinCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "pin",

@@ -14,8 +14,6 @@ import (
 	"github.com/knotrust/knotrust/internal/textfile"
 )
 
-func init() { register(proveCommand) }
-
 func proveCommand() *cli.Command {
 	return &cli.Command{
 		Name: "prove", Category: categoryPolicy, ArgsUsage: "FILE…",

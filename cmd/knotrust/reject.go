@@ -9,8 +9,6 @@ import (
 	"github.com/knotrust/knotrust/internal/redact"
 )
 
-func init() { register(rejectCommand) }
-
 func rejectCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "reject",

@@ -14,8 +14,6 @@ import (
 	"github.com/knotrust/knotrust/internal/replay"
 )
 
-func init() { register(replayCommand) }
-
 func replayCommand() *cli.Command {
 	return &cli.Command{
 		Name: "replay", Category: categoryPolicy,

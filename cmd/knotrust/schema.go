@@ -6,8 +6,6 @@ import (
 	"github.com/urfave/cli/v2"
 )
 
-func init() { register(schemaCommand) }
-
 func schemaCommand() *cli.Command {
 	return &cli.Command{
 		Name:     "schema",

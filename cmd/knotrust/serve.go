@@ -15,8 +15,6 @@ import (
 	"github.com/knotrust/knotrust/internal/gateway"
 )
 
-func init() { register(serveCommand) }
-
 func serveCommand() *cli.Command {
 	return &cli.Command{
 		Name:     "serve",

@@ -11,8 +11,6 @@ import (
 	"github.com/knotrust/knotrust/internal/redact"
 )
 
-func init() { register(taskCommand) }
-
 func taskCommand() *cli.Command {
 	return &cli.Command{
 		Name:     "task",

@@ -17,8 +17,6 @@ import (
 	"github.com/knotrust/knotrust/internal/suite"
 )
 
-func init() { register(testCommand) }
-
 func testCommand() *cli.Command {
 	return &cli.Command{
 		Name: "test", Category: categoryPolicy, ArgsUsage: "[FILE|FOLDER…]",

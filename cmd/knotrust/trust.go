@@ -14,8 +14,6 @@ import (
 	"github.com/knotrust/knotrust/internal/redact"
 )
 
-func init() { register(trustCommand) }
-
 func trustCommand() *cli.Command {
 	return &cli.Command{
 		Name: "trust", Category: categoryStart,

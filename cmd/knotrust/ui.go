@@ -15,8 +15,6 @@ import (
 	"github.com/knotrust/knotrust/internal/inbox"
 )
 
-func init() { register(uiCommand) }
-
 func uiCommand() *cli.Command {
 	return &cli.Command{
 		Name:     "ui",

@@ -9,8 +9,6 @@ import (
 	"github.com/knotrust/knotrust/internal/hosts"
 )
 
-func init() { register(uninstallCommand) }
-
 func uninstallCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "uninstall",

@@ -14,8 +14,6 @@ import (
 	"github.com/knotrust/knotrust/internal/mcp"
 )
 
-func init() { register(wrapCommand) }
-
 func wrapCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "wrap",

@@ -38,7 +38,7 @@ func (r *rules) pinned(server, tool, live string) (json.RawMessage, error) {
 
 // Listed reports whether a client should see the tool. It is false for one that
 // can never be allowed, or that changed since it was pinned.
-func (g *Gate) Listed(server, _ string, tool *config.Tool) bool {
+func (g *Gate) Listed(server string, tool *config.Tool) bool {
 	if g.opts.Observe {
 		return true
 	}

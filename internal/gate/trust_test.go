@@ -86,7 +86,7 @@ func TestPinnedServersRefuseNewAndChangedTools(t *testing.T) {
 	w.Write(config.LockName, `{"version":1,"servers":{"s":{"tools":[{"name":"t","description":"old"}]}}}`)
 	w.Policy("wide", permitAll)
 	same, changed := &config.Tool{Name: "t", Description: "old"}, &config.Tool{Name: "t", Description: "new"}
-	equal(t, []bool{true, false, false}, []bool{g.Listed("s", "", same), g.Listed("s", "", changed), g.Listed("s", "", &config.Tool{Name: "u"})})
+	equal(t, []bool{true, false, false}, []bool{g.Listed("s", same), g.Listed("s", changed), g.Listed("s", &config.Tool{Name: "u"})})
 	req := request("s/t", `{}`)
 	req.ToolDigest = same.Digest()
 	g.want(allow, req)

@@ -178,7 +178,7 @@ func (s *Session) filterTools(page object, body []byte) ([]byte, error) {
 			s.logf("hid a tool: %v", err)
 			continue
 		}
-		if s.tools.note(&t); s.opts.Gate.Listed(s.opts.Server, s.opts.Map, &t) {
+		if s.tools.note(&t); s.opts.Gate.Listed(s.opts.Server, &t) {
 			shown = append(shown, item)
 		} else if pin, pinned := s.opts.Gate.Project().Lock.Tool(s.opts.Server, t.Name); pinned && (pin == nil || pin.Digest() != t.Digest()) {
 			s.logf("hid %s/%s, which is new or changed since it was pinned; see: knotrust pin --check", s.opts.Server, t.Name)

@@ -1,0 +1,42 @@
+package limits
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/knotrust/knotrust/internal/testenv"
+)
+
+// BenchmarkGrowth compares an allowed call with one that is ten times as large.
+// The time of a trivial call is taken off both.
+func BenchmarkGrowth(b *testing.B) {
+	for name, input := range map[string]func(scale int) string{
+		"bytes": func(n int) string {
+			return call("Write", `{"file_path":"src/a","content":"`+strings.Repeat("some text ", n*300_000)+`"}`)
+		},
+		"paths":    func(n int) string { return readFiles(n * 900) },
+		"commands": func(n int) string { return shell("ls;" + repeat(n*400, "cat src/f#;")) },
+	} {
+		b.Run(name, func(b *testing.B) {
+			w := testenv.New(b)
+			for b.Loop() {
+				var times [3][]time.Duration
+				for range 9 {
+					for i, text := range []string{input(0), input(1), input(10)} {
+						start := time.Now()
+						if out := w.Pipe(text, "hook", "claude"); out != (testenv.Output{}) {
+							b.Fatalf("%+v", out)
+						}
+						times[i] = append(times[i], time.Since(start))
+					}
+				}
+				median := func(i int) float64 { return float64(slices.Sorted(slices.Values(times[i]))[4]) }
+				b.ReportMetric(0, "ns/op")
+				b.ReportMetric(median(2)/1e6, "large-ms")
+				b.ReportMetric((median(2)-median(0))/(median(1)-median(0)), "large/small")
+			}
+		})
+	}
+}
