@@ -21,12 +21,12 @@ type Decision struct {
 }
 
 // Decide evaluates a request. It looks only at policies whose scope can match
-// the action and resource, however many others there are.
+// the request, however many others there are.
 func (s *Set) Decide(entities types.EntityGetter, req types.Request) Decision {
 	if entities == nil {
 		entities = types.EntityMap{}
 	}
-	verdict, diagnostic := cedargo.Authorize(list(s.index.candidates(entities, req.Action, req.Resource)), entities, req)
+	verdict, diagnostic := cedargo.Authorize(list(s.index.candidates(entities, req.Principal, req.Action, req.Resource)), entities, req)
 	var d Decision
 	for _, e := range diagnostic.Errors {
 		p := s.byID[string(e.PolicyID)]

@@ -27,7 +27,7 @@ func (s *Set) Explain(entities types.EntityGetter, req types.Request) []Finding 
 	}
 	env := eval.Env{Entities: entities, Principal: req.Principal, Action: req.Action, Resource: req.Resource, Context: req.Context}
 	var findings []Finding
-	for _, p := range s.index.candidates(entities, req.Action, req.Resource) {
+	for _, p := range s.index.candidates(entities, req.Principal, req.Action, req.Resource) {
 		if !p.Forbid {
 			continue
 		}

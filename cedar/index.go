@@ -10,17 +10,17 @@ import (
 	"github.com/knotrust/knotrust/internal/policyast"
 )
 
-// An index files policies by the action and then the resource that their scope
-// names. It only leaves out policies whose scope is false; Cedar judges the rest.
+// An index files policies by the action that their scope names, and then by its
+// resource or else its principal. It only leaves out policies whose scope is false; Cedar judges the rest.
 type index struct {
 	anyAction bucket
 	byAction  map[types.EntityUID]*bucket
 }
 
 type bucket struct {
-	anyResource []*Policy
-	byResource  map[types.EntityUID][]*Policy
-	permits     []*Policy
+	general                 []*Policy
+	byResource, byPrincipal map[types.EntityUID][]*Policy
+	permits                 []*Policy
 }
 
 func (x *index) add(p *Policy) {
@@ -42,20 +42,26 @@ func (b *bucket) add(p *Policy) {
 	if !p.Forbid {
 		b.permits = append(b.permits, p)
 	}
-	named := policyast.ScopeEntities(p.tree.Resource)
-	if len(named) == 0 {
-		b.anyResource = append(b.anyResource, p)
-		return
+	if named := policyast.ScopeEntities(p.tree.Resource); len(named) > 0 {
+		file(&b.byResource, named[0], p)
+	} else if named := policyast.ScopeEntities(p.tree.Principal); len(named) > 0 {
+		file(&b.byPrincipal, named[0], p)
+	} else {
+		b.general = append(b.general, p)
 	}
-	if b.byResource == nil {
-		b.byResource = map[types.EntityUID][]*Policy{}
-	}
-	b.byResource[named[0]] = append(b.byResource[named[0]], p)
 }
 
-// candidates returns the policies whose scope may hold, sorted by id.
-func (x *index) candidates(entities types.EntityGetter, action, resource types.EntityUID) []*Policy {
-	var actionSpace, resourceSpace [8]types.EntityUID
+func file(under *map[types.EntityUID][]*Policy, key types.EntityUID, p *Policy) {
+	if *under == nil {
+		*under = map[types.EntityUID][]*Policy{}
+	}
+	(*under)[key] = append((*under)[key], p)
+}
+
+// candidates returns the policies whose scope may hold, sorted by id. A zero
+// principal stands for any.
+func (x *index) candidates(entities types.EntityGetter, principal, action, resource types.EntityUID) []*Policy {
+	var actionSpace, resourceSpace, principalSpace [8]types.EntityUID
 	var bucketSpace [4]*bucket
 	buckets := append(bucketSpace[:0], &x.anyAction)
 	for _, uid := range lineage(actionSpace[:0], entities, action) {
@@ -64,17 +70,25 @@ func (x *index) candidates(entities types.EntityGetter, action, resource types.E
 		}
 	}
 	found := make([]*Policy, 0, 8)
-	var resources []types.EntityUID
+	var resources, principals []types.EntityUID
 	for _, b := range buckets {
-		found = append(found, b.anyResource...)
-		if len(b.byResource) == 0 {
-			continue
-		}
-		if resources == nil {
+		found = append(found, b.general...)
+		if resources == nil && len(b.byResource) > 0 {
 			resources = lineage(resourceSpace[:0], entities, resource)
+		}
+		if principals == nil && len(b.byPrincipal) > 0 {
+			principals = lineage(principalSpace[:0], entities, principal)
 		}
 		for _, uid := range resources {
 			found = append(found, b.byResource[uid]...)
+		}
+		if principal.IsZero() {
+			for _, policies := range b.byPrincipal {
+				found = append(found, policies...)
+			}
+		}
+		for _, uid := range principals {
+			found = append(found, b.byPrincipal[uid]...)
 		}
 	}
 	return sorted(found)

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/cedar-policy/cedar-go/types"
 	"github.com/cedar-policy/cedar-go/x/exp/ast"
 
 	"github.com/knotrust/knotrust/internal/policyast"
@@ -53,7 +54,7 @@ func (s *Set) study(action string) *toolFacts {
 	request := policyast.ToolRequest(action)
 	var inputs []mention
 	var permitted, forbidden bool
-	for _, p := range s.index.candidates(request.Entities, request.Action, request.Resource) {
+	for _, p := range s.index.candidates(request.Entities, types.EntityUID{}, request.Action, request.Resource) {
 		applies := policyast.Always
 		for _, clause := range policyast.Clauses(p.tree) {
 			inputs = appendInputs(inputs, clause)

@@ -73,7 +73,7 @@ func BenchmarkGrowth(b *testing.B) {
 			`forbid (principal, action == Action::"s/t#", resource) when { context.history.count > 1# };`,
 		}},
 		{"paths", `forbid (principal, action == Action::"repo.write.files", resource in Path::"vendor") unless { principal.approved || principal.granted || resource in Label::"writable" };`, []string{
-			`permit (principal in Role::"code_writer", action == Action::"repo.write.files", resource in Path::"team#") when { resource in Label::"writable" && context.history.count <= 1# };`,
+			`permit (principal in Role::"code_writer", action == Action::"repo.write.files", resource in Path::"team#") when { resource.name like "*.go" && context.history.count <= 1# };`,
 			`permit (principal in Role::"code_writer", action == Action::"repo.write.files", resource) when { resource.path like "docs#/*.md" && principal.approved };`,
 			`forbid (principal, action == Action::"repo.write.files", resource in Path::"team#/generated");`,
 			`forbid (principal, action == Action::"repo.write.files", resource) when { resource.path like "*.lock#" };`,
