@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
 	"syscall"
 
@@ -46,6 +47,8 @@ func wrap(c *cli.Context) error {
 	} else if c.IsSet("hold") {
 		options.Hold = &hold
 	}
+	// With too few processors idle, Go hands one over at each wait for the client.
+	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), 4))
 	g, err := openGate(c, doorOptions(c, "wrap"))
 	if err != nil {
 		return err

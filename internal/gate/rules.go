@@ -10,6 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cedar-policy/cedar-go/types"
+
 	"github.com/knotrust/knotrust/grants"
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/keys"
@@ -39,6 +41,17 @@ type rules struct {
 	index    *grants.Index
 	indexed  string
 	hasLocal bool
+	// bare is the principal of the last call before any grant, and bareRoles its roles.
+	bare      types.Entity
+	bareRoles []string
+}
+
+// barePrincipal runs under the log's lock.
+func (r *rules) barePrincipal(agent string, roles []string) types.Entity {
+	if r.bare.UID != types.NewEntityUID("Agent", types.String(agent)) || !slices.Equal(r.bareRoles, roles) {
+		r.bare, r.bareRoles = standing{roles: roles}.principal(agent), slices.Clone(roles)
+	}
+	return r.bare
 }
 
 func newRules(p *config.Project) *rules { return &rules{Project: p, digest: p.Files.Digest()} }

@@ -40,7 +40,7 @@ func newTrial(r *rules, call *entities.Resolved, rec *audit.Record, st *store.St
 	t := &trial{
 		rules: r, call: call, record: rec, counts: st.History.Counts(rec.Agent, rec.Task, rec.Time),
 		contexts: map[[2]string]types.Record{}, matched: make([][]*grants.Grant, len(call.Requests)),
-		bare: standing{roles: rec.Roles}.principal(rec.Agent),
+		bare: r.barePrincipal(rec.Agent, rec.Roles),
 	}
 	if c, ok := st.Chains[continuation]; ok && c.CallHash == rec.CallHash && rec.Time.Before(c.Expires) {
 		t.chain, t.continuation = &c, continuation

@@ -20,13 +20,14 @@ func BenchmarkGrowth(b *testing.B) {
 		"commands": func(n int) string { return shell("ls;" + repeat(n*400, "cat src/f#;")) },
 	} {
 		b.Run(name, func(b *testing.B) {
-			w := testenv.New(b)
+			// Each size has its own log, since a hook reads the last record.
+			w := []*testenv.Workspace{testenv.New(b), testenv.New(b), testenv.New(b)}
 			for b.Loop() {
 				var times [3][]time.Duration
 				for range 9 {
 					for i, text := range []string{input(0), input(1), input(10)} {
 						start := time.Now()
-						if out := w.Pipe(text, "hook", "claude"); out != (testenv.Output{}) {
+						if out := w[i].Pipe(text, "hook", "claude"); out != (testenv.Output{}) {
 							b.Fatalf("%+v", out)
 						}
 						times[i] = append(times[i], time.Since(start))

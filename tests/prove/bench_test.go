@@ -17,9 +17,9 @@ import (
 func medians(b *testing.B, jobs ...func()) []float64 {
 	times := make([][]float64, len(jobs))
 	for b.Loop() {
-		for i, job := range jobs {
-			start := time.Now()
-			job()
+		for turn := range 7 * len(jobs) {
+			i, start := turn%len(jobs), time.Now()
+			jobs[i]()
 			times[i] = append(times[i], time.Since(start).Seconds()*1000)
 		}
 	}
@@ -56,6 +56,7 @@ func BenchmarkStarterClaims(b *testing.B) {
 	b.ReportMetric(t[1], "lint-ms")
 	b.ReportMetric(t[2], "start-ms")
 	b.ReportMetric(t[0]/(t[1]+t[2]), "prove/(lint+start)")
+	b.ReportMetric(t[0]/(t[1]+8*t[2]), "prove/(lint+start-per-claim)")
 }
 
 // BenchmarkGrowth adds policies to the starter's. With "tools", each tool has
