@@ -30,17 +30,17 @@ func TestTheRulesAreEquivalent(t *testing.T) {
 // BenchmarkEvaluate times batches of one allowed request on each engine in turn,
 // and reports the medians and their ratio.
 func BenchmarkEvaluate(b *testing.B) {
-	const batch = 100
+	const rounds, batch = 200, 100
 	for _, n := range []int{100, 1000, 10_000} {
 		b.Run(fmt.Sprint("policies=", n), func(b *testing.B) {
 			c := call{tool: toolName(n / 8), role: "support", account: "a-1", amount: 50, count: 3}
 			engines := [...]func() bool{knotrust(b, n)(c), opa(b, n)(c)}
 			var times [len(engines)][]time.Duration
 			for b.Loop() {
-				for i, allowed := range engines {
-					start := time.Now()
+				for turn := range rounds * len(engines) {
+					i, start := turn%len(engines), time.Now()
 					for range batch {
-						if !allowed() {
+						if !engines[i]() {
 							b.Fatal("denied")
 						}
 					}

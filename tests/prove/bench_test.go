@@ -17,7 +17,7 @@ import (
 func medians(b *testing.B, jobs ...func()) []float64 {
 	times := make([][]float64, len(jobs))
 	for b.Loop() {
-		for turn := range 7 * len(jobs) {
+		for turn := range 5 * len(jobs) {
 			i, start := turn%len(jobs), time.Now()
 			jobs[i]()
 			times[i] = append(times[i], time.Since(start).Seconds()*1000)
@@ -74,7 +74,7 @@ func BenchmarkGrowth(b *testing.B) {
 			`forbid (principal, action == Action::"s/t#", resource) when { context.history.count > 1# };`,
 		}},
 		{"paths", `forbid (principal, action == Action::"repo.write.files", resource in Path::"vendor") unless { principal.approved || principal.granted || resource in Label::"writable" };`, []string{
-			`permit (principal in Role::"code_writer", action == Action::"repo.write.files", resource in Path::"team#") when { resource.name like "*.go" && context.history.count <= 1# };`,
+			`permit (principal in Role::"code_writer", action == Action::"repo.write.files", resource in Path::"team#") when { resource in Label::"writable" && context.history.count <= 1# };`,
 			`permit (principal in Role::"code_writer", action == Action::"repo.write.files", resource) when { resource.path like "docs#/*.md" && principal.approved };`,
 			`forbid (principal, action == Action::"repo.write.files", resource in Path::"team#/generated");`,
 			`forbid (principal, action == Action::"repo.write.files", resource) when { resource.path like "*.lock#" };`,
@@ -88,7 +88,7 @@ func BenchmarkGrowth(b *testing.B) {
 				}
 				base, w := testenv.New(b), testenv.New(b)
 				w.Write("policies/more.cedar", text.String())
-				w.Write("old/all.cedar", starter.Policy+strings.Replace(text.String(), "<= 10 }", "<= 9 }", 1))
+				w.Write("old/all.cedar", starter.Policy+strings.NewReplacer("<= 10 }", "<= 9 }", `"team0/generated"`, `"team0"`).Replace(text.String()))
 				w.Write("more.cedar", layout.claim)
 				t := medians(b,
 					run(base, "8 proved", "prove", starter.ClaimsFile), run(w, "8 proved", "prove", starter.ClaimsFile),
