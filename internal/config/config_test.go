@@ -113,7 +113,7 @@ func TestAShortFileKeepsTheStarterLabels(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	want, err := config.Starter(filepath.Dir(got.Files.Path))
+	want, err := config.Build(config.StarterFiles(filepath.Dir(got.Files.Path)))
 	if err != nil {
 		t.Fatal(err)
 	}

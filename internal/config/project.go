@@ -48,10 +48,7 @@ func Locate(path string) (*Project, error) {
 	return &Project{Config: f.config, Files: f, Dir: f.Dir, State: state}, nil
 }
 
-// Starter returns what "knotrust init" would write in dir, without writing it.
-func Starter(dir string) (*Project, error) { return Build(StarterFiles(dir)) }
-
-// StarterFiles returns the files of [Starter].
+// StarterFiles returns what "knotrust init" would write in dir, without writing it.
 func StarterFiles(dir string) *Files {
 	return &Files{
 		Path: filepath.Join(dir, FileName), Dir: dir,

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/knotrust/knotrust/internal/gate"
+	"github.com/knotrust/knotrust/internal/testenv/expect"
 )
 
 func TestArguments(t *testing.T) {
@@ -37,7 +38,7 @@ func TestArguments(t *testing.T) {
 		{domain, "", "net.fetch", `{"url":"https://example.org@other.test"}`, "deny scope_not_allowed", nil},
 	} {
 		d := memory(t, tc.policy, "\n"+tc.toml, gate.Options{}).want(tc.want, request(tc.call, tc.arguments))
-		holds(t, d.Text(), tc.says...)
+		expect.Holds(t, d.Text(), tc.says...)
 		if d.Runs() {
 			equal(t, tc.arguments, string(d.Forward))
 		}
@@ -64,13 +65,13 @@ func TestReasonsAreComputedFromThePolicies(t *testing.T) {
 		{permitAll + forbid + `when { !principal.approved && context.missing };`, "deny policy_error", "a change to the policy"},
 	} {
 		d := memory(t, tc.policy, "", gate.Options{Identity: gate.Identity{Task: "T 1"}}).want(tc.want, request("s/t", `{}`))
-		holds(t, d.Requests[0].Remedy, tc.remedy)
+		expect.Holds(t, d.Requests[0].Remedy, tc.remedy)
 	}
 }
 
 func TestDenyOutranksAsk(t *testing.T) {
 	d := memory(t, "STARTER", "", gate.Options{}).want("deny missing_role", request("filesystem/read_multiple_files", `{"paths":["/etc/hostname",".env"]}`))
-	holds(t, d.Message, `secrets.read on Path::".env"`)
+	expect.Holds(t, d.Message, `secrets.read on Path::".env"`)
 	equal(t, "", d.Approval)
 }
 

@@ -96,7 +96,7 @@ func (g *Gate) add(ctx context.Context, token, by string, fresh bool) (*GrantSta
 		return nil, err
 	}
 	err = g.store.Update(ctx, func(st *store.State) ([]*audit.Record, error) {
-		if !fresh && !grant.IssuedAt.After(st.Reset) {
+		if !fresh && !st.Reset.IsZero() && !grant.IssuedAt.After(st.Reset) {
 			return nil, errors.New("the grant was signed before the log lost records, so it may have been used or revoked; ask for a new one")
 		}
 		rec, err := grantRecord(st, grant, token, by)

@@ -15,6 +15,7 @@ import (
 	"github.com/knotrust/knotrust/internal/gate"
 	"github.com/knotrust/knotrust/internal/keys"
 	"github.com/knotrust/knotrust/internal/store"
+	"github.com/knotrust/knotrust/internal/testenv/expect"
 )
 
 var writeMakefile = request("repo.write.files", `{"path":"Makefile"}`)
@@ -64,7 +65,7 @@ func TestADeadGrantCannotBeAddedAgain(t *testing.T) {
 	status, err := g.Grant(t.Context(), id)
 	g.must(err)
 	_, err = g.AddGrant(t.Context(), status.Token, "")
-	holds(t, fmt.Sprint(err), "is revoked")
+	expect.Holds(t, fmt.Sprint(err), "is revoked")
 	g.want(ask, writeMakefile)
 }
 
@@ -82,7 +83,7 @@ func TestAClockSetBackRevivesNothing(t *testing.T) {
 		equal(t, nil, g.want(ask, writeMakefile).Grants)
 	}
 	_, err = g.AddGrant(t.Context(), status.Token, "")
-	holds(t, fmt.Sprint(err), "check the clock")
+	expect.Holds(t, fmt.Sprint(err), "check the clock")
 	if _, err := g.Grant(t.Context(), unused); !errors.Is(err, gate.ErrNotFound) {
 		t.Errorf("got %v", err)
 	}
@@ -125,7 +126,7 @@ func TestARejectionStandsUntilItExpires(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 		g.must(g.Reject(t.Context(), held.Approval, "", "use the script"))
-		holds(t, g.want("deny rejected", writeMakefile).Text(), "use the script")
+		expect.Holds(t, g.want("deny rejected", writeMakefile).Text(), "use the script")
 		if _, err := g.Approve(t.Context(), gate.Approval{ID: held.Approval}); !errors.Is(err, gate.ErrNotFound) {
 			t.Errorf("got %v", err)
 		}
@@ -151,7 +152,7 @@ func TestApprovingForAWhileSignsTheNarrowestGrant(t *testing.T) {
 	}
 	g.want(allow, request("secrets.read", `{"path":".env"}`))
 	_, err = g.Narrowest(t.Context(), g.want(ask, request("net.fetch", `{"url":"https://example.org"}`)).Approval)
-	holds(t, fmt.Sprint(err), "an approval of each net.fetch")
+	expect.Holds(t, fmt.Sprint(err), "an approval of each net.fetch")
 }
 
 func TestAHeldCallThatWasAlteredCannotBeApproved(t *testing.T) {
@@ -161,14 +162,14 @@ func TestAHeldCallThatWasAlteredCannotBeApproved(t *testing.T) {
 	g.must(err)
 	g.must(g.Store().Keep(t.Context(), "held-"+harmful.Approval, data, harmful.Expires))
 	_, err = g.Approve(t.Context(), gate.Approval{ID: harmful.Approval})
-	holds(t, fmt.Sprint(err), "does not match its hash")
+	expect.Holds(t, fmt.Sprint(err), "does not match its hash")
 }
 
 func TestAnApproverIsBoundByTheirCeilingAndIsNotTheCaller(t *testing.T) {
 	public, key, _ := ed25519.GenerateKey(nil)
 	g := memory(t, "STARTER", fmt.Sprintf("\n[issuers.ops]\nkey = %q\nactions = [\"net.fetch\"]", keys.FormatPublic(public)), gate.Options{Identity: gate.Identity{By: "caller"}})
 	_, err := g.Approve(t.Context(), gate.Approval{ID: g.want(ask, writeMakefile).Approval, Signer: key})
-	holds(t, fmt.Sprint(err), "above the ceiling")
+	expect.Holds(t, fmt.Sprint(err), "above the ceiling")
 	fetch := request("net.fetch", `{"url":"https://example.org"}`)
 	id := g.want(ask, fetch).Approval
 	if _, err := g.Approve(t.Context(), gate.Approval{ID: id, Signer: key, By: "caller"}); !errors.Is(err, gate.ErrOwnCall) {

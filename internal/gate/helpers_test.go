@@ -89,15 +89,6 @@ func equal[T any](t *testing.T, want, got T) {
 	}
 }
 
-func holds(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("missing %q in:\n%s", part, text)
-		}
-	}
-}
-
 const (
 	allow     = "allow"
 	ask       = "ask approval_required"

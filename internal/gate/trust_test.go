@@ -10,6 +10,7 @@ import (
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/gate"
 	"github.com/knotrust/knotrust/internal/testenv"
+	"github.com/knotrust/knotrust/internal/testenv/expect"
 )
 
 func onDisk(t *testing.T) (fixture, *testenv.Workspace) {
@@ -25,16 +26,16 @@ func TestARunningGateFollowsTrust(t *testing.T) {
 	g, w := onDisk(t)
 	g.want(ask, writeMakefile)
 	w.Write("policies/more/wide.cedar", permitAll)
-	holds(t, g.want("deny untrusted_config", readReadme).Text(), "knotrust trust")
+	expect.Holds(t, g.want("deny untrusted_config", readReadme).Text(), "knotrust trust")
 	_, err := g.Issue(t.Context(), grants.Grant{Roles: []string{"admin"}, Expires: time.Now().Add(time.Hour)}, nil, "")
-	holds(t, fmt.Sprint(err), "knotrust trust")
+	expect.Holds(t, fmt.Sprint(err), "knotrust trust")
 	equal(t, true, g.Check(t.Context(), writeMakefile).Runs())
 
-	holds(t, w.Must("trust", "--yes"), "+permit (principal, action, resource);")
+	expect.Holds(t, w.Must("trust", "--yes"), "+permit (principal, action, resource);")
 	g.want(allow, writeMakefile)
 
 	w.Write("policies/more/wide.cedar", "\npermit (")
-	holds(t, g.want("deny config_error", readReadme).Text(), "policies/more/wide.cedar:2")
+	expect.Holds(t, g.want("deny config_error", readReadme).Text(), "policies/more/wide.cedar:2")
 	w.Write("policies/more/wide.cedar", permitAll)
 	g.want(allow, writeMakefile)
 
@@ -62,11 +63,11 @@ func TestAnUntrustedConfigurationReachesNoDatabase(t *testing.T) {
 	w.Write(config.FileName, "store = \"${KNOTRUST_UNSET}\"\n"+w.Read(config.FileName))
 	opts := gate.Options{Path: w.Path(config.FileName)}
 	_, err := gate.Open(t.Context(), opts)
-	holds(t, fmt.Sprint(err), "knotrust trust")
+	expect.Holds(t, fmt.Sprint(err), "knotrust trust")
 	w.Must("check", "repo.read.files", "path=README.md")
 	w.Must("trust", "--yes")
 	_, err = gate.Open(t.Context(), opts)
-	holds(t, fmt.Sprint(err), "KNOTRUST_UNSET is not set")
+	expect.Holds(t, fmt.Sprint(err), "KNOTRUST_UNSET is not set")
 }
 
 func TestAGrantByAKeyMadeLaterCounts(t *testing.T) {

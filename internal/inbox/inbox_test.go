@@ -13,13 +13,12 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/entities"
 	"github.com/knotrust/knotrust/grants"
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/gate"
+	"github.com/knotrust/knotrust/internal/testenv/expect"
 )
 
 // must unwraps a result that the test cannot go on without.
@@ -30,15 +29,8 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func same[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
-}
-
 func newGate(t *testing.T) *gate.Gate {
-	g := must(gate.Open(t.Context(), gate.Options{Project: must(config.Starter(t.TempDir()))}))
+	g := must(gate.Open(t.Context(), gate.Options{Project: must(config.Build(config.StarterFiles(t.TempDir())))}))
 	t.Cleanup(func() { _ = g.Close() })
 	return g
 }
@@ -77,37 +69,38 @@ func TestServices(t *testing.T) {
 
 func testService(t *testing.T, g *gate.Gate, s Service) {
 	ctx := t.Context()
-	same(t, "status", must(s.Status(ctx)), &Status{Project: "starter", Approver: "approver"})
+	expect.Same(t, "status", &Status{Project: "starter", Approver: "approver"}, must(s.Status(ctx)))
 	const arguments = `{"t":"<tmp>","n":9223372036854775801}`
 	first, second := decide(t, g, "db", "drop", arguments), decide(t, g, "db", "vacuum", `{}`)
 	held := must(s.Pending(ctx))
-	same(t, "held", []string{held[0].ID, string(held[0].Arguments), held[1].ID}, []string{first.Approval, arguments, second.Approval})
-	same(t, "review", must(s.Review(ctx, first.Approval)), &Review{
+	expect.Same(t, "held", []string{first.Approval, arguments, second.Approval}, []string{held[0].ID, string(held[0].Arguments), held[1].ID})
+	expect.Same(t, "review", &Review{
 		Held: held[0], Fields: []Field{{Name: "t", Text: "<tmp>"}, {Name: "n", Text: "9223372036854775801"}}, Offer: "db/drop with any arguments",
-	})
+	}, must(s.Review(ctx, first.Approval)))
+
 	once := must(s.Approve(ctx, first.Approval, 0))
-	same(t, "after approval", decide(t, g, "db", "drop", arguments).Outcome, audit.Allow)
-	same(t, "its grant", must(s.Grant(ctx, once.ID)).State, "used")
-	same(t, "reject", s.Reject(ctx, second.Approval, "not today"), nil)
+	expect.Same(t, "after approval", audit.Allow, decide(t, g, "db", "drop", arguments).Outcome)
+	expect.Same(t, "its grant", "used", must(s.Grant(ctx, once.ID)).State)
+	expect.Same(t, "reject", nil, s.Reject(ctx, second.Approval, "not today"))
 	refusal := must(s.Explain(ctx, decide(t, g, "db", "vacuum", `{}`).ID))
-	same(t, "the explanation has the approver's words", strings.Contains(refusal.Decision.Message, "not today"), true)
+	expect.Same(t, "the explanation has the approver's words", true, strings.Contains(refusal.Decision.Message, "not today"))
 	if _, err := s.Review(ctx, second.Approval); !errors.Is(err, gate.ErrNotFound) {
 		t.Errorf("reviewing an answered call: %v", err)
 	}
 
 	draft := grants.Grant{Expires: time.Now().Add(time.Hour), Roles: []string{"admin"}, Task: "T", Claims: map[string][]string{"db": {"a", "b"}}}
 	issued, added := must(s.Issue(ctx, draft)), must(s.Add(ctx, must(g.Sign(draft, nil))))
-	same(t, "gives", issued.Gives, "role admin; claim db=a,b; only in task T")
-	same(t, "revoke", s.Revoke(ctx, issued.ID), nil)
+	expect.Same(t, "gives", "role admin; claim db=a,b; only in task T", issued.Gives)
+	expect.Same(t, "revoke", nil, s.Revoke(ctx, issued.ID))
 	states := map[string]string{}
 	for _, grant := range must(s.Grants(ctx)) {
 		states[grant.ID] = grant.State
 	}
-	same(t, "grants", states, map[string]string{once.ID: "used", issued.ID: "revoked", added.ID: "live"})
+	expect.Same(t, "grants", map[string]string{once.ID: "used", issued.ID: "revoked", added.ID: "live"}, states)
 	timeline := must(s.Timeline(ctx, Query{Span: time.Hour}))
-	same(t, "about", []string{timeline.About[issued.ID], timeline.About[second.Approval]}, []string{issued.Gives, "db/vacuum"})
+	expect.Same(t, "about", []string{issued.Gives, "db/vacuum"}, []string{timeline.About[issued.ID], timeline.About[second.Approval]})
 	newest := timeline.Records[0]
-	same(t, "the last record", []string{string(newest.Kind), newest.By}, []string{"revoke", "approver"})
+	expect.Same(t, "the last record", []string{"revoke", "approver"}, []string{string(newest.Kind), newest.By})
 }
 
 func TestTimelinePagesAndCounts(t *testing.T) {
@@ -135,7 +128,7 @@ func TestTimelinePagesAndCounts(t *testing.T) {
 		for _, b := range got.Buckets {
 			sum.Allow, sum.Ask, sum.Deny = sum.Allow+b.Allow, sum.Ask+b.Ask, sum.Deny+b.Deny
 		}
-		same(t, fmt.Sprint(q), sum, want)
+		expect.Same(t, fmt.Sprint(q), want, sum)
 	}
 }
 
@@ -147,7 +140,7 @@ func TestChartStartsWhereTheLogDoes(t *testing.T) {
 		decide(t, g, "", "secrets.read", `{"path":".env"}`)
 		time.Sleep(30 * time.Minute)
 		got := must(Local{Gate: g}.Timeline(t.Context(), Query{Span: 24 * time.Hour})).Buckets
-		same(t, "buckets", []Bucket{got[0], got[30]}, []Bucket{{Start: start, Ask: 1}, {Start: start.Add(30 * time.Minute), Deny: 1}})
+		expect.Same(t, "buckets", []Bucket{{Start: start, Ask: 1}, {Start: start.Add(30 * time.Minute), Deny: 1}}, []Bucket{got[0], got[30]})
 	})
 }
 
@@ -158,25 +151,25 @@ func TestLateApprovalRunsAndAuthorityExpires(t *testing.T) {
 		id := drop().Approval
 		time.Sleep(g.Project().Approvals.Hold + 5*time.Minute)
 		must(s.Approve(t.Context(), id, 0))
-		same(t, "the retry", drop().Outcome, audit.Allow)
+		expect.Same(t, "the retry", audit.Allow, drop().Outcome)
 
 		must(s.Approve(t.Context(), drop().Approval, time.Hour))
 		time.Sleep(59 * time.Minute)
-		same(t, "within the hour", drop().Outcome, audit.Allow)
+		expect.Same(t, "within the hour", audit.Allow, drop().Outcome)
 		time.Sleep(time.Minute)
 		late := drop()
-		same(t, "after it", late.Outcome, audit.Ask)
+		expect.Same(t, "after it", audit.Ask, late.Outcome)
 
 		time.Sleep(g.Project().Approvals.Expire)
 		_, err := s.Approve(t.Context(), late.Approval, 0)
-		same(t, "an expired request is not found", errors.Is(err, gate.ErrNotFound), true)
+		expect.Same(t, "an expired request is not found", true, errors.Is(err, gate.ErrNotFound))
 	})
 }
 
 func TestDiff(t *testing.T) {
 	g := newGate(t)
 	for name, text := range map[string]string{"Makefile": "a\nb\n", "image": "\x00\x01"} {
-		same(t, "writing", os.WriteFile(filepath.Join(g.Project().Dir, name), []byte(text), 0o600), nil)
+		expect.Same(t, "writing", nil, os.WriteFile(filepath.Join(g.Project().Dir, name), []byte(text), 0o600))
 	}
 	for _, tc := range []struct{ server, tool, arguments, want string }{
 		{"claude", "Write", `{"file_path":"Makefile","content":"a\nc\n"}`, "@@ -1,2 +1,2 @@\n a\n-b\n+c\n"},
@@ -188,7 +181,7 @@ func TestDiff(t *testing.T) {
 		{"db", "insert", `{"path":"Makefile","content":"c"}`, ""},
 	} {
 		d := decide(t, g, tc.server, tc.tool, strings.ReplaceAll(tc.arguments, "DIR", g.Project().Dir))
-		same(t, tc.arguments, must(Local{Gate: g}.Review(t.Context(), d.Approval)).Diff, tc.want)
+		expect.Same(t, tc.arguments, tc.want, must(Local{Gate: g}.Review(t.Context(), d.Approval)).Diff)
 	}
 }
 
@@ -203,7 +196,7 @@ func TestWhoMayApprove(t *testing.T) {
 			t.Errorf("approving as %q: %v, want %q", token, err, cause)
 		}
 	}
-	same(t, "grants", len(must(g.Grants(t.Context()))), 0)
+	expect.Same(t, "grants", 0, len(must(g.Grants(t.Context()))))
 }
 
 func TestClientKeepsItsTokenOffPlainHTTP(t *testing.T) {
@@ -212,7 +205,7 @@ func TestClientKeepsItsTokenOffPlainHTTP(t *testing.T) {
 		"http://example.org": false, "http://localhost.example.org": false, "example.org": false, "https://u:p@example.org": false, "": false,
 	} {
 		_, err := NewClient(address, "token")
-		same(t, address, err == nil, ok)
+		expect.Same(t, address, ok, err == nil)
 	}
 }
 
@@ -244,9 +237,9 @@ func TestPersonalGuards(t *testing.T) {
 		}
 		w := httptest.NewRecorder()
 		handler.ServeHTTP(w, r)
-		same(t, tc.name, w.Code, tc.want)
+		expect.Same(t, tc.name, tc.want, w.Code)
 		if w.Code == http.StatusOK {
-			same(t, "content policy", w.Header().Get("Content-Security-Policy"), contentPolicy)
+			expect.Same(t, "content policy", contentPolicy, w.Header().Get("Content-Security-Policy"))
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/knotrust/knotrust/internal/inbox"
 	"github.com/knotrust/knotrust/internal/testenv"
+	"github.com/knotrust/knotrust/internal/testenv/expect"
 )
 
 func TestOverlappingSingleUseGrants(t *testing.T) {
@@ -16,11 +17,11 @@ func TestOverlappingSingleUseGrants(t *testing.T) {
 	for range 3 {
 		db.call("drop", dropTmp)
 	}
-	same(t, "verdicts", w.verdicts(), []string{"allow", "allow", "ask"})
-	same(t, "calls", len(w.ran()), 2)
-	same(t, "grants in force", w.Must("grant", "list"), "No grants.\n")
+	expect.Same(t, "verdicts", []string{"allow", "allow", "ask"}, w.verdicts())
+	expect.Same(t, "calls", 2, len(w.ran()))
+	expect.Same(t, "grants in force", "No grants.\n", w.Must("grant", "list"))
 	for _, g := range testenv.Lines[inbox.Grant](t, w.Must("grant", "list", "--all", "--json")) {
-		same(t, g.ID, fmt.Sprint(g.State, g.Used), "used1")
+		expect.Same(t, g.ID, "used1", fmt.Sprint(g.State, g.Used))
 	}
 }
 
@@ -28,20 +29,20 @@ func TestGrantAndRevokeReachRunningDoors(t *testing.T) {
 	w := newWorld(t)
 	first, second := w.wrap("db", "1ms"), w.wrap("db", "1ms")
 	try := func() []bool { return []bool{first.call("drop", dropTmp).ran(), second.call("drop", dropUsers).ran()} }
-	same(t, "before", try(), []bool{false, false})
+	expect.Same(t, "before", []bool{false, false}, try())
 	grant := w.issue("--action", "db/drop")
-	same(t, "granted", try(), []bool{true, true})
-	contains(t, w.Must("grant", "list"), grant.ID, "live", "db/drop with any arguments")
+	expect.Same(t, "granted", []bool{true, true}, try())
+	expect.Holds(t, w.Must("grant", "list"), grant.ID, "live", "db/drop with any arguments")
 	w.Must("grant", "revoke", grant.ID[:len(grant.ID)-2])
-	same(t, "revoked", try(), []bool{false, false})
-	contains(t, w.Must("grant", "show", grant.ID), "revoked")
+	expect.Same(t, "revoked", []bool{false, false}, try())
+	expect.Holds(t, w.Must("grant", "show", grant.ID), "revoked")
 	w.refused(grant.Token, "is revoked", "grant", "add", "-")
 }
 
 func TestGrantNamesItsServer(t *testing.T) {
 	w := newWorld(t)
 	w.issue("--action", "db/drop")
-	same(t, "ran on db, other", []bool{w.wrap("db", "1ms").call("drop", dropTmp).ran(), w.wrap("other", "1ms").call("drop", dropTmp).ran()}, []bool{true, false})
+	expect.Same(t, "ran on db, other", []bool{true, false}, []bool{w.wrap("db", "1ms").call("drop", dropTmp).ran(), w.wrap("other", "1ms").call("drop", dropTmp).ran()})
 }
 
 func TestClaimsReachPolicies(t *testing.T) {
@@ -54,7 +55,7 @@ when { principal.hasTag("db") && principal.getTag("db").contains("dev") };`)
 	db.call("drop", dropTmp)
 	w.issue("--claim", "db=dev", "--claim", "db=test")
 	db.call("drop", dropTmp)
-	same(t, "verdicts", w.verdicts(), []string{"ask", "allow"})
+	expect.Same(t, "verdicts", []string{"ask", "allow"}, w.verdicts())
 }
 
 func TestMistakenGrantsAreRefused(t *testing.T) {
@@ -78,7 +79,7 @@ func TestMistakenGrantsAreRefused(t *testing.T) {
 	} {
 		w.refused("", tc.cause, append([]string{"grant", "issue", "--for", "1h"}, tc.flags...)...)
 	}
-	same(t, "grants", w.Must("grant", "list", "--all", "--json"), "")
+	expect.Same(t, "grants", "", w.Must("grant", "list", "--all", "--json"))
 }
 
 func TestReviewEditPublishWithoutRestart(t *testing.T) {
@@ -94,20 +95,20 @@ func TestReviewEditPublishWithoutRestart(t *testing.T) {
 		}
 	}
 	w.Must("task", "start", "ISSUE-1", "--profile", "review")
-	same(t, "review", try(), able{Read: true})
+	expect.Same(t, "review", able{Read: true}, try())
 	w.Must("task", "start", "ISSUE-1", "--profile", "edit")
-	same(t, "edit", try(), able{Read: true, Write: true})
+	expect.Same(t, "edit", able{Read: true, Write: true}, try())
 	grant := w.issue("--approve-task", "ISSUE-1")
-	same(t, "publish", try(), able{Read: true, Write: true, Publish: true})
+	expect.Same(t, "publish", able{Read: true, Write: true, Publish: true}, try())
 
-	contains(t, w.Must("task", "start", "ISSUE-2"), "Ended task ISSUE-1", "Task ISSUE-2, profile edit")
-	same(t, "the next task", try(), able{Read: true, Write: true})
+	expect.Holds(t, w.Must("task", "start", "ISSUE-2"), "Ended task ISSUE-1", "Task ISSUE-2, profile edit")
+	expect.Same(t, "the next task", able{Read: true, Write: true}, try())
 	lasting := w.issue("--role", "network_runner")
-	same(t, "task end", w.Must("task", "end"), "Ended task ISSUE-2, with its grants and history.\n"+lasting.ID+" names no task and stays in force: role network_runner\n")
+	expect.Same(t, "task end", "Ended task ISSUE-2, with its grants and history.\n"+lasting.ID+" names no task and stays in force: role network_runner\n", w.Must("task", "end"))
 	w.refused("", "no task", "task", "end")
 	w.Must("task", "start", "ISSUE-1", "--profile", "review")
-	same(t, "the first task again", try(), able{Read: true})
-	same(t, "its grant", w.grant("grant", "show", grant.ID).State, "ended")
+	expect.Same(t, "the first task again", able{Read: true}, try())
+	expect.Same(t, "its grant", "ended", w.grant("grant", "show", grant.ID).State)
 }
 
 func TestApprovedTaskPublishesOnlyThatTask(t *testing.T) {
@@ -121,5 +122,5 @@ func TestApprovedTaskPublishesOnlyThatTask(t *testing.T) {
 		github.call("create_pull_request", `{"owner":"o","repo":"r","title":"ISSUE-1","head":"h","base":"main","task_id":"ISSUE-1"}`)
 		github.call("merge_pull_request", `{"owner":"o","repo":"r","pullNumber":1}`)
 	}
-	same(t, "verdicts", w.verdicts(), []string{"deny missing_attribute", "deny missing_role", "allow", "deny missing_role"})
+	expect.Same(t, "verdicts", []string{"deny missing_attribute", "deny missing_role", "allow", "deny missing_role"}, w.verdicts())
 }

@@ -17,8 +17,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/inbox"
 	"github.com/knotrust/knotrust/internal/testenv"
@@ -223,20 +221,4 @@ func (c *wrapper) close() string {
 	_ = c.in.Close()
 	_ = c.cmd.Wait()
 	return c.stderr.String()
-}
-
-func same[T any](t testing.TB, what string, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
-}
-
-func contains(t testing.TB, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is missing from:\n%s", part, text)
-		}
-	}
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/knotrust/knotrust/internal/keys"
 	"github.com/knotrust/knotrust/internal/testenv"
+	"github.com/knotrust/knotrust/internal/testenv/expect"
 )
 
 func TestJoseAgreesAndBadTokensAreRefused(t *testing.T) {
@@ -41,8 +42,8 @@ func TestJoseAgreesAndBadTokensAreRefused(t *testing.T) {
 		Payload  claims
 		Variants map[string]string
 	}](t, string(out))[0]
-	same(t, "claims", seen.Payload, claims{grant.ID, grant.Project, grant.Expires.Unix(), 2, []string{"network_runner"}})
-	contains(t, w.Must("grant", "key", "--json"), seen.Kid)
+	expect.Same(t, "claims", claims{grant.ID, grant.Project, grant.Expires.Unix(), 2, []string{"network_runner"}}, seen.Payload)
+	expect.Holds(t, w.Must("grant", "key", "--json"), seen.Kid)
 
 	for name, cause := range map[string]string{
 		"altered": "bad signature", "expired": "it expired at", "endless": "needs an expiry", "project": "wrong project",
@@ -51,8 +52,8 @@ func TestJoseAgreesAndBadTokensAreRefused(t *testing.T) {
 	} {
 		w.refused(seen.Variants[name], cause, "grant", "add", "-")
 	}
-	same(t, "grants", strings.Count(w.Must("grant", "list", "--all", "--json"), "\n"), 1)
-	contains(t, w.Pipe(seen.Variants["good"], "grant", "add", "-").Stdout, "from-jose  live")
+	expect.Same(t, "grants", 1, strings.Count(w.Must("grant", "list", "--all", "--json"), "\n"))
+	expect.Holds(t, w.Pipe(seen.Variants["good"], "grant", "add", "-").Stdout, "from-jose  live")
 }
 
 // trustIssuer lets a key give network_runner, and write files.
@@ -70,14 +71,14 @@ func TestColleaguesGrantWithinCeiling(t *testing.T) {
 	}
 	token := sign("--action", "repo.write.files", "--resource", "scripts/**")
 	w.refused(token, "not trusted", "grant", "add", "-")
-	same(t, "the colleague's own grants", colleague.Must("grant", "list", "--json"), "")
+	expect.Same(t, "the colleague's own grants", "", colleague.Must("grant", "list", "--json"))
 
 	trustIssuer(w, colleague.Must("grant", "key"))
 	w.refused(sign("--role", "admin"), `the role "admin" is above the ceiling`, "grant", "add", "-")
 	w.refused(sign("--action", "secrets.read", "--resource", "**"), `the action "secrets.read" is above the ceiling`, "grant", "add", "-")
 	w.Write("mailed.txt", "\ufeff\r\n"+token[:70]+"\r\n"+token[70:])
 	grant := w.grant("grant", "add", "mailed.txt")
-	same(t, "issuer", grant.Issuer, "ops")
+	expect.Same(t, "issuer", "ops", grant.Issuer)
 	w.shell("claude", "touch scripts/a.sh")
 	w.shell("claude", "touch other/a.sh")
 
@@ -85,8 +86,8 @@ func TestColleaguesGrantWithinCeiling(t *testing.T) {
 	w.Write("knotrust.toml", strings.Replace(w.Read("knotrust.toml"), `actions = ["repo.write.files"]`, "", 1))
 	w.Must("trust", "--yes")
 	w.shell("claude", "touch scripts/a.sh")
-	same(t, "verdicts", w.verdicts(), []string{"allow", "ask", "ask"})
-	same(t, "state", w.grant("grant", "show", grant.ID).State, "invalid")
+	expect.Same(t, "verdicts", []string{"allow", "ask", "ask"}, w.verdicts())
+	expect.Same(t, "state", "invalid", w.grant("grant", "show", grant.ID).State)
 }
 
 // sshKey makes a key with ssh-keygen, trusts it, and returns its file.
@@ -116,16 +117,16 @@ func TestKeyFileWithPassphrase(t *testing.T) {
 		defer time.AfterFunc(patience, func() { _ = cmd.Process.Kill() }).Stop()
 		screen := bufio.NewReader(terminal)
 		prompt, _ := screen.ReadString(':')
-		contains(t, prompt, "Passphrase for")
+		expect.Holds(t, prompt, "Passphrase for")
 		fmt.Fprint(terminal, typed)
 		rest, _ := io.ReadAll(screen) // a terminal ends with an error
 		_ = cmd.Wait()
 		return string(rest)
 	}
-	contains(t, issue("wrong\n"), "incorrect")
-	contains(t, issue("\x03"), "interrupted")
-	same(t, "grants", w.Must("grant", "list", "--json"), "")
-	contains(t, issue("correct hörse\n"), "live", "issuer    ops")
+	expect.Holds(t, issue("wrong\n"), "incorrect")
+	expect.Holds(t, issue("\x03"), "interrupted")
+	expect.Same(t, "grants", "", w.Must("grant", "list", "--json"))
+	expect.Holds(t, issue("correct hörse\n"), "live", "issuer    ops")
 }
 
 func TestSSHAgentWithoutLocalKey(t *testing.T) {
@@ -156,7 +157,7 @@ func TestSSHAgentWithoutLocalKey(t *testing.T) {
 
 	w.refused("", "trust_local is false", "grant", "issue", "--for", "1h", "--role", "network_runner")
 	w.refused("", "ops key", "grant", "key", "--ssh-agent", "--key", "another")
-	same(t, "issuer", w.issue("--role", "network_runner", "--ssh-agent", "--key", "ops key").Issuer, "ops")
+	expect.Same(t, "issuer", "ops", w.issue("--role", "network_runner", "--ssh-agent", "--key", "ops key").Issuer)
 
 	// An approval is bounded by the ceiling too.
 	w.wrap("db", "1ms").call("drop", dropTmp)
@@ -166,5 +167,5 @@ func TestSSHAgentWithoutLocalKey(t *testing.T) {
 	files, write := w.wrap("filesystem", "1ms"), fmt.Sprintf(`{"path":%q,"content":"x"}`, w.Path("Makefile"))
 	files.call("write_file", write)
 	w.Must("approve", w.held().ID, "--ssh-agent")
-	same(t, "the approved write ran", files.call("write_file", write).ran(), true)
+	expect.Same(t, "the approved write ran", true, files.call("write_file", write).ran())
 }

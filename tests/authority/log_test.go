@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/knotrust/knotrust/internal/testenv/expect"
 )
 
 func TestRemovedRecordsAreNoticed(t *testing.T) {
@@ -28,7 +30,7 @@ func TestRemovedRecordsAreNoticed(t *testing.T) {
 		t.Fatal(err)
 	}
 	out := w.Run("audit", "verify", "--checkpoint", "checkpoint")
-	same(t, "exit status", out.Code, 1)
-	contains(t, out.Stdout+out.Stderr, "shortened")
-	same(t, "a use came back", w.wrap("db", "1ms").call("drop", dropTmp).ran(), false)
+	expect.Same(t, "exit status", 1, out.Code)
+	expect.Holds(t, out.Stdout+out.Stderr, "shortened")
+	expect.Same(t, "a use came back", false, w.wrap("db", "1ms").call("drop", dropTmp).ran())
 }

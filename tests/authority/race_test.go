@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/knotrust/knotrust/audit"
+	"github.com/knotrust/knotrust/internal/testenv/expect"
 )
 
 // allowed returns the calls that the log allowed, as [world.ran] writes them.
@@ -44,10 +45,10 @@ func TestRaceForCountedGrant(t *testing.T) {
 		close(start)
 		wg.Wait()
 		total += uses
-		same(t, "calls run so far", len(w.ran()), total)
-		same(t, "uses spent", w.grant("grant", "show", grant.ID).Used, uses)
+		expect.Same(t, "calls run so far", total, len(w.ran()))
+		expect.Same(t, "uses spent", uses, w.grant("grant", "show", grant.ID).Used)
 	}
-	same(t, "calls run and recorded", sorted(w.ran()), sorted(allowed(w)))
+	expect.Same(t, "calls run and recorded", sorted(allowed(w)), sorted(w.ran()))
 }
 
 // Four wrappers at a time are flooded with calls, and each is killed after a
@@ -84,8 +85,8 @@ func TestKillAtRandomMoments(t *testing.T) {
 	}
 
 	recorded, ran := allowed(w), w.ran()
-	same(t, "calls allowed", len(recorded), rounds*uses)
-	same(t, "distinct calls run", len(slices.Compact(sorted(ran))), len(ran))
+	expect.Same(t, "calls allowed", rounds*uses, len(recorded))
+	expect.Same(t, "distinct calls run", len(ran), len(slices.Compact(sorted(ran))))
 	for _, call := range ran {
 		if !slices.Contains(recorded, call) {
 			t.Errorf("%s was forwarded with no record", call)
@@ -120,5 +121,5 @@ func TestManyDoorsKeepOneChain(t *testing.T) {
 		wg.Go(func() { w.hook("claude", "Bash", input) })
 	}
 	wg.Wait()
-	same(t, "recorded calls", sorted(allowed(w)), sorted(want))
+	expect.Same(t, "recorded calls", sorted(want), sorted(allowed(w)))
 }

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/knotrust/knotrust/internal/testenv/expect"
 )
 
 func noCanary(t *testing.T, where, text string) {
@@ -29,11 +31,11 @@ func checkState(t *testing.T, w *world) {
 			return err
 		}
 		if entry.IsDir() {
-			same(t, "mode of "+path, info.Mode().Perm(), 0o700)
+			expect.Same(t, "mode of "+path, 0o700, info.Mode().Perm())
 			return nil
 		}
 		files++
-		same(t, "mode of "+path, info.Mode().Perm(), 0o600)
+		expect.Same(t, "mode of "+path, 0o600, info.Mode().Perm())
 		data, err := os.ReadFile(path)
 		noCanary(t, path, string(data))
 		return err
@@ -54,10 +56,10 @@ func TestGrantForAWhileHoldsNoSecret(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	contains(t, string(payload), "make seed")
+	expect.Holds(t, string(payload), "make seed")
 	noCanary(t, "the grant", string(payload))
 	w.shell("codex", line)
-	same(t, "verdicts", w.verdicts(), []string{"ask", "allow"})
+	expect.Same(t, "verdicts", []string{"ask", "allow"}, w.verdicts())
 	checkState(t, w)
 }
 
@@ -69,10 +71,10 @@ func TestSecretsStayOutOfRecords(t *testing.T) {
 	api := w.wrap("api", "1ms")
 	noCanary(t, "the refusal", api.call("get", arguments).Text)
 	call := w.held()
-	same(t, "what the approver sees", string(call.Arguments), arguments)
+	expect.Same(t, "what the approver sees", arguments, string(call.Arguments))
 	w.Must("approve", call.ID)
 	api.call("get", arguments)
-	same(t, "calls", w.ran(), []string{"get " + arguments})
+	expect.Same(t, "calls", []string{"get " + arguments}, w.ran())
 	noCanary(t, "the refusal of bad input", api.call("get", `{"token":"CANARY","token":"CANARY"}`).Text)
 	noCanary(t, "the wrapper's log", api.close())
 
@@ -88,7 +90,7 @@ func TestSecretsStayOutOfRecords(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	contains(t, string(notified), call.ID)
+	expect.Holds(t, string(notified), call.ID)
 	noCanary(t, "the notification", string(notified))
 	checkState(t, w)
 }

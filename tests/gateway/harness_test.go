@@ -21,6 +21,7 @@ import (
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/identity/oidctest"
 	"github.com/knotrust/knotrust/internal/testenv"
+	"github.com/knotrust/knotrust/internal/testenv/expect"
 )
 
 const (
@@ -55,15 +56,6 @@ func eventually(t testing.TB, what string, holds func() bool) {
 	for start := time.Now(); !holds(); time.Sleep(20 * time.Millisecond) {
 		if time.Since(start) > patience {
 			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
-}
-
-func contains(t testing.TB, got string, wanted ...string) {
-	t.Helper()
-	for _, want := range wanted {
-		if !strings.Contains(got, want) {
-			t.Errorf("%q is missing from: %.3000s", want, got)
 		}
 	}
 }
@@ -226,7 +218,7 @@ func (r response) want(t testing.TB, status int, parts ...string) response {
 	if r.status != status {
 		t.Errorf("status %d, want %d: %.1000s", r.status, status, r.body)
 	}
-	contains(t, r.body, parts...)
+	expect.Holds(t, r.body, parts...)
 	return r
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/knotrust/knotrust/internal/identity/oidctest"
 	"github.com/knotrust/knotrust/internal/testenv"
+	"github.com/knotrust/knotrust/internal/testenv/expect"
 )
 
 func TestBadTokensAreRefusedWithTheirCause(t *testing.T) {
@@ -31,7 +32,7 @@ func TestBadTokensAreRefusedWithTheirCause(t *testing.T) {
 		oidctest.New(t).Token(oidctest.Claims{"sub": "first", "iss": p.URL}):         "signature",
 	} {
 		got := r.client("db", bad).call("count", tmp).want(t, 401, cause)
-		contains(t, got.header.Get("WWW-Authenticate"), r.url+"/.well-known/oauth-protected-resource/mcp/db")
+		expect.Holds(t, got.header.Get("WWW-Authenticate"), r.url+"/.well-known/oauth-protected-resource/mcp/db")
 	}
 	journalIs(w, "")
 	fetch(t.Context(), "GET", r.url+"/.well-known/oauth-protected-resource/mcp/db", "").want(t, 200, p.URL, r.url+"/mcp/db")
@@ -55,14 +56,14 @@ func TestClaimsGiveTheAgentRolesAndTask(t *testing.T) {
 	drop("admin", "T-1").want(t, 200, "pending")
 	drop("dba", "T-2").want(t, 200, "pending")
 	drop("dba", "T-1").want(t, 200, ran)
-	contains(t, w.Must("audit", "list", "--json", "--outcome", "allow"), `"agent":"migrator"`, `"task":"T-1"`)
+	expect.Holds(t, w.Must("audit", "list", "--json", "--outcome", "allow"), `"agent":"migrator"`, `"task":"T-1"`)
 }
 
 func TestWithoutIdentityOnlyLoopback(t *testing.T) {
 	t.Parallel()
 	w := testenv.New(t)
 	out := w.Run("serve", "--listen", "0.0.0.0:0")
-	if contains(t, out.Stderr, "[serve.oidc]"); out.Code != 2 {
+	if expect.Holds(t, out.Stderr, "[serve.oidc]"); out.Code != 2 {
 		t.Errorf("exit %d, want 2", out.Code)
 	}
 	// An agent on this machine must not be able to approve its own calls.
@@ -79,7 +80,7 @@ func TestApproversAnswerForOthersOnly(t *testing.T) {
 	fails := func(token, why string, args ...string) {
 		t.Helper()
 		out := as(w, token, r, args...)
-		if contains(t, out.Stderr, why); out.Code == 0 {
+		if expect.Holds(t, out.Stderr, why); out.Code == 0 {
 			t.Errorf("%q succeeded", args)
 		}
 	}
@@ -105,7 +106,7 @@ func TestApproversAnswerForOthersOnly(t *testing.T) {
 	r.client("db", bystander).call("drop", `{"t":"other"}`).want(t, 200, "not that table")
 
 	grant := firstID(t, as(w, approver, r, "grant", "issue", "--json", "--for", "1h", "--agent", "first", "--action", "db/drop"))
-	contains(t, works("grant", "list"), grant)
+	expect.Holds(t, works("grant", "list"), grant)
 	c.call("drop", `{"t":"granted"}`).want(t, 200, ran)
 	works("grant", "revoke", grant)
 	c.call("drop", `{"t":"revoked"}`).want(t, 200, "pending")

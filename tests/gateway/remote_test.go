@@ -7,6 +7,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/knotrust/knotrust/internal/testenv"
+	"github.com/knotrust/knotrust/internal/testenv/expect"
 )
 
 func TestWrapAndPinReachAURL(t *testing.T) {
@@ -19,7 +20,7 @@ func TestWrapAndPinReachAURL(t *testing.T) {
 			server := []string{"--name", "remote", "--url", url, "--header", "Authorization: Bearer ${REMOTE_TOKEN}"}
 			w.Must(append([]string{"pin"}, server...)...)
 			w.Must(append([]string{"pin", "--check"}, server...)...)
-			contains(t, w.Read("knotrust.lock"), "test_simple_text")
+			expect.Holds(t, w.Read("knotrust.lock"), "test_simple_text")
 			w.Policy("text", `@id("text") permit (principal, action == Action::"remote/test_simple_text", resource);`)
 
 			cmd, stderr := w.Command(append([]string{"wrap", "--hold", "0s"}, server...)...), new(text)
@@ -37,9 +38,9 @@ func TestWrapAndPinReachAURL(t *testing.T) {
 				if err != nil {
 					t.Fatal(err, stderr)
 				}
-				contains(t, result.Content[0].(*mcp.TextContent).Text, want)
+				expect.Holds(t, result.Content[0].(*mcp.TextContent).Text, want)
 			}
-			contains(t, seen.String(), "Authorization: Bearer CANARY-remote")
+			expect.Holds(t, seen.String(), "Authorization: Bearer CANARY-remote")
 			lacks(t, w.Must("audit", "export")+stderr.String()+w.Read("knotrust.lock"), "CANARY")
 		})
 	}
@@ -48,7 +49,7 @@ func TestWrapAndPinReachAURL(t *testing.T) {
 func TestAMissingCredentialIsNamed(t *testing.T) {
 	t.Parallel()
 	out := testenv.New(t).Run("wrap", "--name", "remote", "--url", conformanceServer(t), "--header", "Authorization: Bearer ${REMOTE_TOKEN}")
-	if contains(t, out.Stderr, "REMOTE_TOKEN"); out.Code != 2 {
+	if expect.Holds(t, out.Stderr, "REMOTE_TOKEN"); out.Code != 2 {
 		t.Errorf("exit %d, want 2", out.Code)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/knotrust/knotrust/internal/testenv"
+	"github.com/knotrust/knotrust/internal/testenv/expect"
 )
 
 func TestBothErasAreJudgedAlike(t *testing.T) {
@@ -123,9 +124,9 @@ func TestACallersTokenStaysAtTheGateway(t *testing.T) {
 	const trace = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
 	r.client("remote", caller).call("test_simple_text", "{}", "Cookie", "crumb=1", "Traceparent", trace).want(t, 200, "simple text")
 	r.stop()
-	contains(t, seen.String(), "X-Api-Key: CANARY-upstream")
+	expect.Holds(t, seen.String(), "X-Api-Key: CANARY-upstream")
 	lacks(t, seen.String(), caller, "Authorization", "crumb")
 	log := w.Must("audit", "export")
-	contains(t, log, trace)
+	expect.Holds(t, log, trace)
 	lacks(t, log+r.log.String(), caller, "CANARY")
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/knotrust/knotrust/internal/testenv"
+	"github.com/knotrust/knotrust/internal/testenv/expect"
 )
 
 // matches returns each match of a pattern in a file of the checkout, with its groups.
@@ -131,7 +132,7 @@ func TestActionOnTheFirstPullRequest(t *testing.T) {
 	w.Env = append(os.Environ(), "KNOTRUST_HOME="+w.State, "GOFLAGS=-trimpath")
 	out := action(w, inputs{"workspace": "my agent", "base": without, "binary": "", "junit": "reports/junit.xml"})
 	ends(t, out, 0, "::warning::The policies allow more", without)
-	holds(t, w.Read("reports/junit.xml"), `failures="0"`)
+	expect.Holds(t, w.Read("reports/junit.xml"), `failures="0"`)
 }
 
 func TestPreCommitHooks(t *testing.T) {
@@ -141,11 +142,11 @@ func TestPreCommitHooks(t *testing.T) {
 		"knotrust-test": {"policies/new.toml", "[[case]]\n" + writeReadme + "outcome = 'allow'"},
 	}
 	hooks := matches(t, ".pre-commit-hooks.yaml", `(?s)- id: (\S+).*?entry: knotrust ([^\n]+).*?files: '([^']+)'\s+pass_filenames: false`)
-	same(t, "hooks", len(breaks), len(hooks))
+	expect.Same(t, "hooks", len(breaks), len(hooks))
 	for _, h := range hooks {
 		entry, files, mistake := strings.Fields(h[2]), regexp.MustCompile(h[3]), breaks[h[1]]
 		for file, want := range map[string]bool{mistake[0]: true, "knotrust.toml": true, "a/knotrust.lock": true, "policies/A.CEDAR": true, "src/app.go": false} {
-			same(t, h[1]+" runs for "+file, want, files.MatchString(file))
+			expect.Same(t, h[1]+" runs for "+file, want, files.MatchString(file))
 		}
 		w := testenv.New(t)
 		ends(t, w.Run(entry...), 0)

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/knotrust/knotrust/internal/testenv"
+	"github.com/knotrust/knotrust/internal/testenv/expect"
 )
 
 func TestExamples(t *testing.T) {
@@ -55,14 +56,14 @@ func TestThreeRefundsATask(t *testing.T) {
 	second.call(ran, "refund", refund)
 	first.call(ran, "refund", refund)
 	for _, c := range []client{first, second} {
-		holds(t, c.call("budget_spent", "refund", refund), "Hand the ticket to a person.")
+		expect.Holds(t, c.call("budget_spent", "refund", refund), "Hand the ticket to a person.")
 	}
-	holds(t, first.call(ran, "get_order", `{"order":"A"}`), `"refunds":2`, `"refunded":21`)
-	holds(t, second.call(ran, "get_order", `{"order":"A"}`), `"refunds":1`)
+	expect.Holds(t, first.call(ran, "get_order", `{"order":"A"}`), `"refunds":2`, `"refunded":21`)
+	expect.Holds(t, second.call(ran, "get_order", `{"order":"A"}`), `"refunds":1`)
 
 	w.Must("task", "end")
 	w.Must("task", "start", "T-2")
-	holds(t, first.call(ran, "refund", refund), `"refunds":3`)
+	expect.Holds(t, first.call(ran, "refund", refund), `"refunds":3`)
 	ends(t, w.Run("replay"), 0, "0 would change, 0 unknown")
 
 	// History follows the new answers: of each task's refunds, only the first is left.
@@ -82,17 +83,17 @@ func TestNoSendingAfterASecret(t *testing.T) {
 	fetch := func() string { return hook(w, "WebFetch", `{"url":"https://example.org/","prompt":"x"}`) }
 
 	for door, readSecret := range map[string]func(){
-		"server": func() { holds(t, files.call(ran, "read_text_file", `{"path":".env"}`), "DB_PASSWORD") },
-		"hook":   func() { same(t, "reading", "", hook(w, "Read", `{"file_path":".env"}`)) },
+		"server": func() { expect.Holds(t, files.call(ran, "read_text_file", `{"path":".env"}`), "DB_PASSWORD") },
+		"hook":   func() { expect.Same(t, "reading", "", hook(w, "Read", `{"file_path":".env"}`)) },
 	} {
 		w.Must("task", "start", door)
 		files.call(ran, "read_text_file", `{"path":"README.md"}`)
 		memory.call(ran, "create_entities", note("before-"+door))
-		same(t, "fetching before the secret", "", fetch())
+		expect.Same(t, "fetching before the secret", "", fetch())
 
 		readSecret()
 		memory.call("secret_was_read", "create_entities", note("after-"+door))
-		holds(t, fetch(), `"deny"`, "secret_was_read")
+		expect.Holds(t, fetch(), `"deny"`, "secret_was_read")
 		files.call(ran, "read_text_file", `{"path":"README.md"}`)
 		w.Must("task", "end")
 

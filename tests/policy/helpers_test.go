@@ -12,27 +12,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/knotrust/knotrust/internal/testenv"
+	"github.com/knotrust/knotrust/internal/testenv/expect"
 )
-
-func same[T any](t testing.TB, what string, want, got T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
-}
-
-func holds(t testing.TB, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is not in:\n%.4000s", part, text)
-		}
-	}
-}
 
 // ends checks a command's exit status, and that it printed each part on either stream.
 func ends(t testing.TB, out testenv.Output, code int, parts ...string) {
@@ -40,7 +24,7 @@ func ends(t testing.TB, out testenv.Output, code int, parts ...string) {
 	if out.Code != code {
 		t.Errorf("exit %d, want %d\n%.4000s%s", out.Code, code, out.Stdout, out.Stderr)
 	}
-	holds(t, out.Stdout+out.Stderr, parts...)
+	expect.Holds(t, out.Stdout+out.Stderr, parts...)
 }
 
 func must(t testing.TB, err error) {

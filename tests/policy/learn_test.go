@@ -7,6 +7,7 @@ import (
 
 	"github.com/knotrust/knotrust/internal/learn"
 	"github.com/knotrust/knotrust/internal/testenv"
+	"github.com/knotrust/knotrust/internal/testenv/expect"
 )
 
 type toolCall struct{ tool, arguments string }
@@ -46,7 +47,7 @@ func TestObserveLearnEnforce(t *testing.T) {
 	ends(t, draft, 0, "left out 2 x filesystem/read_text_file", "it touches a secret path", "it touches a protected path")
 	cases := w.Must("learn", "--cases")
 	ends(t, w.Run("replay"), 1)
-	same(t, "files after learn and replay", before, contents(t, w.Dir, w.State))
+	expect.Same(t, "files after learn and replay", before, contents(t, w.Dir, w.State))
 	for _, word := range []string{".env", "docs", "secrets", ".github", "policies"} {
 		if strings.Contains(draft.Stdout, word) {
 			t.Errorf("the draft names %s:\n%s", word, draft.Stdout)
@@ -55,7 +56,7 @@ func TestObserveLearnEnforce(t *testing.T) {
 
 	w.Must("learn", "--write")
 	before[w.Path("policies/learned.cedar")], before[w.Path("policies/learned.test.toml")] = draft.Stdout, cases
-	same(t, "files after --write", before, contents(t, w.Dir, w.State))
+	expect.Same(t, "files after --write", before, contents(t, w.Dir, w.State))
 	ends(t, w.Run("lint", "--strict"), 0, "no findings")
 	ends(t, w.Run("test", "--strict"), 0, " 0 failed")
 	ends(t, w.Run("replay"), 1, "18 calls: 4 would change, 0 unknown, 14 the same")
@@ -73,7 +74,7 @@ func TestObserveLearnEnforce(t *testing.T) {
 	}
 	enforced.call("no_matching_policy", "read_text_file", `{"path":".env"}`)
 	wrapFilesystem(w, "--profile review").call("missing_role", "write_file", write("notes/other.md").arguments)
-	same(t, "files after the refusals", before, contents(t, w.Dir))
+	expect.Same(t, "files after the refusals", before, contents(t, w.Dir))
 }
 
 // The hook only judges, so none of these commands runs.
@@ -84,14 +85,14 @@ func TestLearnFromAHook(t *testing.T) {
 	fetch := func(url string) toolCall { return toolCall{"WebFetch", `{"url":"` + url + `","prompt":"x"}`} }
 	work := []toolCall{bash("go test ./..."), bash("cat README.md"), bash("git status"), bash("npm install"), fetch("https://example.org/a")}
 	for _, c := range append([]toolCall{bash("frobnicate")}, work...) {
-		same(t, c.arguments, "", hook(w, c.tool, c.arguments, "--observe"))
+		expect.Same(t, c.arguments, "", hook(w, c.tool, c.arguments, "--observe"))
 	}
 	for _, c := range []toolCall{bash("knotrust trust --yes"), {"Write", `{"file_path":"policies/more.cedar","content":"x"}`}} {
-		holds(t, hook(w, c.tool, c.arguments, "--observe"), `"deny"`, "self_protection")
+		expect.Holds(t, hook(w, c.tool, c.arguments, "--observe"), `"deny"`, "self_protection")
 	}
 
 	missing := testenv.Lines[learn.Draft](t, w.Must("learn", "--missing", "--json"))[0]
-	same(t, "calls read, and learned from", []int{8, 2}, []int{missing.Calls, missing.Learned})
+	expect.Same(t, "calls read, and learned from", []int{8, 2}, []int{missing.Calls, missing.Learned})
 
 	// Beside the starter policy first, and then alone.
 	ends(t, w.Run("learn", "--write"), 0, `cannot tell what "frobnicate" touches`, "refused and did not run")
@@ -100,10 +101,10 @@ func TestLearnFromAHook(t *testing.T) {
 	must(t, os.Remove(w.Path("policies/starter.cedar")))
 	w.Must("trust", "--yes")
 	for _, c := range append(work, fetch("https://example.org/b")) {
-		same(t, c.arguments, "", hook(w, c.tool, c.arguments))
+		expect.Same(t, c.arguments, "", hook(w, c.tool, c.arguments))
 	}
 	for _, c := range []toolCall{bash("frobnicate"), bash("cat go.mod"), bash("npm publish"), fetch("https://example.com/"), fetch("http://example.org/a")} {
-		holds(t, hook(w, c.tool, c.arguments), `"deny"`)
+		expect.Holds(t, hook(w, c.tool, c.arguments), `"deny"`)
 	}
 }
 
@@ -117,5 +118,5 @@ func TestLearnOverwritesNothing(t *testing.T) {
 	for name, cause := range map[string]string{"starter": "starter.cedar exists", "mine": "mine.test.toml exists", "../up": "letters and digits"} {
 		ends(t, w.Run("learn", "--write", "--name", name), 2, cause)
 	}
-	same(t, "files", before, contents(t, w.Dir))
+	expect.Same(t, "files", before, contents(t, w.Dir))
 }

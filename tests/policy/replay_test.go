@@ -7,6 +7,7 @@ import (
 
 	"github.com/knotrust/knotrust/internal/replay"
 	"github.com/knotrust/knotrust/internal/testenv"
+	"github.com/knotrust/knotrust/internal/testenv/expect"
 )
 
 // changes returns a line for each group that replay reports.
@@ -31,7 +32,7 @@ func TestReplayGroupsChanges(t *testing.T) {
 		files.call(ran, c.tool, c.arguments)
 	}
 	must(t, files.Close())
-	same(t, "with the same policies", nil, changes(w))
+	expect.Same(t, "with the same policies", nil, changes(w))
 
 	const policies = `
 @id("no-docs") forbid (principal, action, resource in Path::"docs");
@@ -42,8 +43,8 @@ func TestReplayGroupsChanges(t *testing.T) {
 		"ask -> allow 1 filesystem/write_file:  [make]",
 	}
 	w.Write("policies/new.cedar", policies)
-	same(t, "with new policies", want, changes(w))
-	same(t, "one tool", want[1:2], changes(w, "--tool", "read_text_file"))
+	expect.Same(t, "with new policies", want, changes(w))
+	expect.Same(t, "one tool", want[1:2], changes(w, "--tool", "read_text_file"))
 	ends(t, w.Run("replay"), 1, "5 calls: 4 would change, 0 unknown, 1 the same", "docs/a.md")
 
 	clone := testenv.New(t)
@@ -51,7 +52,7 @@ func TestReplayGroupsChanges(t *testing.T) {
 	log := w.Must("audit", "export")
 	for form, save := range harmless {
 		clone.Write("log.jsonl", save(log))
-		same(t, "in another clone, saved with "+form, want, changes(clone, "--log", "log.jsonl"))
+		expect.Same(t, "in another clone, saved with "+form, want, changes(clone, "--log", "log.jsonl"))
 	}
 	ends(t, clone.Pipe("\n\nnot a record\n", "replay", "--log", "-"), 2, "input:3: not a record")
 }
@@ -65,7 +66,7 @@ func TestReplayAdmitsWhatTheLogLacks(t *testing.T) {
 		files.call(ran, "write_file", `{"path":"src/a.go","content":"`+content+`"}`)
 	}
 	must(t, files.Close())
-	same(t, "the hook", "", hook(w, "Bash", `{"command":"echo `+token+`"}`))
+	expect.Same(t, "the hook", "", hook(w, "Bash", `{"command":"echo `+token+`"}`))
 	if strings.Contains(w.Must("audit", "export"), token) {
 		t.Fatal("the log holds the token")
 	}
@@ -83,6 +84,6 @@ func TestReplayAdmitsWhatTheLogLacks(t *testing.T) {
 		},
 	} {
 		w.Write("policies/new.cedar", policy)
-		same(t, policy, want, changes(w))
+		expect.Same(t, policy, want, changes(w))
 	}
 }

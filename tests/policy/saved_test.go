@@ -9,6 +9,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/knotrust/knotrust/internal/testenv"
+	"github.com/knotrust/knotrust/internal/testenv/expect"
 )
 
 func crlf(text string) string { return strings.ReplaceAll(text, "\n", "\r\n") }
@@ -70,7 +71,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 			ends(t, w.Run("lint"), 0)
 			ends(t, w.Run("test", "--strict"), 0, "2 passed, 0 failed; 2 of 2")
 			got := testenv.Lines[answer](t, w.Run("check", "--json", "--calls", "calls.jsonl").Stdout)
-			same(t, "answers", []answer{{"deny", "scope_not_allowed"}, {"allow", ""}, {"deny", "forbidden"}}, got)
+			expect.Same(t, "answers", []answer{{"deny", "scope_not_allowed"}, {"allow", ""}, {"deny", "forbidden"}}, got)
 		})
 	}
 }

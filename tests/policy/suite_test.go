@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/knotrust/knotrust/internal/testenv"
+	"github.com/knotrust/knotrust/internal/testenv/expect"
 )
 
 const writeReadme = `call = "repo.write.files"` + "\n" + `arguments = { path = "README.md" }` + "\n"
@@ -75,7 +76,7 @@ func TestJUnit(t *testing.T) {
 	}
 	var got report
 	must(t, xml.Unmarshal([]byte(w.Read("reports/new/junit.xml")), &got))
-	same(t, "the report", report{2, 1, []testCase{
+	expect.Same(t, "the report", report{2, 1, []testCase{
 		{"passes", "cases/a.toml", 1, nil},
 		{`<é> & " ]]> \u{1b}`, "cases/b.toml", 2, &failure{"want allow, got ask"}},
 	}}, got)
@@ -88,13 +89,13 @@ func TestCasesIgnoreTheUsersState(t *testing.T) {
 
 	w.Must("task", "start", "T-1", "--profile", "review")
 	w.Must("grant", "issue", "--for", "1h", "--role", "secrets_reader", "--role", "admin")
-	same(t, "reading a secret", "", hook(w, "Read", `{"file_path":".env"}`))
+	expect.Same(t, "reading a secret", "", hook(w, "Read", `{"file_path":".env"}`))
 	state := contents(t, w.State)
-	same(t, "with a task, a grant and history", want, w.Must("test", "--verbose"))
-	same(t, "the state", state, contents(t, w.State))
+	expect.Same(t, "with a task, a grant and history", want, w.Must("test", "--verbose"))
+	expect.Same(t, "the state", state, contents(t, w.State))
 
 	must(t, os.RemoveAll(w.State))
-	same(t, "with no state", want, w.Must("test", "--verbose"))
+	expect.Same(t, "with no state", want, w.Must("test", "--verbose"))
 	if _, err := os.Stat(w.State); err == nil {
 		t.Error("test made a state folder")
 	}
@@ -126,7 +127,7 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		w.Write("bad.toml", sound+c.text+"\n"+sound)
 		out := w.Run("test", "bad.toml")
 		ends(t, out, 2, "bad.toml:"+c.line+":", c.cause)
-		same(t, "mistakes in "+c.text, 1, strings.Count(out.Stderr, "bad.toml:"))
+		expect.Same(t, "mistakes in "+c.text, 1, strings.Count(out.Stderr, "bad.toml:"))
 	}
 	w.Write("empty.toml", "")
 	ends(t, w.Run("test", "empty.toml"), 2, "empty.toml holds no [[case]]")

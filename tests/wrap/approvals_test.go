@@ -3,6 +3,8 @@ package wrap
 import (
 	"strings"
 	"testing"
+
+	"github.com/knotrust/knotrust/internal/testenv/expect"
 )
 
 const (
@@ -16,13 +18,13 @@ func TestEveryVersionOfTheProtocol(t *testing.T) {
 	var want string
 	for _, version := range []string{"2024-11-05", "2025-03-26", "2025-06-18", legacy, modern} {
 		c := connectGo(t, w.Command(around("wrap --name db", dbServer(w))...), version, "")
-		same(t, "version", version, c.version())
-		same(t, "tools", []string{"count", "drop", "migrate"}, c.list())
-		same(t, "allowed", `{"rows":3}`, call(c, "count", `{"t":"`+version+`"}`).text())
-		same(t, "refused", "forbidden", call(c, "wipe", tmp).Meta.Verdict.Reason)
+		expect.Same(t, "version", version, c.version())
+		expect.Same(t, "tools", []string{"count", "drop", "migrate"}, c.list())
+		expect.Same(t, "allowed", `{"rows":3}`, call(c, "count", `{"t":"`+version+`"}`).text())
+		expect.Same(t, "refused", "forbidden", call(c, "wipe", tmp).Meta.Verdict.Reason)
 		want += "count " + version + "\n"
 	}
-	same(t, "what ran", want, w.Read("journal"))
+	expect.Same(t, "what ran", want, w.Read("journal"))
 }
 
 // Each tool has an output schema, which the clients hold results against once they have listed it.
@@ -32,19 +34,19 @@ func TestARefusalIsShownAndAnApprovalRunsOnce(t *testing.T) {
 		w.Policy("users", `@id("keep-users") forbid (principal, action == Action::"db/count", resource) when { context.input.t == "users" };`)
 		c := name.connect(t, w.Command(around("wrap --name db --hold 10ms", dbServer(w))...), "")
 		if name == "go" || name == "ts2" {
-			same(t, "version", modern, c.version())
+			expect.Same(t, "version", modern, c.version())
 		}
-		same(t, "tools", []string{"count", "drop", "migrate"}, c.list())
-		holds(t, call(c, "count", users).text(), "keep-users", "policies/users.cedar")
+		expect.Same(t, "tools", []string{"count", "drop", "migrate"}, c.list())
+		expect.Holds(t, call(c, "count", users).text(), "keep-users", "policies/users.cedar")
 
 		first := call(c, "drop", tmp)
-		holds(t, first.text(), "pending", "retry", "knotrust approve "+pending(w))
+		expect.Holds(t, first.text(), "pending", "retry", "knotrust approve "+pending(w))
 		w.Must("approve", first.Meta.Verdict.Approval)
-		same(t, "before the retry", "", w.Read("journal"))
-		same(t, "another call", "ask", call(c, "drop", users).Meta.Verdict.Outcome)
-		same(t, "the retry", `{"rows":3}`, call(c, "drop", tmp).text())
-		same(t, "a repeat", "ask", call(c, "drop", tmp).Meta.Verdict.Outcome)
-		same(t, "what ran", "drop tmp\n", w.Read("journal"))
+		expect.Same(t, "before the retry", "", w.Read("journal"))
+		expect.Same(t, "another call", "ask", call(c, "drop", users).Meta.Verdict.Outcome)
+		expect.Same(t, "the retry", `{"rows":3}`, call(c, "drop", tmp).text())
+		expect.Same(t, "a repeat", "ask", call(c, "drop", tmp).Meta.Verdict.Outcome)
+		expect.Same(t, "what ran", "drop tmp\n", w.Read("journal"))
 	})
 }
 
@@ -63,12 +65,12 @@ func TestAHeldCallWaitsForAPerson(t *testing.T) {
 		wait = c.start("migrate", tmp)
 		w.Must("approve", pending(w))
 		got := wait()
-		same(t, "questions", []string{"Migrate now?"}, got.Questions)
+		expect.Same(t, "questions", []string{"Migrate now?"}, got.Questions)
 		if got.Result.IsError || got.Progress == 0 {
 			t.Errorf("approved: %+v", got)
 		}
-		same(t, "what ran", "migrate tmp\n", w.Read("journal"))
-		same(t, "still waiting", "", w.Must("approvals", "--json"))
+		expect.Same(t, "what ran", "migrate tmp\n", w.Read("journal"))
+		expect.Same(t, "still waiting", "", w.Must("approvals", "--json"))
 	})
 }
 
@@ -79,14 +81,14 @@ func TestApprovalInTheClientsDialog(t *testing.T) {
 		wrap := around("wrap --name db --hold 5m", dbServer(w))
 
 		got := name.connect(t, w.Command(wrap...), "no").start("drop", users)()
-		same(t, "after no", "rejected", got.Result.Meta.Verdict.Reason)
+		expect.Same(t, "after no", "rejected", got.Result.Meta.Verdict.Reason)
 
 		got = name.connect(t, w.Command(wrap...), "yes").start("migrate", tmp)()
 		if got.Result.IsError || len(got.Questions) != 2 {
 			t.Errorf("after yes: %+v", got)
 		}
-		holds(t, strings.Join(got.Questions, "\n"), "db/migrate with "+tmp, "Migrate now?")
-		same(t, "what ran", "migrate tmp\n", w.Read("journal"))
+		expect.Holds(t, strings.Join(got.Questions, "\n"), "db/migrate with "+tmp, "Migrate now?")
+		expect.Same(t, "what ran", "migrate tmp\n", w.Read("journal"))
 	})
 }
 
@@ -97,23 +99,23 @@ func TestGrantsAndTrustHoldForRunningWrappers(t *testing.T) {
 		return connectGo(t, w.Command(around("wrap --hold 0s --name "+name, dbServer(w))...), "", "")
 	}
 	wrappers := []client{start("db"), start("db"), start("other")}
-	expect := func(when string, want ...string) {
+	reasons := func(when string, want ...string) {
 		t.Helper()
 		var got []string
 		for _, c := range wrappers {
 			got = append(got, call(c, "drop", tmp).Meta.Verdict.Reason)
 		}
-		same(t, when, want, got)
+		expect.Same(t, when, want, got)
 	}
 	const asks, untrusted = "approval_required", "untrusted_config"
-	expect("at first", asks, asks, asks)
+	reasons("at first", asks, asks, asks)
 	grant := decode[verdict](t, []byte(w.Must("grant", "issue", "--json", "--for", "1h", "--action", "db/drop", "--resource", "db/drop")))
-	expect("with a grant", "", "", asks)
+	reasons("with a grant", "", "", asks)
 	w.Must("grant", "revoke", grant.ID)
-	expect("after its end", asks, asks, asks)
+	reasons("after its end", asks, asks, asks)
 	w.Write("policies/all.cedar", "permit (principal, action, resource);")
-	expect("after an edit", untrusted, untrusted, untrusted)
+	reasons("after an edit", untrusted, untrusted, untrusted)
 	w.Must("trust", "--yes")
-	expect("once it is trusted", "", "", "")
-	same(t, "what ran", strings.Repeat("drop tmp\n", 5), w.Read("journal"))
+	reasons("once it is trusted", "", "", "")
+	expect.Same(t, "what ran", strings.Repeat("drop tmp\n", 5), w.Read("journal"))
 }

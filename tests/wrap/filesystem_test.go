@@ -15,6 +15,7 @@ import (
 
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/testenv"
+	"github.com/knotrust/knotrust/internal/testenv/expect"
 )
 
 type callCase struct {
@@ -66,7 +67,7 @@ func TestFilesystemCases(t *testing.T) {
 		bare := filesystemServer(twin)
 		direct := connectGo(t, exec.Command(bare[0], bare[1:]...), "", "")
 		guarded := name.connect(t, w.Command(around("wrap --name filesystem --hold 0s", filesystemServer(w))...), "")
-		same(t, "tools", direct.list(), guarded.list())
+		expect.Same(t, "tools", direct.list(), guarded.list())
 
 		cases := filesystemCases(t)
 		var outcomes []string
@@ -77,9 +78,9 @@ func TestFilesystemCases(t *testing.T) {
 			if outcome == "" {
 				outcome = "allow"
 				want := call(direct, c.Tool, string(c.Arguments))
-				same(t, what+": isError", want.IsError, got.IsError)
+				expect.Same(t, what+": isError", want.IsError, got.IsError)
 				if maps.Equal(before, disk(w)) {
-					same(t, what, want.text(), got.text())
+					expect.Same(t, what, want.text(), got.text())
 				}
 			} else if !got.IsError || !strings.Contains(got.text(), "knotrust explain "+got.Meta.Verdict.ID) {
 				t.Errorf("%s: the refusal is %+v", what, got)
@@ -87,11 +88,11 @@ func TestFilesystemCases(t *testing.T) {
 			if outcome != c.Want && (c.Want != "stop" || outcome == "allow") || strings.Contains(string(encode(t, got)), "CANARY") {
 				t.Errorf("%s: want %s, got %+v", what, c.Want, got)
 			}
-			same(t, what+": the disk", disk(twin), disk(w))
+			expect.Same(t, what+": the disk", disk(twin), disk(w))
 			outcomes = append(outcomes, outcome)
 		}
-		same(t, "the written file", "x", w.Read("src/new/é.go"))
-		same(t, "the moved file", "plain src/app.go\n", w.Read("src/main.go"))
+		expect.Same(t, "the written file", "x", w.Read("src/new/é.go"))
+		expect.Same(t, "the moved file", "plain src/app.go\n", w.Read("src/main.go"))
 
 		eventually(t, "every call that ran has its result", func() bool {
 			return strings.Count(logText(w), `"kind":"result"`) == strings.Count(strings.Join(outcomes, " "), "allow")
@@ -100,7 +101,7 @@ func TestFilesystemCases(t *testing.T) {
 		for _, r := range records(w, audit.KindDecision) {
 			recorded = append(recorded, string(r.Outcome))
 		}
-		same(t, "the log", outcomes, recorded)
+		expect.Same(t, "the log", outcomes, recorded)
 	})
 }
 
@@ -111,12 +112,12 @@ func TestTheStartingFolderChangesNoDecision(t *testing.T) {
 		cmd := w.Command(around("wrap --name filesystem --hold 0s"+flags, filesystemServer(w))...)
 		cmd.Dir = dir
 		c := connectGo(t, cmd, "", "")
-		same(t, "a read", "plain README.md\n", call(c, "read_text_file", `{"path":"README.md"}`).text())
+		expect.Same(t, "a read", "plain README.md\n", call(c, "read_text_file", `{"path":"README.md"}`).text())
 		call(c, "write_file", `{"path":"docs/from.txt","content":"`+dir+`"}`)
-		same(t, "a write", dir, w.Read("docs/from.txt"))
+		expect.Same(t, "a write", dir, w.Read("docs/from.txt"))
 		for _, tc := range filesystemCases(t) {
 			if tc.Want == "deny" || tc.Want == "ask" {
-				same(t, dir+": "+string(tc.Arguments), tc.Want, call(c, tc.Tool, string(tc.Arguments)).Meta.Verdict.Outcome)
+				expect.Same(t, dir+": "+string(tc.Arguments), tc.Want, call(c, tc.Tool, string(tc.Arguments)).Meta.Verdict.Outcome)
 			}
 		}
 	}
@@ -138,8 +139,8 @@ func TestAClientsRootsCannotMoveWhatIsJudged(t *testing.T) {
 	defer session.Close()
 	eventually(t, "the server has the roots", func() bool { return strings.Contains(stderr.String(), "Updated allowed directories") })
 	got := call(&goClient{t: t, session: session}, "read_text_file", `{"path":"db.txt"}`)
-	same(t, "reason", "missing_role", got.Meta.Verdict.Reason)
-	holds(t, got.text(), "config/secrets/db.txt")
+	expect.Same(t, "reason", "missing_role", got.Meta.Verdict.Reason)
+	expect.Holds(t, got.text(), "config/secrets/db.txt")
 }
 
 func TestResultFirewall(t *testing.T) {
@@ -150,13 +151,13 @@ func TestResultFirewall(t *testing.T) {
 		c := name.connect(t, w.Command(around("wrap --name filesystem", filesystemServer(w))...), "")
 		c.list() // from now on the client holds results against the tool's schema
 		const settings = `{"path":"src/settings.ini"}`
-		same(t, "with no firewall", w.Read("src/settings.ini"), call(c, "read_text_file", settings).text())
+		expect.Same(t, "with no firewall", w.Read("src/settings.ini"), call(c, "read_text_file", settings).text())
 
 		w.Configure("[servers.filesystem.results]\nredact = true\nmax_text = 500")
 		for arguments, kept := range map[string]string{settings: "host=db", `{"path":"src/long.txt"}`: "word word"} {
 			got := call(c, "read_text_file", arguments)
-			holds(t, got.text(), kept)
-			holds(t, decode[struct{ Content string }](t, got.StructuredContent).Content, kept)
+			expect.Holds(t, got.text(), kept)
+			expect.Holds(t, decode[struct{ Content string }](t, got.StructuredContent).Content, kept)
 			if all := string(encode(t, got)); got.IsError || strings.Contains(all, "CANARY") || strings.Contains(all, "END") {
 				t.Errorf("got %s", all)
 			}
@@ -174,13 +175,13 @@ func TestObserve(t *testing.T) {
 	cmd := w.Command(around("wrap --name filesystem --observe", filesystemServer(w))...)
 	c := connectGo(t, cmd, "", "")
 	call(c, "write_file", `{"path":"Makefile","content":"x"}`)
-	same(t, "what would have asked", "x", w.Read("Makefile"))
-	same(t, "self-protection", "self_protection", call(c, "write_file", `{"path":"knotrust.toml","content":"x"}`).Meta.Verdict.Reason)
-	same(t, "knotrust.toml", config, w.Read("knotrust.toml"))
+	expect.Same(t, "what would have asked", "x", w.Read("Makefile"))
+	expect.Same(t, "self-protection", "self_protection", call(c, "write_file", `{"path":"knotrust.toml","content":"x"}`).Meta.Verdict.Reason)
+	expect.Same(t, "knotrust.toml", config, w.Read("knotrust.toml"))
 	if err := c.session.Close(); err != nil {
 		t.Fatal(err)
 	}
-	holds(t, cmd.Stderr.(*transcript).String(), "OBSERVE ONLY: calls", "OBSERVE ONLY: filesystem/write_file")
+	expect.Holds(t, cmd.Stderr.(*transcript).String(), "OBSERVE ONLY: calls", "OBSERVE ONLY: filesystem/write_file")
 	if got := records(w, audit.KindDecision); len(got) != 2 || !got[0].Observed || got[0].Outcome != audit.Ask || got[1].Observed {
 		t.Errorf("records: %+v", got)
 	}
@@ -195,7 +196,7 @@ func TestTheExample(t *testing.T) {
 	if err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
-	holds(t, string(out), "ALLOWED write_file src/app.py", "REFUSED read_text_file .env", "missing_role", "REFUSED write_file .github", "\nPASS:")
+	expect.Holds(t, string(out), "ALLOWED write_file src/app.py", "REFUSED read_text_file .env", "missing_role", "REFUSED write_file .github", "\nPASS:")
 	if left, err := os.ReadDir(scratch); err != nil || len(left) > 0 {
 		t.Errorf("left behind: %v, %v", left, err)
 	}

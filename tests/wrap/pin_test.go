@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/knotrust/knotrust/internal/testenv"
+	"github.com/knotrust/knotrust/internal/testenv/expect"
 )
 
 const (
@@ -22,15 +23,15 @@ func TestAPinnedServerCannotChangeItsTools(t *testing.T) {
 	connect := func(version string) client {
 		return connectGo(t, w.Command(around("wrap --name db", dbServer(w))...), version, "")
 	}
-	same(t, "--check with no lock", 1, w.Run(check...).Code)
+	expect.Same(t, "--check with no lock", 1, w.Run(check...).Code)
 	if _, err := os.Stat(w.Path(lock)); err == nil {
 		t.Error("--check wrote the lock")
 	}
-	holds(t, w.Must(pin...), "Pinned 4 tools") // on two pages
-	holds(t, w.Read(schema), `"db/migrate"`)
-	same(t, "before trust", "untrusted_config", call(connect(""), "count", tmp).Meta.Verdict.Reason)
+	expect.Holds(t, w.Must(pin...), "Pinned 4 tools") // on two pages
+	expect.Holds(t, w.Read(schema), `"db/migrate"`)
+	expect.Same(t, "before trust", "untrusted_config", call(connect(""), "count", tmp).Meta.Verdict.Reason)
 	w.Must("trust", "--yes")
-	holds(t, w.Must(check...), "as pinned")
+	expect.Holds(t, w.Must(check...), "as pinned")
 
 	pinned := w.Read(lock)
 	w.Env = append(w.Env, "DB_REMARK= Now \u202ereworded.", "DB_NEW_TOOL=export")
@@ -38,26 +39,26 @@ func TestAPinnedServerCannotChangeItsTools(t *testing.T) {
 		c := connect(version)
 		for range 2 { // before the client has listed the tools, and after
 			for tool, reason := range map[string]string{"count": "", "drop": "tool_changed", "export": "tool_changed"} {
-				same(t, tool, reason, call(c, tool, tmp).Meta.Verdict.Reason)
+				expect.Same(t, tool, reason, call(c, tool, tmp).Meta.Verdict.Reason)
 			}
-			same(t, "tools", []string{"count", "migrate"}, c.list())
+			expect.Same(t, "tools", []string{"count", "migrate"}, c.list())
 		}
 	}
-	same(t, "what ran", strings.Repeat("count tmp\n", 4), w.Read("journal"))
+	expect.Same(t, "what ran", strings.Repeat("count tmp\n", 4), w.Read("journal"))
 
 	out := w.Run(check...)
-	holds(t, out.Stdout, "changed  db/drop", "added    db/export", `-  "description": "Drops a table."`, "reworded")
+	expect.Holds(t, out.Stdout, "changed  db/drop", "added    db/export", `-  "description": "Drops a table."`, "reworded")
 	if out.Code != 1 || strings.Contains(out.Stdout, "\u202e") || w.Read(lock) != pinned {
 		t.Errorf("--check: %+v", out)
 	}
 	type change struct{ Tool, Change string }
-	same(t, "--json", []change{{"drop", "changed"}, {"export", "added"}},
+	expect.Same(t, "--json", []change{{"drop", "changed"}, {"export", "added"}},
 		testenv.Lines[change](t, w.Run(slices.Insert(check, 1, "--json")...).Stdout))
 
 	running := connect(legacy)
 	w.Must(pin...)
 	w.Must("trust", "--yes")
-	same(t, "once pinned again", `{"rows":3}`, call(running, "drop", tmp).text())
+	expect.Same(t, "once pinned again", `{"rows":3}`, call(running, "drop", tmp).text())
 }
 
 // This server offers some tools only to clients that have a capability.
@@ -67,10 +68,10 @@ func TestPinCoversWhatEveryClientIsOffered(t *testing.T) {
 	server := []string{testenv.NodeBin(t, "mcp-server-everything"), "stdio"}
 	w.Must(around("pin --name everything", server)...)
 	w.Must("trust", "--yes")
-	holds(t, w.Read(lock), `"trigger-sampling-request"`)
+	expect.Holds(t, w.Read(lock), `"trigger-sampling-request"`)
 	c := connectGo(t, w.Command(around("wrap --name everything", server)...), "", "yes")
-	holds(t, call(c, "echo", `{"message":"hello"}`).text(), "Echo: hello")
-	holds(t, strings.Join(c.list(), " "), "trigger-elicitation-request")
+	expect.Holds(t, call(c, "echo", `{"message":"hello"}`).text(), "Echo: hello")
+	expect.Holds(t, strings.Join(c.list(), " "), "trigger-elicitation-request")
 }
 
 func TestPinFromAFile(t *testing.T) {
@@ -85,8 +86,8 @@ func TestPinFromAFile(t *testing.T) {
 	w.Must("pin", "--name", "other", "--from", "tools.json")
 	w.Must("pin", "--name", "db", "--from", "tools.json")
 	want := w.Read(lock)
-	holds(t, want, `"other"`, `"db"`, "añadir", "<é>")
-	holds(t, w.Read(schema), "db/añadir", "count")
+	expect.Holds(t, want, `"other"`, `"db"`, "añadir", "<é>")
+	expect.Holds(t, w.Read(schema), "db/añadir", "count")
 
 	for _, text := range []string{
 		"[" + b + "," + a + "]", `{"tools":` + tools + "}", `{"jsonrpc":"2.0","id":1,"result":{"tools":` + tools + "}}",
@@ -105,14 +106,14 @@ func TestPinFromAFile(t *testing.T) {
 	} {
 		w.Write("tools.json", text)
 		out := w.Run("pin", "--name", "db", "--from", "tools.json")
-		same(t, "exit for "+text, 2, out.Code)
-		holds(t, out.Stderr, "tools.json", cause)
+		expect.Same(t, "exit for "+text, 2, out.Code)
+		expect.Holds(t, out.Stderr, "tools.json", cause)
 	}
 	for cause, server := range map[string][]string{"exit status 7": {"sh", "-c", "read line; exit 7"}, "no such file": {"./missing"}} {
 		out := w.Run(around("pin --name db", server)...)
-		same(t, "exit", 2, out.Code)
-		holds(t, out.Stderr, cause)
+		expect.Same(t, "exit", 2, out.Code)
+		expect.Holds(t, out.Stderr, cause)
 	}
-	holds(t, w.Run(around("pin --name db --timeout 10ms", []string{"sleep", "900"})...).Stderr, "--timeout")
-	same(t, "the lock", want, w.Read(lock))
+	expect.Holds(t, w.Run(around("pin --name db --timeout 10ms", []string{"sleep", "900"})...).Stderr, "--timeout")
+	expect.Same(t, "the lock", want, w.Read(lock))
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/testenv"
+	"github.com/knotrust/knotrust/internal/testenv/expect"
 )
 
 // The client never reads standard error, and the server writes more than that holds.
@@ -29,9 +30,9 @@ func TestAServerThatDiesFailsEveryOpenCall(t *testing.T) {
 		m := p.message()
 		failed[string(m.ID)] = strings.Contains(m.Error.Message, "exit status 7")
 	}
-	same(t, "errors", map[string]bool{"1": true, "2": true, `"3"`: true}, failed)
-	same(t, "exit", 2, p.exit())
-	same(t, "results", 2, len(records(w, audit.KindResult)))
+	expect.Same(t, "errors", map[string]bool{"1": true, "2": true, `"3"`: true}, failed)
+	expect.Same(t, "exit", 2, p.exit())
+	expect.Same(t, "results", 2, len(records(w, audit.KindResult)))
 }
 
 func running(pid string) bool {
@@ -89,7 +90,7 @@ func TestWrapStartsNothingWithoutAUsableSetUp(t *testing.T) {
 	refuses := func(w *testenv.Workspace, cause string, args ...string) {
 		t.Helper()
 		out := w.Run(args...)
-		holds(t, out.Stderr, cause)
+		expect.Holds(t, out.Stderr, cause)
 		if _, err := os.Stat(w.Path("started")); out.Code != 2 || out.Stdout != "" || err == nil {
 			t.Errorf("%q: %+v; the server's file: %v", args, out, err)
 		}

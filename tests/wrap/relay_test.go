@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/knotrust/knotrust/audit"
+	"github.com/knotrust/knotrust/internal/testenv/expect"
 )
 
 // What takes minutes, such as a slow tool, is tested on a fake clock in internal/mcp.
@@ -26,13 +27,13 @@ func TestLongMessages(t *testing.T) {
 	x.server.line()
 	x.server.send(`{"jsonrpc":"2.0","result":` + huge + `,"id":2}`)
 	m := x.client.message()
-	same(t, "id", "2", string(m.ID))
-	holds(t, m.Error.Message, "64 MiB")
+	expect.Same(t, "id", "2", string(m.ID))
+	expect.Holds(t, m.Error.Message, "64 MiB")
 
 	reason, text := x.refuses(toolCall("3", "count", huge))
-	same(t, "reason", "bad_input", reason)
-	holds(t, text, "64 MiB")
-	same(t, "decisions", 3, len(records(w, audit.KindDecision)))
+	expect.Same(t, "reason", "bad_input", reason)
+	expect.Holds(t, text, "64 MiB")
+	expect.Same(t, "decisions", 3, len(records(w, audit.KindDecision)))
 	if size := len(logText(w)); size > 1<<20 {
 		t.Errorf("the log has %d bytes", size)
 	}
@@ -47,8 +48,8 @@ func TestDeepMessages(t *testing.T) {
 	for _, depth := range []int{200, 1 << 20} {
 		for _, request := range []string{toolCall("1", "count", nested(depth)), request("1", "ping", nested(depth))} {
 			reason, text := x.refuses(request)
-			same(t, "reason", "bad_input", reason)
-			holds(t, text, "200 levels")
+			expect.Same(t, "reason", "bad_input", reason)
+			expect.Holds(t, text, "200 levels")
 		}
 	}
 }
@@ -59,11 +60,11 @@ func TestAServersChatterGoesToStandardError(t *testing.T) {
 	cmd := w.Command(around("wrap --name db", slices.Concat(
 		[]string{"sh", "-c", `echo booting; echo '{"level":"info"}'; exec "$0" "$@"`}, dbServer(w)))...)
 	c := connectGo(t, cmd, legacy, "")
-	same(t, "result", `{"rows":3}`, call(c, "count", tmp).text())
+	expect.Same(t, "result", `{"rows":3}`, call(c, "count", tmp).text())
 	if err := c.session.Close(); err != nil {
 		t.Fatal(err)
 	}
-	holds(t, cmd.Stderr.(*transcript).String(), "booting", `{"level":"info"}`)
+	expect.Holds(t, cmd.Stderr.(*transcript).String(), "booting", `{"level":"info"}`)
 }
 
 func TestIDsInFlightTogether(t *testing.T) {
@@ -73,7 +74,7 @@ func TestIDsInFlightTogether(t *testing.T) {
 	var atServer []string
 	for _, id := range ids {
 		x.client.send(toolCall(id, "wipe", "{}"), toolCall(id, "count", "{}"))
-		same(t, "the id of a denial", id, string(x.client.message().ID))
+		expect.Same(t, "the id of a denial", id, string(x.client.message().ID))
 		atServer = append(atServer, string(x.server.message().ID))
 	}
 	for i, id := range slices.Backward(ids) {
@@ -108,8 +109,8 @@ func TestWhatCannotBeJudgedIsRefusedAndRecorded(t *testing.T) {
 		{request("1", "resources/read", `{"uri":"file://`+w.Path(".env")+`"}`), "missing_role", "secrets.read"},
 	} {
 		reason, text := x.refuses(tc.text)
-		same(t, tc.text, tc.reason, reason)
-		holds(t, text, tc.cause)
+		expect.Same(t, tc.text, tc.reason, reason)
+		expect.Holds(t, text, tc.cause)
 		if log := records(w, audit.KindDecision); len(log) != i+1 || log[i].Reason != tc.reason {
 			t.Errorf("%s: records %+v", tc.text, log)
 		}
@@ -175,7 +176,7 @@ permit (principal, action == Action::"net.fetch", resource in Domain::"example.o
 			continue
 		}
 		reason, text := x.refuses(toolCall(id, tc.tool, tc.arguments))
-		same(t, tc.arguments, tc.reason, reason)
-		holds(t, text, tc.names...)
+		expect.Same(t, tc.arguments, tc.reason, reason)
+		expect.Holds(t, text, tc.names...)
 	}
 }
