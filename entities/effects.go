@@ -153,7 +153,7 @@ func (b *builder) files(files []effect.File) (doubt string, err error) {
 
 func (b *builder) path(action string, t paths.Touch) {
 	t.ID = strings.ToValidUTF8(t.ID, "\uFFFD")
-	b.add(Request{Action: action, Resource: uid("Path", t.ID), Labels: t.Labels, Guarded: t.Guarded}, "",
+	b.add(Request{Action: action, Resource: uid("Path", t.ID), Labels: t.Labels, Guarded: t.Guarded, Below: t.Below}, "",
 		types.RecordMap{"path": types.String(t.ID), "name": types.String(path.Base(t.ID))}, folders(t.ID)...)
 }
 

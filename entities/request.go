@@ -18,6 +18,8 @@ type Request struct {
 	Labels []string
 	// Guarded is true if self-protection forbids the request.
 	Guarded bool
+	// Below is the folder that a recursive call names, if it reaches the Path that way.
+	Below string
 	// Why says what could not be resolved, if anything.
 	Why string
 

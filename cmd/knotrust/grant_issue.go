@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -110,6 +111,9 @@ func draftGrant(c *cli.Context) (grants.Grant, error) {
 	return g, err
 }
 
+// urlGlob matches a glob that has a port, or a wildcard that could stand for one.
+var urlGlob = regexp.MustCompile(`^[*{]|^[^/]*://[^/]*(:[^/]+|[*}])(/|$)`)
+
 // draftScopes gives each capability every glob. A tool is its own resource.
 func draftScopes(actions, globs []string) ([]grants.Scope, error) {
 	isTool := func(action string) bool { return model.Group(action) == model.ToolsCall }
@@ -131,6 +135,9 @@ func draftScopes(actions, globs []string) ([]grants.Scope, error) {
 		first, _, _ := strings.Cut(glob, "/")
 		if onFiles && (first == "~" || first == ".." || strings.HasPrefix(glob, "./") || len(glob) > 1 && strings.HasSuffix(glob, "/")) {
 			return nil, fmt.Errorf("the resource %q would match no file: write it from the workspace's root, as in 'src/**', or as an absolute path if it is outside", glob)
+		}
+		if slices.Equal(capabilities, []string{"net.fetch"}) && !urlGlob.MatchString(glob) {
+			return nil, fmt.Errorf("the resource %q would match no URL: write it with a scheme and a port, as in 'https://example.org:443/**'", glob)
 		}
 		scopes = append(scopes, grants.Scope{Actions: capabilities, Resource: glob})
 	}

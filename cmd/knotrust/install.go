@@ -57,6 +57,9 @@ func runInstall(c *cli.Context) error {
 		return err
 	}
 	findings := slices.DeleteFunc(checkProject(c), func(f hosts.Finding) bool { return f.Status == hosts.OK })
+	if len(changes) > 0 && !setup.User {
+		fmt.Fprintln(c.App.Writer, "The change holds paths of this machine, so keep it out of commits.")
+	}
 	fmt.Fprintln(c.App.Writer)
 	return printFindings(c, append(findings, setup.Check(host)...))
 }

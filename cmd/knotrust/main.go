@@ -9,6 +9,8 @@ import (
 	"io"
 	"os"
 	"runtime/debug"
+	"slices"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -83,6 +85,14 @@ func prepare(commands []*cli.Command) {
 }
 
 func usageError(c *cli.Context, err error, _ bool) error {
+	switch text := err.Error(); {
+	case strings.HasPrefix(text, "flag provided but not defined") && slices.Contains([]string{"wrap", "pin"}, c.Command.Name):
+		err = fmt.Errorf("%w; if it is the server's, put -- before the server's command", err)
+	case strings.HasPrefix(text, "flag provided but not defined") && c.Command.Name == "check":
+		err = fmt.Errorf("%w; if it belongs to a shell line, put the whole line in quotes", err)
+	case strings.HasSuffix(text, "parse error"):
+		err = fmt.Errorf("%w; write a number in digits, and a time like 90s, 15m or 24h", err)
+	}
 	return fmt.Errorf("%w\nknotrust: hint: see %s --help", err, c.Command.HelpName)
 }
 

@@ -10,7 +10,9 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 	"github.com/urfave/cli/v2"
 
+	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/gate"
+	"github.com/knotrust/knotrust/internal/lint"
 	"github.com/knotrust/knotrust/internal/redact"
 )
 
@@ -58,6 +60,7 @@ func runTrust(c *cli.Context) error {
 		report.Changed = append(report.Changed, change.Name)
 		printDiff(out, udiff.Unified("trusted/"+change.Name, change.Name, change.Old, change.New))
 	}
+	warnOfMistakes(c, p)
 	if !before {
 		if report.Trusted = c.Bool("yes"); !report.Trusted {
 			if report.Trusted, err = confirm(c, "Trust these files?"); err != nil {
@@ -84,6 +87,16 @@ func runTrust(c *cli.Context) error {
 		return statusFindings
 	}
 	return err
+}
+
+// warnOfMistakes shows lint's errors, since a mistyped forbid would pass unseen.
+func warnOfMistakes(c *cli.Context, p *config.Project) {
+	findings, _ := lint.Run(p.Files) // a courtesy: its failure must not keep a person from trusting
+	for _, f := range findings {
+		if f.Severity == lint.Error {
+			fmt.Fprintln(c.App.ErrWriter, "knotrust: warning:", redact.Visible(fmt.Sprintf("%s:%d: %s [%s]", f.File, f.Line, f.Message, f.Rule)))
+		}
+	}
 }
 
 // printDiff prints a diff in which no line can hide or rewrite another.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,7 @@ import (
 	"os/signal"
 	"runtime"
 	"slices"
+	"strings"
 	"syscall"
 
 	"github.com/urfave/cli/v2"
@@ -82,6 +84,10 @@ func relay(c *cli.Context, o mcp.Options, stderr *mcp.Stderr) error {
 	o.Log = func(line string) { fmt.Fprintln(stderr, "knotrust:", line) }
 	if untrusted != nil {
 		o.Log("every call is refused for now: " + untrusted.Error())
+	}
+	if _, ok := p.Resolver.Map(cmp.Or(o.Map, p.MapName(o.Server))); !ok {
+		o.Log(fmt.Sprintf("no map is named %q, so rules on files, commands and URLs do not see this server's calls; --map takes %s",
+			o.Server, strings.Join(p.Resolver.Maps(), ", ")))
 	}
 	if c.Bool("observe") {
 		o.Log("OBSERVE ONLY: calls that the policies refuse are recorded, and then RUN")

@@ -63,6 +63,8 @@ func TestMistakesHaveALineAndAMend(t *testing.T) {
 	for text, want := range map[string]string{
 		`durabilty = "sync"`:                       `:2:1: unknown key "durabilty"; did you mean "durability"?`,
 		`Trust_Local = false`:                      `did you mean "trust_local"?`,
+		"[labels]\nwriteable = []":                 `:3:1: did you mean the label "writable"?`,
+		"[labels]\nskip_host_prompt = true":        "move it above the first [table]",
 		`profile = "revew"`:                        `:2:1: unknown profile "revew"; did you mean "review"?`,
 		"[profiles]\nedit = [\"code_writter\"]":    `:3:1: unknown role "code_writter"; did you mean "code_writer"?`,
 		"[approvals]\nhold = 45":                   `:3:1: approvals.hold needs a unit`,

@@ -105,7 +105,9 @@ func Read(file string) (*Files, error) {
 		return nil, fmt.Errorf("reading the configuration: %w", err)
 	}
 	f := &Files{Path: filepath.Join(dir, filepath.Base(file)), Dir: dir}
-	if f.Config, err = f.read(f.Path, filepath.Base(file)); err != nil {
+	if f.Config, err = f.read(f.Path, filepath.Base(file)); errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("reading the configuration: %w; if a checkout took it away, a person must switch back", err)
+	} else if err != nil {
 		return nil, fmt.Errorf("reading the configuration: %w", err)
 	}
 	if lock, err := f.read(filepath.Join(dir, LockName), LockName); err == nil {

@@ -3,11 +3,13 @@ package config
 import (
 	"fmt"
 	"maps"
+	"slices"
 
 	"github.com/BurntSushi/toml"
 
 	"github.com/knotrust/knotrust/entities"
 	"github.com/knotrust/knotrust/internal/starter"
+	"github.com/knotrust/knotrust/internal/suggest"
 	"github.com/knotrust/knotrust/internal/tomlfile"
 )
 
@@ -24,6 +26,12 @@ func Parse(f File) (*Config, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Labels)) {
+		// A slip here would put the starter's list in force, unseen.
+		if near := suggest.Nearest(name, []string{"secret", "protected", "writable"}); near != "" && c.Labels[near] == nil {
+			doc.Reportf(key("labels", name), "did you mean the label %q? If not, give that a list too", near)
+		}
 	}
 	if err := c.defaultLabels(); err != nil {
 		return nil, err

@@ -48,6 +48,9 @@ func (t *trial) refuse(answers []cedar.Decision) {
 	}
 	for n, i := range slices.Concat(denied, asked)[:min(len(denied)+len(asked), maxExplained)] {
 		message := t.explain(i, answers[i])
+		if folder := t.call.Requests[i].Below; folder != "" {
+			message = fmt.Sprintf("%s. The call reaches it through the folder %q; a narrower call that leaves it out may pass", strings.TrimSuffix(message, "."), folder)
+		}
 		if n == 0 {
 			rec.Outcome, rec.Reason, rec.Message = rec.Requests[i].Outcome, rec.Requests[i].Reason, bounded(message, maxMessage)
 		}

@@ -38,7 +38,7 @@ func sourceGlobs(dir string) []string {
 		case strings.HasPrefix(name, ".") || strings.HasPrefix(name, "!") || strings.HasPrefix(name, "~"):
 		case e.Type().IsRegular() && listed(topExtensions, ext):
 			globs = append(globs, "*"+ext)
-		case e.IsDir() && !listed(notSources+starterDirs, name) && holdsSource(filepath.Join(dir, name)):
+		case e.IsDir() && name == "testdata", e.IsDir() && !listed(notSources+starterDirs, name) && holdsSource(filepath.Join(dir, name)):
 			globs = append(globs, model.LiteralGlob(name)+"/**")
 		}
 	}

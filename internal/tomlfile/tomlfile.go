@@ -44,29 +44,37 @@ func Decode[T any](name string, text []byte, into *T) (*Document, error) {
 	d := &Document{name: name, text: string(text)}
 	meta, err := toml.Decode(d.text, into)
 	if err != nil {
-		return nil, d.placed(err)
+		return nil, d.placed(reflect.TypeFor[T](), err)
 	}
 	reported := map[string]bool{}
 	for _, key := range meta.Keys() {
 		at, problem := check(reflect.TypeFor[T](), key, meta.Type(key...))
 		if problem != "" && !reported[at.String()] {
 			reported[at.String()] = true
-			d.report(key, problem)
+			d.report(key, problem+misplaced(reflect.TypeFor[T](), at))
 		}
 	}
 	return d, nil
 }
 
-func (d *Document) placed(err error) error {
+func (d *Document) placed(t reflect.Type, err error) error {
 	if parse, ok := errors.AsType[toml.ParseError](err); ok {
 		return &Error{d.name, max(1, parse.Position.Line), max(1, parse.Position.Col), parse.Message}
 	}
 	// A wrong type has its line only in the text of the error.
 	if m := regexp.MustCompile(`^toml: line (\d+) \(last key (".*?")\): (.*)`).FindStringSubmatch(err.Error()); m != nil {
 		line, _ := strconv.Atoi(m[1])
-		return &Error{d.name, line, 1, m[2] + ": " + m[3]}
+		return &Error{d.name, line, 1, m[2] + ": " + m[3] + misplaced(t, strings.Split(strings.Trim(m[2], `"`), "."))}
 	}
 	return &Error{d.name, 1, 1, err.Error()}
+}
+
+// misplaced gives a hint for a top-level setting that was added below a table's header.
+func misplaced(t reflect.Type, key toml.Key) string {
+	if field := Fields(t)[key[len(key)-1]]; len(key) > 1 && field != nil && (field.Kind() == reflect.Bool || field.Kind() == reflect.String) {
+		return "; if the top-level key is meant, move it above the first [table]"
+	}
+	return ""
 }
 
 // check follows a key through the Go type, and returns the part at fault and

@@ -5,16 +5,17 @@ package shell
 import (
 	"encoding/json"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/testenv"
 )
 
-// judge returns the decisions on the lines. Each is judged with no history,
-// since the starter policy remembers only secrets that were read.
+// judge returns the decisions of a dry run on the lines.
 func judge(w *testenv.Workspace, lines []string) []audit.Record {
 	w.T.Helper()
 	var calls strings.Builder
@@ -148,4 +149,39 @@ func TestRecursiveCallsMeetWhatPoliciesName(t *testing.T) {
 		allow rm -r src/util
 		deny grep -r --include=*.yml x .
 		allow grep -r --include=*.md x .`)
+}
+
+func TestAGrantForOneVariableCoversNoOther(t *testing.T) {
+	w := testenv.New(t)
+	w.Must("grant", "issue", "--for", "1h", "--action", "shell.run.other", "--resource", "go test ./...", "--resource", "export DATABASE_URL")
+	expectAll(t, w, `
+		allow DATABASE_URL=x go test ./...
+		ask LD_PRELOAD=x go test ./...
+		ask env DATABASE_URL=x PATH=x go test ./...`)
+}
+
+func TestStashingCannotTakeTheHookAway(t *testing.T) {
+	w := testenv.New(t)
+	commit := exec.Command("sh", "-c", "git add -A && git -c user.name=dev -c user.email=dev@example.org commit -qm start")
+	commit.Dir, commit.Env = w.Dir, w.Env
+	if out, err := commit.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	// An index that is no newer than a file cannot vouch for it.
+	if err := os.Chtimes(w.Path(".git/index"), time.Time{}, time.Now().Add(time.Minute)); err != nil {
+		t.Fatal(err)
+	}
+	w.Write("README.md", "changed")
+	w.Write("notes.txt", "new")
+	expectAll(t, w, "allow git stash\nallow git stash -u")
+	w.Must("install", "claude")
+	expectAll(t, w, "allow git stash\ndeny git stash -u")
+	w.Write("policies/starter.cedar", w.Read("policies/starter.cedar")+"// changed\n")
+	expectAll(t, w, "deny git stash")
+}
+
+func TestARecursiveCallIsToldOfTheNarrowerWay(t *testing.T) {
+	if got := judge(testenv.New(t), []string{"grep -r x config"})[0].Message; !strings.Contains(got, `through the folder "config"`) {
+		t.Error(got)
+	}
 }

@@ -52,6 +52,8 @@ type File struct {
 	Access Access
 	// NoFollow is true when a link in the last place is itself the subject, as for rm.
 	NoFollow bool
+	// Shelved marks a write that loses nothing, which only self-protection judges.
+	Shelved bool
 	// Tree is set when the call also reaches what lies below Path.
 	Tree *Tree
 }

@@ -19,6 +19,8 @@ type Touch struct {
 	Labels []string
 	// Guarded is true if self-protection forbids this access.
 	Guarded bool
+	// Below is the id of the folder that the call names, if it reaches the file that way.
+	Below string
 }
 
 // Survey collects what one call touches.
@@ -40,7 +42,10 @@ func (w *Workspace) Survey(files []effect.File) *Survey {
 	}
 	origins := map[string][]string{}
 	for _, f := range files {
-		s.add(f)
+		start := len(s.Touches)
+		if s.add(f); f.Shelved {
+			s.Touches = s.Touches[:start+len(slices.DeleteFunc(s.Touches[start:], func(t Touch) bool { return !t.Guarded }))]
+		}
 		if f.Tree != nil && f.Tree.From != "" {
 			to := w.locate(f.Path, route{noFollow: true}).real
 			origins[to] = append(origins[to], f.Tree.From)
@@ -98,6 +103,11 @@ func (s *Survey) add(f effect.File) {
 	if f.Tree.From != "" {
 		source = s.locate(f.Tree.From, false)
 	}
+	defer func(start int) {
+		for i := range s.Touches[start:] {
+			s.Touches[start+i].Below = top.ID
+		}
+	}(len(s.Touches))
 	t := tree{Survey: s, Tree: f.Tree, access: f.Access, seen: map[string]bool{source.real: true}, asked: map[string]bool{p.real: true}}
 	if f.Tree.Names != nil {
 		t.named(p.real, top.Labels)

@@ -47,7 +47,7 @@ func (l *line) settle() {
 	}
 	l.carry()
 	for _, f := range l.set.Files {
-		if f.Access != effect.Write {
+		if f.Access != effect.Write || f.Shelved {
 			continue
 		}
 		if name := filepath.Base(f.Path); l.steered && in(name, ".gitignore .ignore .rgignore HEAD") {

@@ -25,7 +25,7 @@ func (l *line) simple(w world, cmd *syntax.CallExpr, stdin stream) outcome {
 	for _, a := range cmd.Assigns {
 		value := l.assigned(&inner, a)
 		if a.Name.Value != "IFS" || !words[0].is("read") || !value.is("") {
-			doubt = cmp.Or(doubt, exportDoubt(w, a.Name.Value, value))
+			doubt = cmp.Or(doubt, l.pass(w, a.Name.Value, value))
 		}
 		inner.set(a.Name.Value, value)
 	}

@@ -211,8 +211,12 @@ func (c *call) stage(action string) {
 		return
 	}
 	c.pathspecs(paths, effect.Read, reach)
-	if action == "stash" && len(paths) > 0 {
+	if action == "stash" {
+		start := len(c.set.Files)
 		c.pathspecs(paths, effect.Write, reach)
+		for i := range c.set.Files[start:] {
+			c.set.Files[start+i].Shelved = len(paths) == 0 && c.set.Files[start+i].Tree != nil
+		}
 	}
 }
 

@@ -35,6 +35,8 @@ func (c *call) ownSyntax(args []word) (_ []word, done bool) {
 func (c *call) special() {
 	switch code := c.entry.Code; code {
 	case "":
+	case "text":
+		c.taken()
 	case "env":
 		c.environment()
 	case "xargs":

@@ -80,6 +80,15 @@ func exportDoubt(w world, name string, value word) string {
 	return "the variable " + name + " may change what a program does"
 }
 
+// pass judges a variable that is set for one command. It has a request of its
+// own, so that a grant for the command with one variable covers no other.
+func (l *line) pass(w world, name string, value word) (why string) {
+	if why = exportDoubt(w, name, value); why != "" {
+		l.ask(why, "export", name)
+	}
+	return why
+}
+
 // leaves reports whether a path, by its text, leads out of the working folder.
 func (w world) leaves(path string) bool {
 	_, inside := below(filepath.Clean(w.path(path)), w.dir)

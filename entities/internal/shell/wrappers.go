@@ -27,7 +27,7 @@ func (c *call) environment() {
 		if operands[0].kind == exact {
 			value = literal(rest)
 		}
-		if why := exportDoubt(c.w, name, value); why != "" {
+		if why := c.pass(c.w, name, value); why != "" {
 			doubt = why
 		}
 	}
