@@ -74,7 +74,7 @@ func withInbox(least, most int, action func(*cli.Context, inbox.Service) error) 
 
 // withLocal opens this workspace's inbox, with the key that the flags name.
 func withLocal(c *cli.Context, action func(inbox.Local) error) error {
-	g, err := openGate(c, gate.Options{})
+	g, err := openGate(c, gate.Options{Broken: true})
 	if err != nil {
 		return err
 	}

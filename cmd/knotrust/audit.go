@@ -119,6 +119,13 @@ func printCheckpoint(c *cli.Context, p *config.Project, log *store.Store) error 
 	if err != nil {
 		return err
 	}
+	if !c.Bool("last") && checkpoint.Size > 0 {
+		// The copy beside the log is an extra, which a read-only archive goes without.
+		if writable, err := gate.OpenStore(c.Context, p, false); err == nil {
+			_, _ = writable.Checkpoint(c.Context, signer)
+			_ = writable.Close()
+		}
+	}
 	if !c.Bool("json") {
 		_, err = fmt.Fprintln(c.App.Writer, token)
 		return err

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -17,15 +18,32 @@ func demoCommand() *cli.Command {
 configuration or network, and leaves nothing on disk.
 
    knotrust demo`,
-		Action: func(c *cli.Context) error {
-			if err := wantArgs(c, 0, 0); err != nil {
-				return err
-			}
-			if err := demo.Run(c.Context, c.App.Writer, starter.Policy); err != nil {
-				fmt.Fprintln(c.App.Writer, "FAIL:", err)
-				return statusFindings
-			}
-			return nil
-		},
+		Flags:  []cli.Flag{jsonFlag()},
+		Action: runDemo,
 	}
+}
+
+func runDemo(c *cli.Context) (result error) {
+	if err := wantArgs(c, 0, 0); err != nil {
+		return err
+	}
+	var receipt strings.Builder
+	if err := demo.Run(c.Context, &receipt, starter.Policy); err != nil {
+		fmt.Fprintln(&receipt, "FAIL:", err)
+		result = statusFindings
+	}
+	if !c.Bool("json") {
+		fmt.Fprint(c.App.Writer, receipt.String())
+		return result
+	}
+	for line := range strings.Lines(receipt.String()) {
+		event, detail, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if err := printJSON(c, struct {
+			Event  string `json:"event"`
+			Detail string `json:"detail"`
+		}{strings.TrimSuffix(event, ":"), detail}); err != nil {
+			return err
+		}
+	}
+	return result
 }

@@ -22,7 +22,7 @@ and what would allow it. The start of an id is enough.
 			if err := wantArgs(c, 0, 1); err != nil {
 				return err
 			}
-			_, log, err := openStore(c, true)
+			_, log, err := openLog(c, true)
 			if err != nil {
 				return err
 			}

@@ -130,7 +130,8 @@ func draftScopes(actions, globs []string) ([]grants.Scope, error) {
 	case len(tools) > 0:
 		scopes = append(scopes, grants.Scope{Actions: tools, Resource: "*"})
 	}
-	onFiles := slices.ContainsFunc(capabilities, func(a string) bool { return strings.HasSuffix(a, ".files") || a == "secrets.read" })
+	onFiles := slices.ContainsFunc(capabilities, model.OnFiles)
+	onRepos := !slices.ContainsFunc(capabilities, func(a string) bool { return !strings.HasPrefix(a, "git") || isTool(a) })
 	for _, glob := range globs {
 		first, _, _ := strings.Cut(glob, "/")
 		if onFiles && (first == "~" || first == ".." || strings.HasPrefix(glob, "./") || len(glob) > 1 && strings.HasSuffix(glob, "/")) {
@@ -138,6 +139,9 @@ func draftScopes(actions, globs []string) ([]grants.Scope, error) {
 		}
 		if slices.Equal(capabilities, []string{"net.fetch"}) && !urlGlob.MatchString(glob) {
 			return nil, fmt.Errorf("the resource %q would match no URL: write it with a scheme and a port, as in 'https://example.org:443/**'", glob)
+		}
+		if onRepos && strings.Count(glob, "/") < 2 && !strings.ContainsAny(glob, "*{") {
+			return nil, fmt.Errorf("the resource %q would match no repository: write it as HOST/OWNER/NAME", glob)
 		}
 		scopes = append(scopes, grants.Scope{Actions: capabilities, Resource: glob})
 	}

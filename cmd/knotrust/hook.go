@@ -25,7 +25,7 @@ and exit status 2.
 			&cli.DurationFlag{Name: "hold", Usage: "where the host cannot prompt, wait `TIME` for an approval", DefaultText: "approvals.hold"},
 			&cli.DurationFlag{Name: "deadline", Value: hosts.DefaultDeadline, Usage: "deny if deciding takes longer than `TIME`"},
 		),
-		Action: runHook,
+		Action: runHook, OnUsageError: denyMisuse,
 	}
 }
 
@@ -41,14 +41,30 @@ func runHook(c *cli.Context) error {
 	if c.IsSet("hold") {
 		hook.Hold = new(c.Duration("hold"))
 	}
-	reply := hook.Answer(c.Context, c.App.Reader)
+	return printReply(c, hook.Answer(c.Context, c.App.Reader))
+}
+
+// denyMisuse answers in the host's own form, if the command line names one.
+func denyMisuse(c *cli.Context, err error, _ bool) error {
+	err = usageError(c, err, false)
+	for _, word := range c.Lineage()[1].Args().Slice() {
+		if host, unknown := hosts.Lookup(word); unknown == nil && host.HasHook() {
+			return printReply(c, host.Deny(err))
+		}
+	}
+	return err
+}
+
+func printReply(c *cli.Context, reply hosts.Reply) error {
 	if text := reply.JSON(); text != nil {
 		if _, err := c.App.Writer.Write(text); err != nil {
 			return err
 		}
 	}
-	if reply.Outcome == audit.Deny {
+	if reply.Outcome == audit.Deny || reply.Outcome == "" && reply.Reason != "" {
 		fmt.Fprintln(c.App.ErrWriter, reply.Reason)
+	}
+	if reply.Outcome == audit.Deny {
 		return statusFailed // the only status on which every host blocks
 	}
 	return nil

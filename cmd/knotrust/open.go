@@ -8,7 +8,6 @@ import (
 
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/gate"
-	"github.com/knotrust/knotrust/internal/store"
 )
 
 func findConfig(c *cli.Context) (string, error) { return config.Find(c.String("config"), ".") }
@@ -19,15 +18,6 @@ func loadProject(c *cli.Context) (*config.Project, error) {
 		return nil, err
 	}
 	return config.Load(path)
-}
-
-func openStore(c *cli.Context, readOnly bool) (*config.Project, *store.Store, error) {
-	p, err := loadProject(c)
-	if err != nil {
-		return nil, nil, err
-	}
-	log, err := gate.OpenStore(c.Context, p, readOnly)
-	return p, log, err
 }
 
 // openGate opens the gate of the command's configuration, with opts as given.

@@ -34,6 +34,9 @@ type Options struct {
 	Identity Identity
 	// Trust accepts the files as they are now. Observe lets refused calls run.
 	Trust, Observe bool
+	// Broken opens the gate even if a policy or the lock has a mistake, so that
+	// denials are recorded and authority can be taken back.
+	Broken bool
 	// DryRun needs no trust and decides on a copy of the state.
 	DryRun bool
 	// Decided, if set, hears of each answer of Decide and Refuse, and how long it took.
@@ -59,7 +62,7 @@ func Open(ctx context.Context, opts Options) (*Gate, error) {
 	g, p := &Gate{opts: opts}, opts.Project
 	var err error
 	if p == nil {
-		if p, err = config.Load(opts.Path); err != nil {
+		if p, err = g.watch.load(opts.Path, opts.Broken); err != nil {
 			return nil, err
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/grants"
 	"github.com/knotrust/knotrust/internal/config"
+	"github.com/knotrust/knotrust/internal/model"
 	"github.com/knotrust/knotrust/internal/store"
 )
 
@@ -61,6 +62,9 @@ func (g *Gate) Sign(grant grants.Grant, signer crypto.Signer) (string, error) {
 	for _, scope := range grant.Scopes {
 		if err := config.CheckActions(scope.Actions); err != nil {
 			return "", err
+		}
+		if rel, inside := strings.CutPrefix(scope.Resource, r.Dir+"/"); inside && slices.ContainsFunc(scope.Actions, model.OnFiles) {
+			return "", fmt.Errorf("the resource %q would match no file: write it from the workspace's root, as %q", scope.Resource, rel)
 		}
 	}
 	grant.ID, grant.Agent, grant.Project = cmp.Or(grant.ID, newID("g")), cmp.Or(grant.Agent, r.Agent), cmp.Or(grant.Project, r.Project.Project)

@@ -78,6 +78,26 @@ func (g *Gate) rules() (*rules, error) {
 	return w.current, w.broken
 }
 
+// load reads the files for the first time. If they are broken and may be, it
+// returns the configuration with no policies.
+func (w *watcher) load(path string, mayBeBroken bool) (*config.Project, error) {
+	files, err := config.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	p, broken := config.Build(files)
+	if broken == nil || !mayBeBroken {
+		return p, broken
+	}
+	bare := *files
+	bare.Policies, bare.Lock = nil, nil
+	if p, err = config.Build(&bare); err != nil || p.Store != "" { // trust cannot vouch for the database
+		return nil, broken
+	}
+	w.seen, w.broken = files, broken
+	return p, nil
+}
+
 func (w *watcher) stale() bool {
 	files := w.seen
 	if files == nil && w.broken != nil {

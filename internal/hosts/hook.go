@@ -101,6 +101,8 @@ func (k Hook) answer(ctx context.Context, stdin io.Reader, deadline *time.Timer)
 	switch {
 	case d.Outcome == audit.Allow && g.Project().SkipHostPrompt && !k.Gate.Observe && sender == k.Host && sender.skipsPrompt():
 		return Reply{sender, audit.Allow, "allowed by knotrust"}
+	case d.Observed:
+		return Reply{Host: sender, Reason: fmt.Sprintf("knotrust: OBSERVE ONLY: this call runs, but would be refused (%s); see: knotrust explain %s", d.Reason, d.ID)}
 	case d.Runs():
 		return Reply{Host: sender}
 	case d.Prompted && prompts:
@@ -117,7 +119,7 @@ func (k Hook) open(ctx context.Context, dir string) (*gate.Gate, error) {
 	if err != nil {
 		return nil, err
 	}
-	k.Gate.Path = path
+	k.Gate.Path, k.Gate.Broken = path, true
 	return gate.Open(ctx, k.Gate)
 }
 

@@ -39,6 +39,11 @@ func Group(action string) string {
 	return ""
 }
 
+// OnFiles reports whether an action's resource is a Path.
+func OnFiles(action string) bool {
+	return action == "repo.read.files" || action == "repo.write.files" || action == "secrets.read"
+}
+
 // LiteralGlob returns the glob that matches only id.
 func LiteralGlob(id string) string {
 	var glob strings.Builder

@@ -39,25 +39,6 @@ func Text(s string) (out string, count int) {
 	return b.String(), count
 }
 
-// Words returns a command's words as one text without secrets. A word's ends
-// stand for the quotes that it has lost.
-func Words(words []string) string {
-	clean := make([]string, len(words))
-	for i, word := range words {
-		name, value, valued := strings.Cut(word, "=")
-		switch spaced := strings.ContainsAny(word, " \t"); {
-		case spaced && i > 0 && secretFlag(words[i-1]) && !isReference(word):
-			clean[i] = Mark
-		case spaced && valued && skip(name, 0, isWord) == len(name) && secretName(name) && !isReference(value):
-			clean[i] = name + "=" + Mark
-		default:
-			clean[i], _ = Text(word)
-		}
-	}
-	text, _ := Text(strings.Join(clean, " "))
-	return text
-}
-
 // span is a range of bytes; the zero value is none.
 type span struct{ from, to int }
 
@@ -66,6 +47,9 @@ func secretAt(s string, start, end int) span {
 	word, rest := s[start:end], s[end:]
 	if token := tokenAt(s, start, end); token.to > 0 {
 		return token
+	}
+	if password := shortPassword(s, start, end); password.to > 0 {
+		return password
 	}
 	switch {
 	case rest == "":

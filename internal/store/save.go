@@ -101,24 +101,29 @@ func (s *Store) save(ctx context.Context) {
 	if snapshot != nil {
 		_ = s.log.put(ctx, snapshotBlob, snapshot, time.Time{})
 	}
-	if s.opts.Key != nil {
-		if key, err := s.opts.Key(); err != nil {
-			warn("the audit log got no checkpoint", err)
-		} else if token, err := s.sign(at, key); err == nil {
-			_ = s.log.put(ctx, checkpointBlob, []byte(token+"\n"), time.Time{})
-		}
-	}
+	s.keepCheckpoint(ctx, at)
 	s.sweepKept(ctx)
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.took = time.Since(start)
 }
 
+func (s *Store) keepCheckpoint(ctx context.Context, at mark) {
+	if s.opts.Key == nil || s.opts.ReadOnly {
+		return
+	}
+	if key, err := s.opts.Key(); err != nil {
+		warn("the audit log got no checkpoint", err)
+	} else if token, err := s.sign(at, key); err == nil {
+		_ = s.log.put(ctx, checkpointBlob, []byte(token+"\n"), time.Time{})
+	}
+}
+
 func (s *Store) sign(at mark, key crypto.Signer) (string, error) {
 	return audit.Checkpoint{Project: s.opts.Project, Size: at.Seq, Head: at.Head, Time: time.Now().UTC().Truncate(time.Second)}.Sign(key)
 }
 
-// Checkpoint signs the log's present size and head.
+// Checkpoint signs the log's present size and head, and brings the automatic one up to there.
 func (s *Store) Checkpoint(ctx context.Context, key crypto.Signer) (token string, err error) {
 	var at mark
 	if err := s.View(ctx, func(state *State) error { at = state.mark(); return nil }); err != nil {
@@ -127,6 +132,7 @@ func (s *Store) Checkpoint(ctx context.Context, key crypto.Signer) (token string
 	if err := s.log.sync(); err != nil {
 		return "", err
 	}
+	s.keepCheckpoint(ctx, at)
 	return s.sign(at, key)
 }
 

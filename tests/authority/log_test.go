@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/knotrust/knotrust/internal/testenv"
 	"github.com/knotrust/knotrust/internal/testenv/expect"
 )
 
@@ -33,4 +34,17 @@ func TestRemovedRecordsAreNoticed(t *testing.T) {
 	expect.Same(t, "exit status", 1, out.Code)
 	expect.Holds(t, out.Stdout+out.Stderr, "shortened")
 	expect.Same(t, "a use came back", false, w.wrap("db", "1ms").call("drop", dropTmp).ran())
+}
+
+func TestACheckpointIsAlsoKeptBesideTheLog(t *testing.T) {
+	w := testenv.New(t)
+	w.Configure(`durability = "sync"`)
+	before := w.Must("audit", "export")
+	w.Pipe(`{"tool_name":"Bash","tool_input":{"command":"ls"}}`, "hook", "claude")
+	w.Must("audit", "checkpoint")
+	segments, _ := filepath.Glob(filepath.Join(w.State, "projects", "*", "log", "*.jsonl"))
+	if err := os.WriteFile(segments[0], []byte(before), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	expect.Holds(t, w.Run("audit", "verify").Stdout, "FAILED", "shortened")
 }

@@ -69,6 +69,8 @@ func wantReply(t testing.TB, host string, got testenv.Output, outcome, because s
 	want := testenv.Output{Stdout: got.Stdout}
 	if outcome == "deny" {
 		want.Stderr, want.Code = reason+"\n", 2
+	} else if outcome == "" && because != "" { // a note for the person
+		want.Stderr, reason = got.Stderr, got.Stderr
 	}
 	if diff := cmp.Diff(wantJSON, gotJSON) + cmp.Diff(want, got); diff != "" || !strings.Contains(reason, because) {
 		t.Errorf("%s: want %q because of %q, got %+v\n%s", host, outcome, because, got, diff)

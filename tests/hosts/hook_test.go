@@ -26,7 +26,7 @@ func TestOutcomes(t *testing.T) {
 		if last := lastDecision(t, w); last.Prompted == (host == "codex") {
 			t.Errorf("prompted is %v", last.Prompted)
 		}
-		wantReply(t, host, hook("head .env", "--observe"), "", "")
+		wantReply(t, host, hook("head .env", "--observe"), "", "OBSERVE ONLY")
 		if last := lastDecision(t, w); last.Outcome != audit.Deny || !last.Observed {
 			t.Errorf("an observed refusal was recorded as %+v", last)
 		}
@@ -38,7 +38,7 @@ func TestOutcomes(t *testing.T) {
 		} else {
 			wantReply(t, host, hook("go test ./..."), "allow", "knotrust")
 		}
-		wantReply(t, host, hook("tail .env", "--observe"), "", "")
+		wantReply(t, host, hook("tail .env", "--observe"), "", "OBSERVE ONLY")
 	})
 }
 
@@ -108,7 +108,7 @@ func TestAPromptedCallCountsInHistory(t *testing.T) {
 
 func TestObservingStillProtectsKnotrust(t *testing.T) {
 	eachHost(t, func(t *testing.T, w *testenv.Workspace, host string) {
-		wantReply(t, host, w.Pipe(shellCall(w, host, "touch marker"), "hook", host, "--observe"), "", "")
+		wantReply(t, host, w.Pipe(shellCall(w, host, "touch marker"), "hook", host, "--observe"), "", "OBSERVE ONLY")
 		wantReply(t, host, w.Pipe(shellCall(w, host, "rm knotrust.toml"), "hook", host, "--observe"), "deny", "self_protection")
 		if open := pending(t, w); len(open) > 0 {
 			t.Errorf("an observed call waits for a person: %v", open)
