@@ -161,6 +161,11 @@ func (a *attempt) resolve(observe bool) {
 	if a.refused != nil {
 		return
 	}
+	defer func() { // one strange call must not end a door that serves many
+		if cause := recover(); cause != nil {
+			a.refused, a.resolved = &refusal{BadInput, fmt.Errorf("knotrust failed on this call: %v", cause)}, nil
+		}
+	}()
 	r, call := a.rules, a.req.Call
 	if strings.Contains(call.Server, "/") {
 		a.refused = &refusal{BadInput, errors.New(`a server's name must not hold "/"`)}

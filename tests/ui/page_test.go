@@ -120,7 +120,7 @@ func TestAgentsTextStaysText(t *testing.T) {
 	call, b := newAgent(t, w), newBrowser(t)
 	const markup = `<img src=x onerror=alert(1)><b>`
 	w.Must("task", "start", markup)
-	w.Must("grant", "issue", "--for", "1h", "--action", "net.fetch", "--resource", markup)
+	w.Must("grant", "issue", "--for", "1h", "--action", "shell.run.other", "--resource", markup)
 	call(audit.Ask, "db/"+markup, fmt.Sprintf(`{%q:%[1]q,"name":"safe\u202etxt.exe\u200b","n":9223372036854775801}`, markup))
 	call(audit.Ask, "claude/Write", fmt.Sprintf(`{"file_path":%q,"content":%[1]q}`, markup))
 	b.do(chromedp.Navigate(startUI(w)))

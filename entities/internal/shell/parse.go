@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"errors"
 	"runtime"
 	"strings"
@@ -36,18 +37,21 @@ func (l *line) script(w world, text string, dialect syntax.LangVariant) {
 	parser := syntax.NewParser(syntax.Variant(dialect))
 	// A shell runs the statements that come before a mistake.
 	var stmts []*syntax.Stmt
+	var mistake error
+	// The loop never ends early, since the parser may yield its error again after that.
 	for s, err := range parser.StmtsSeq(shallowReader{strings.NewReader(text)}) {
 		if errors.Is(err, errDeep) || s != nil && tooDeep(s, l.depth) {
 			l.err = errDeep
-			return
+		} else if mistake = cmp.Or(mistake, err); mistake == nil {
+			stmts = append(stmts, s)
 		}
-		if err != nil {
-			l.ask("the line does not parse: "+err.Error(), strings.Fields(text)...)
-			break
-		}
-		stmts = append(stmts, s)
 	}
-	l.list([]world{w}, stmts)
+	if mistake != nil {
+		l.ask("the line does not parse: "+mistake.Error(), strings.Fields(text)...)
+	}
+	if l.err == nil {
+		l.list([]world{w}, stmts)
+	}
 }
 
 // tooDeep reports whether a statement, itself at a depth, nests past the limit.
