@@ -68,17 +68,24 @@ func (l *line) carry() {
 	if len(folders) == 0 {
 		return
 	}
+	resolved := map[string]string{}
+	resolve := func(path string) string {
+		if resolved[path] == "" && l.spend(len(path)) { // it asks the system about each part
+			resolved[path] = physical(path)
+		}
+		return resolved[path]
+	}
 	// A file goes through each copy at most once.
 	for round, start := 0, 0; round < len(folders) && l.err == nil; round++ {
 		files := l.set.Files[start:]
 		start = len(l.set.Files)
 		for _, c := range folders {
-			from := physical(c.from)
+			from := resolve(c.from)
 			for _, f := range files {
 				if f.Access != effect.Write || f == c.to || !l.spend(10) {
 					continue
 				}
-				path := physical(f.Path)
+				path := resolve(f.Path)
 				arrives := f.Tree != nil && f.Tree.From != ""
 				if rest, ok := below(path, from); ok && (rest != "" || arrives) {
 					f.Path = c.to.Path + rest
