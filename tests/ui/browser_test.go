@@ -96,6 +96,15 @@ func newBrowser(t *testing.T) *browser {
 	return b
 }
 
+// openUI shows the page of a new "knotrust ui". The server starts first so that
+// it stops last: a page that outlives its server reports failed requests.
+func openUI(t *testing.T, w *testenv.Workspace) *browser {
+	link := startUI(w)
+	b := newBrowser(t)
+	b.do(chromedp.Navigate(link))
+	return b
+}
+
 func (b *browser) do(steps ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
 	if err := chromedp.Do(b.ctx, steps...); err != nil {

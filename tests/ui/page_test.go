@@ -45,8 +45,8 @@ func TestInbox(t *testing.T) {
 	w := testenv.New(t)
 	w.Write("Makefile", "test:\n\tgo vet ./...\n\tgo test ./...\n")
 	w.Must("task", "start", "ISSUE-253")
-	call, b := newAgent(t, w), newBrowser(t)
-	b.do(chromedp.Navigate(startUI(w)))
+	call := newAgent(t, w)
+	b := openUI(t, w)
 	b.see("No call is waiting", "task ISSUE-253")
 	b.look("empty")
 	b.await(`!location.href.includes("token")`)
@@ -117,13 +117,13 @@ func TestInbox(t *testing.T) {
 
 func TestAgentsTextStaysText(t *testing.T) {
 	w := testenv.New(t)
-	call, b := newAgent(t, w), newBrowser(t)
+	call := newAgent(t, w)
 	const markup = `<img src=x onerror=alert(1)><b>`
 	w.Must("task", "start", markup)
 	w.Must("grant", "issue", "--for", "1h", "--action", "shell.run.other", "--resource", markup)
 	call(audit.Ask, "db/"+markup, fmt.Sprintf(`{%q:%[1]q,"name":"safe\u202etxt.exe\u200b","n":9223372036854775801}`, markup))
 	call(audit.Ask, "claude/Write", fmt.Sprintf(`{"file_path":%q,"content":%[1]q}`, markup))
-	b.do(chromedp.Navigate(startUI(w)))
+	b := openUI(t, w)
 	plain := func() {
 		t.Helper()
 		b.see(markup)
