@@ -122,7 +122,7 @@ func printCheckpoint(c *cli.Context, p *config.Project, log *store.Store) error 
 	if !c.Bool("last") && checkpoint.Size > 0 {
 		// The copy beside the log is an extra, which a read-only archive goes without.
 		if writable, err := gate.OpenStore(c.Context, p, false); err == nil {
-			_, _ = writable.Checkpoint(c.Context, signer)
+			writable.RenewCheckpoint(c.Context)
 			_ = writable.Close()
 		}
 	}

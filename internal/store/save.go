@@ -123,17 +123,28 @@ func (s *Store) sign(at mark, key crypto.Signer) (string, error) {
 	return audit.Checkpoint{Project: s.opts.Project, Size: at.Seq, Head: at.Head, Time: time.Now().UTC().Truncate(time.Second)}.Sign(key)
 }
 
-// Checkpoint signs the log's present size and head, and brings the automatic one up to there.
-func (s *Store) Checkpoint(ctx context.Context, key crypto.Signer) (token string, err error) {
-	var at mark
+// synced returns the log's present size and head, once all up to there is on disk.
+func (s *Store) synced(ctx context.Context) (at mark, err error) {
 	if err := s.View(ctx, func(state *State) error { at = state.mark(); return nil }); err != nil {
+		return at, err
+	}
+	return at, s.log.sync()
+}
+
+// Checkpoint signs the log's present size and head.
+func (s *Store) Checkpoint(ctx context.Context, key crypto.Signer) (token string, err error) {
+	at, err := s.synced(ctx)
+	if err != nil {
 		return "", err
 	}
-	if err := s.log.sync(); err != nil {
-		return "", err
-	}
-	s.keepCheckpoint(ctx, at)
 	return s.sign(at, key)
+}
+
+// RenewCheckpoint brings the automatic checkpoint of a writable store up to date, if it can.
+func (s *Store) RenewCheckpoint(ctx context.Context) {
+	if at, err := s.synced(ctx); err == nil {
+		s.keepCheckpoint(ctx, at)
+	}
 }
 
 // LastCheckpoint returns the latest automatic checkpoint, unverified. The error
