@@ -55,9 +55,10 @@ func (n Names) ShapeOf(action string) string {
 }
 
 func resourceTypes(action string) []types.EntityType {
-	switch action {
-	case "repo.read.files", "repo.write.files", "secrets.read":
+	if model.OnFiles(action) {
 		return []types.EntityType{"Path"}
+	}
+	switch action {
 	case "shell.run.local", "shell.run.tests", "shell.run.networked_command", "shell.run.other":
 		return []types.EntityType{"Command"}
 	case "net.fetch":
