@@ -5,13 +5,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/knotrust/knotrust/entities"
 	"github.com/knotrust/knotrust/grants"
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/gate"
 	"github.com/knotrust/knotrust/internal/starter"
+	"github.com/knotrust/knotrust/internal/testenv/expect"
 )
 
 type fixture struct {
@@ -84,9 +83,7 @@ func scope(action, glob string) []grants.Scope {
 
 func equal[T any](t *testing.T, want, got T) {
 	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
+	expect.Same(t, "value", want, got)
 }
 
 const (

@@ -11,12 +11,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/store"
 	"github.com/knotrust/knotrust/internal/store/storetest"
 	"github.com/knotrust/knotrust/internal/testenv"
+	"github.com/knotrust/knotrust/internal/testenv/expect"
 )
 
 const patient = 30 * time.Second
@@ -71,8 +70,8 @@ func must(t testing.TB, err error) {
 
 func equal[T any](t testing.TB, what string, want, got T) {
 	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Fatalf("%s (-want +got):\n%s", what, diff)
+	if !expect.Same(t, what, want, got) {
+		t.FailNow()
 	}
 }
 

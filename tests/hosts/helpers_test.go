@@ -11,6 +11,7 @@ import (
 
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/testenv"
+	"github.com/knotrust/knotrust/internal/testenv/expect"
 )
 
 var hooked = []string{"claude", "codex", "gemini", "copilot", "cursor"}
@@ -102,9 +103,7 @@ func wantDecisions(t testing.TB, w *testenv.Workspace, want ...string) {
 	for _, r := range decisions(t, w) {
 		got = append(got, fmt.Sprintf("%s %s/%s %s", r.Door, r.Server, r.Tool, r.Outcome))
 	}
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("decisions (-want +got):\n%s", diff)
-	}
+	expect.Same(t, "decisions", want, got)
 }
 
 func eachHost(t *testing.T, test func(t *testing.T, w *testenv.Workspace, host string)) {

@@ -8,12 +8,14 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
-// Same reports a difference between two values.
-func Same[T any](t testing.TB, what string, want, got T) {
+// Same reports a difference between two values, and returns whether there is none.
+func Same[T any](t testing.TB, what string, want, got T) bool {
 	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
+	diff := cmp.Diff(want, got)
+	if diff != "" {
 		t.Errorf("%s (-want +got):\n%s", what, diff)
 	}
+	return diff == ""
 }
 
 // Holds reports each part that the text lacks.
