@@ -10,7 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/knotrust/knotrust/cedar"
-	"github.com/knotrust/knotrust/internal/policyast"
+	"github.com/knotrust/knotrust/internal/model/policyast"
 )
 
 func load(t testing.TB, text string) *cedar.Set {

@@ -5,7 +5,7 @@ import (
 	"github.com/cedar-policy/cedar-go/x/exp/eval"
 
 	"github.com/knotrust/knotrust/internal/model"
-	"github.com/knotrust/knotrust/internal/policyast"
+	"github.com/knotrust/knotrust/internal/model/policyast"
 )
 
 // A Finding says how one policy stands in the way of a request.

@@ -4,7 +4,7 @@ import (
 	"github.com/cedar-policy/cedar-go/types"
 	"github.com/cedar-policy/cedar-go/x/exp/ast"
 
-	"github.com/knotrust/knotrust/internal/policyast"
+	"github.com/knotrust/knotrust/internal/model/policyast"
 )
 
 // Mentions reports whether a policy that may apply to the capability names the entity.

@@ -9,7 +9,7 @@ import (
 	"github.com/cedar-policy/cedar-go/types"
 	"github.com/cedar-policy/cedar-go/x/exp/ast"
 
-	"github.com/knotrust/knotrust/internal/policyast"
+	"github.com/knotrust/knotrust/internal/model/policyast"
 )
 
 // Inputs returns the paths below context.input that the policies can read, or

@@ -15,7 +15,7 @@ import (
 	"github.com/knotrust/knotrust/entities/internal/toolmap"
 	"github.com/knotrust/knotrust/internal/model"
 	"github.com/knotrust/knotrust/internal/redact"
-	"github.com/knotrust/knotrust/internal/suggest"
+	"github.com/knotrust/knotrust/internal/text/suggest"
 )
 
 // text returns a string argument, or "" for an optional one that is absent.

@@ -11,7 +11,7 @@ import (
 	"github.com/cedar-policy/cedar-go/types"
 
 	"github.com/knotrust/knotrust/entities"
-	"github.com/knotrust/knotrust/internal/starter"
+	"github.com/knotrust/knotrust/internal/config/starter"
 	"github.com/knotrust/knotrust/internal/testenv"
 )
 

@@ -18,9 +18,9 @@ import (
 
 	cedarschema "github.com/cedar-policy/cedar-go/x/exp/schema"
 
-	"github.com/knotrust/knotrust/internal/argtype"
 	"github.com/knotrust/knotrust/internal/model"
-	"github.com/knotrust/knotrust/internal/policyast"
+	"github.com/knotrust/knotrust/internal/model/argtype"
+	"github.com/knotrust/knotrust/internal/model/policyast"
 )
 
 //go:embed model.cedarschema

@@ -14,7 +14,7 @@ import (
 	"github.com/knotrust/knotrust/internal/chain"
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/keys"
-	"github.com/knotrust/knotrust/internal/textfile"
+	"github.com/knotrust/knotrust/internal/text/textfile"
 )
 
 func auditVerifyCommand() *cli.Command {

@@ -10,8 +10,8 @@ import (
 
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/entities"
-	"github.com/knotrust/knotrust/internal/calls"
 	"github.com/knotrust/knotrust/internal/gate"
+	"github.com/knotrust/knotrust/internal/tools/calls"
 )
 
 func checkCommand() *cli.Command {

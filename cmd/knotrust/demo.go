@@ -6,8 +6,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/knotrust/knotrust/internal/demo"
-	"github.com/knotrust/knotrust/internal/starter"
+	"github.com/knotrust/knotrust/internal/config/starter"
+	"github.com/knotrust/knotrust/internal/tools/demo"
 )
 
 func demoCommand() *cli.Command {

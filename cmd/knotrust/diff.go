@@ -6,8 +6,8 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/knotrust/knotrust/internal/prove"
 	"github.com/knotrust/knotrust/internal/redact"
+	"github.com/knotrust/knotrust/internal/tools/prove"
 )
 
 func diffCommand() *cli.Command {

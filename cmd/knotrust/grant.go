@@ -12,7 +12,7 @@ import (
 
 	"github.com/knotrust/knotrust/internal/inbox"
 	"github.com/knotrust/knotrust/internal/redact"
-	"github.com/knotrust/knotrust/internal/textfile"
+	"github.com/knotrust/knotrust/internal/text/textfile"
 )
 
 func grantCommand() *cli.Command {

@@ -6,7 +6,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/knotrust/knotrust/internal/redact"
-	"github.com/knotrust/knotrust/internal/scaffold"
+	"github.com/knotrust/knotrust/internal/tools/scaffold"
 )
 
 func initCommand() *cli.Command {

@@ -9,10 +9,10 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/knotrust/knotrust/internal/config"
-	"github.com/knotrust/knotrust/internal/learn"
 	"github.com/knotrust/knotrust/internal/redact"
-	"github.com/knotrust/knotrust/internal/replay"
-	"github.com/knotrust/knotrust/internal/scaffold"
+	"github.com/knotrust/knotrust/internal/tools/learn"
+	"github.com/knotrust/knotrust/internal/tools/replay"
+	"github.com/knotrust/knotrust/internal/tools/scaffold"
 )
 
 func learnCommand() *cli.Command {

@@ -9,7 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/knotrust/knotrust/internal/config"
-	"github.com/knotrust/knotrust/internal/lint"
+	"github.com/knotrust/knotrust/internal/tools/lint"
 )
 
 func lintCommand() *cli.Command {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/knotrust/knotrust/internal/suggest"
+	"github.com/knotrust/knotrust/internal/text/suggest"
 )
 
 // version is set by the release build.

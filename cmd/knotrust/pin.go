@@ -12,7 +12,7 @@ import (
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/mcp"
 	"github.com/knotrust/knotrust/internal/redact"
-	"github.com/knotrust/knotrust/internal/textfile"
+	"github.com/knotrust/knotrust/internal/text/textfile"
 )
 
 func pinCommand() *cli.Command {

@@ -9,9 +9,9 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/knotrust/knotrust/internal/config"
-	"github.com/knotrust/knotrust/internal/policyast"
-	"github.com/knotrust/knotrust/internal/prove"
-	"github.com/knotrust/knotrust/internal/textfile"
+	"github.com/knotrust/knotrust/internal/model/policyast"
+	"github.com/knotrust/knotrust/internal/text/textfile"
+	"github.com/knotrust/knotrust/internal/tools/prove"
 )
 
 func proveCommand() *cli.Command {

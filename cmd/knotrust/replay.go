@@ -11,7 +11,7 @@ import (
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/gate"
-	"github.com/knotrust/knotrust/internal/replay"
+	"github.com/knotrust/knotrust/internal/tools/replay"
 )
 
 func replayCommand() *cli.Command {

@@ -14,7 +14,7 @@ import (
 	"github.com/knotrust/knotrust/cedar"
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/redact"
-	"github.com/knotrust/knotrust/internal/suite"
+	"github.com/knotrust/knotrust/internal/tools/suite"
 )
 
 func testCommand() *cli.Command {

@@ -12,8 +12,8 @@ import (
 
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/gate"
-	"github.com/knotrust/knotrust/internal/lint"
 	"github.com/knotrust/knotrust/internal/redact"
+	"github.com/knotrust/knotrust/internal/tools/lint"
 )
 
 func trustCommand() *cli.Command {

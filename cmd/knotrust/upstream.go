@@ -12,7 +12,7 @@ import (
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/inbox"
 	"github.com/knotrust/knotrust/internal/mcp"
-	"github.com/knotrust/knotrust/internal/streamable"
+	"github.com/knotrust/knotrust/internal/mcp/streamable"
 )
 
 // upstream is the server that wrap or pin talks to.

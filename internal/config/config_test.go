@@ -12,9 +12,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/knotrust/knotrust/internal/config"
-	"github.com/knotrust/knotrust/internal/starter"
+	"github.com/knotrust/knotrust/internal/config/starter"
 	"github.com/knotrust/knotrust/internal/testenv"
-	"github.com/knotrust/knotrust/internal/tomlfile"
+	"github.com/knotrust/knotrust/internal/text/tomlfile"
 )
 
 func load(t *testing.T, text string) (*config.Project, error) {

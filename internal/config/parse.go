@@ -8,9 +8,9 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"github.com/knotrust/knotrust/entities"
-	"github.com/knotrust/knotrust/internal/starter"
-	"github.com/knotrust/knotrust/internal/suggest"
-	"github.com/knotrust/knotrust/internal/tomlfile"
+	"github.com/knotrust/knotrust/internal/config/starter"
+	"github.com/knotrust/knotrust/internal/text/suggest"
+	"github.com/knotrust/knotrust/internal/text/tomlfile"
 )
 
 // Error is a mistake in knotrust.toml or knotrust.lock.

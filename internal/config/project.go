@@ -10,8 +10,8 @@ import (
 
 	"github.com/knotrust/knotrust/cedar"
 	"github.com/knotrust/knotrust/entities"
-	"github.com/knotrust/knotrust/internal/starter"
-	"github.com/knotrust/knotrust/internal/tomlfile"
+	"github.com/knotrust/knotrust/internal/config/starter"
+	"github.com/knotrust/knotrust/internal/text/tomlfile"
 )
 
 // Project is a workspace's files, parsed and ready to judge calls.

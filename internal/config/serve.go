@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/knotrust/knotrust/internal/tomlfile"
+	"github.com/knotrust/knotrust/internal/text/tomlfile"
 )
 
 // Serve is the [serve] table, which sets up the gateway. It is read at start.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/knotrust/knotrust/internal/keys"
 	"github.com/knotrust/knotrust/internal/model"
-	"github.com/knotrust/knotrust/internal/suggest"
-	"github.com/knotrust/knotrust/internal/tomlfile"
+	"github.com/knotrust/knotrust/internal/text/suggest"
+	"github.com/knotrust/knotrust/internal/text/tomlfile"
 )
 
 func key(parts ...string) []string { return parts }

@@ -8,8 +8,8 @@ import (
 	"github.com/knotrust/knotrust/entities"
 	"github.com/knotrust/knotrust/grants"
 	"github.com/knotrust/knotrust/internal/config"
+	"github.com/knotrust/knotrust/internal/config/starter"
 	"github.com/knotrust/knotrust/internal/gate"
-	"github.com/knotrust/knotrust/internal/starter"
 	"github.com/knotrust/knotrust/internal/testenv/expect"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/keys"
 	"github.com/knotrust/knotrust/internal/store"
-	"github.com/knotrust/knotrust/internal/suggest"
+	"github.com/knotrust/knotrust/internal/text/suggest"
 )
 
 // Simulation judges calls as a gate does, but on a state and a clock that its

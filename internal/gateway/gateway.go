@@ -22,7 +22,7 @@ import (
 
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/gate"
-	"github.com/knotrust/knotrust/internal/identity"
+	"github.com/knotrust/knotrust/internal/gateway/identity"
 	"github.com/knotrust/knotrust/internal/inbox"
 )
 

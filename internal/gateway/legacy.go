@@ -11,7 +11,7 @@ import (
 	"sync"
 
 	"github.com/knotrust/knotrust/internal/mcp"
-	"github.com/knotrust/knotrust/internal/streamable"
+	"github.com/knotrust/knotrust/internal/mcp/streamable"
 )
 
 const (

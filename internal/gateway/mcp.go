@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/knotrust/knotrust/internal/gate"
-	"github.com/knotrust/knotrust/internal/identity"
+	"github.com/knotrust/knotrust/internal/gateway/identity"
 	"github.com/knotrust/knotrust/internal/mcp"
-	"github.com/knotrust/knotrust/internal/streamable"
+	"github.com/knotrust/knotrust/internal/mcp/streamable"
 )
 
 // The errors of JSON-RPC and MCP that bear on a response's status.

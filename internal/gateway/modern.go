@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/knotrust/knotrust/internal/mcp"
-	"github.com/knotrust/knotrust/internal/streamable"
+	"github.com/knotrust/knotrust/internal/mcp/streamable"
 )
 
 const metaSubscription = "io.modelcontextprotocol/subscriptionId"

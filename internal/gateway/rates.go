@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/knotrust/knotrust/internal/identity"
+	"github.com/knotrust/knotrust/internal/gateway/identity"
 )
 
 // burstSeconds is how many seconds' worth of requests may come at once.

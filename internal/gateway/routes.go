@@ -13,8 +13,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/knotrust/knotrust/internal/authzen"
-	"github.com/knotrust/knotrust/internal/identity"
+	"github.com/knotrust/knotrust/internal/gateway/authzen"
+	"github.com/knotrust/knotrust/internal/gateway/identity"
 	"github.com/knotrust/knotrust/internal/inbox"
 	"github.com/knotrust/knotrust/internal/redact"
 )

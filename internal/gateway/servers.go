@@ -11,8 +11,8 @@ import (
 
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/mcp"
+	"github.com/knotrust/knotrust/internal/mcp/streamable"
 	"github.com/knotrust/knotrust/internal/redact"
-	"github.com/knotrust/knotrust/internal/streamable"
 )
 
 var errNoServer = errors.New("there is no such server with a command or a url in knotrust.toml")

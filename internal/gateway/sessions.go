@@ -11,7 +11,7 @@ import (
 
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/mcp"
-	"github.com/knotrust/knotrust/internal/streamable"
+	"github.com/knotrust/knotrust/internal/mcp/streamable"
 )
 
 // sessionKey names a session. Since it holds the owner, another caller who

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/knotrust/knotrust/internal/mcp"
-	"github.com/knotrust/knotrust/internal/streamable"
+	"github.com/knotrust/knotrust/internal/mcp/streamable"
 )
 
 const (

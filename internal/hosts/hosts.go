@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/knotrust/knotrust/internal/hosts/settings"
-	"github.com/knotrust/knotrust/internal/suggest"
+	"github.com/knotrust/knotrust/internal/text/suggest"
 )
 
 // Host is a program that runs agents, by its name on our command line.

@@ -19,7 +19,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"github.com/knotrust/knotrust/internal/textfile"
+	"github.com/knotrust/knotrust/internal/text/textfile"
 )
 
 // localName is the local key's file in the state folder.

@@ -3,8 +3,8 @@ package mcp
 import (
 	"fmt"
 
-	"github.com/knotrust/knotrust/internal/firewall"
 	"github.com/knotrust/knotrust/internal/gate"
+	"github.com/knotrust/knotrust/internal/mcp/firewall"
 )
 
 // review looks at the server's answer to a call, and delivers what may go on.

@@ -16,8 +16,8 @@ import (
 
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/config"
+	"github.com/knotrust/knotrust/internal/config/starter"
 	"github.com/knotrust/knotrust/internal/gate"
-	"github.com/knotrust/knotrust/internal/starter"
 )
 
 // On top of the starter policy, under which every other tool of "db" asks.

@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/knotrust/knotrust/internal/config"
-	"github.com/knotrust/knotrust/internal/lint"
 	"github.com/knotrust/knotrust/internal/testenv"
+	"github.com/knotrust/knotrust/internal/tools/lint"
 )
 
 var (

@@ -9,10 +9,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/knotrust/knotrust/entities"
-	"github.com/knotrust/knotrust/internal/calls"
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/model"
 	"github.com/knotrust/knotrust/internal/testenv"
+	"github.com/knotrust/knotrust/internal/tools/calls"
 	"github.com/knotrust/knotrust/schema"
 )
 

@@ -19,7 +19,7 @@ import (
 	"time"
 
 	"github.com/knotrust/knotrust/audit"
-	"github.com/knotrust/knotrust/internal/identity/oidctest"
+	"github.com/knotrust/knotrust/internal/gateway/identity/oidctest"
 	"github.com/knotrust/knotrust/internal/testenv"
 	"github.com/knotrust/knotrust/internal/testenv/expect"
 )

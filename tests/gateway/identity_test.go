@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/knotrust/knotrust/internal/identity/oidctest"
+	"github.com/knotrust/knotrust/internal/gateway/identity/oidctest"
 	"github.com/knotrust/knotrust/internal/testenv"
 	"github.com/knotrust/knotrust/internal/testenv/expect"
 )

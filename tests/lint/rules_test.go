@@ -11,8 +11,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/knotrust/knotrust/internal/config"
-	"github.com/knotrust/knotrust/internal/lint"
 	"github.com/knotrust/knotrust/internal/testenv"
+	"github.com/knotrust/knotrust/internal/tools/lint"
 )
 
 func read(t testing.TB, path string) string {

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/knotrust/knotrust/internal/learn"
 	"github.com/knotrust/knotrust/internal/testenv"
 	"github.com/knotrust/knotrust/internal/testenv/expect"
+	"github.com/knotrust/knotrust/internal/tools/learn"
 )
 
 type toolCall struct{ tool, arguments string }

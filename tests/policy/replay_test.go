@@ -5,9 +5,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/knotrust/knotrust/internal/replay"
 	"github.com/knotrust/knotrust/internal/testenv"
 	"github.com/knotrust/knotrust/internal/testenv/expect"
+	"github.com/knotrust/knotrust/internal/tools/replay"
 )
 
 // changes returns a line for each group that replay reports.

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/knotrust/knotrust/internal/starter"
+	"github.com/knotrust/knotrust/internal/config/starter"
 	"github.com/knotrust/knotrust/internal/testenv"
 )
 

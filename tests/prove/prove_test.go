@@ -12,9 +12,9 @@ import (
 	"mvdan.cc/sh/v3/shell"
 
 	"github.com/knotrust/knotrust/audit"
-	"github.com/knotrust/knotrust/internal/prove"
-	"github.com/knotrust/knotrust/internal/starter"
+	"github.com/knotrust/knotrust/internal/config/starter"
 	"github.com/knotrust/knotrust/internal/testenv"
+	"github.com/knotrust/knotrust/internal/tools/prove"
 )
 
 const fetchAll = `permit (principal, action == Action::"net.fetch", resource);`

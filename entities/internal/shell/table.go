@@ -12,7 +12,7 @@ import (
 
 	"github.com/BurntSushi/toml"
 
-	"github.com/knotrust/knotrust/internal/suggest"
+	"github.com/knotrust/knotrust/internal/text/suggest"
 )
 
 // Program is one entry of the command table. Its name is a program, or a

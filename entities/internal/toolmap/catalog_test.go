@@ -5,7 +5,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/knotrust/knotrust/internal/tomlfile"
+	"github.com/knotrust/knotrust/internal/text/tomlfile"
 )
 
 func TestBuiltinMapsAreValid(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/knotrust/knotrust/internal/suggest"
+	"github.com/knotrust/knotrust/internal/text/suggest"
 )
 
 // RepoActions returns the actions that apply to a hosted repository.
