@@ -7,17 +7,29 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"sync"
 	"testing"
 
 	"github.com/gofrs/flock"
 )
 
+// checkout is found before a test can change the working folder.
+var checkout = findCheckout()
+
+func findCheckout() string {
+	dir, err := os.Getwd()
+	for err == nil && dir != filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "cmd", "knotrust")); err == nil {
+			break
+		}
+		dir = filepath.Dir(dir)
+	}
+	return dir
+}
+
 // Root returns a path below the checkout.
 func Root(parts ...string) string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(append([]string{filepath.Dir(file), "..", ".."}, parts...)...)
+	return filepath.Join(append([]string{checkout}, parts...)...)
 }
 
 // Tool returns a path below the installed test tools, such as
