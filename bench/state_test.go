@@ -12,7 +12,7 @@ import (
 	"github.com/knotrust/knotrust/entities"
 	"github.com/knotrust/knotrust/grants"
 	"github.com/knotrust/knotrust/internal/gate"
-	"github.com/knotrust/knotrust/internal/store"
+	"github.com/knotrust/knotrust/internal/state"
 	"github.com/knotrust/knotrust/internal/testenv"
 )
 
@@ -71,7 +71,7 @@ func fillLog(b *testing.B, g *gate.Gate, records int) {
 	}
 	const batch = 1000
 	for n := 0; n < records; n += batch {
-		must(b, g.Store().Update(b.Context(), func(*store.State) (all []*audit.Record, err error) {
+		must(b, g.Store().Update(b.Context(), func(*state.State) (all []*audit.Record, err error) {
 			for i := 0; i < batch; i += 2 {
 				decision := *d.Record
 				decision.ID, decision.Time = fmt.Sprintf("d-%016d", n+i), time.Time{}

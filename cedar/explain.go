@@ -36,7 +36,7 @@ func (s *Set) Explain(entities types.EntityGetter, req types.Request) []Finding 
 		}
 	}
 	var permits []*Policy
-	for _, b := range s.naming(string(req.Action.ID)) {
+	for _, b := range s.naming(model.Action(req.Action.ID)) {
 		permits = append(permits, b.permits...)
 	}
 	for _, p := range sorted(permits) {
@@ -63,17 +63,15 @@ func examine(p *Policy, env eval.Env) Finding {
 }
 
 // Names reports whether some permit's scope names the action or its group.
-func (s *Set) Names(action string) bool { return len(s.naming(action)) > 0 }
+func (s *Set) Names(action model.Action) bool { return len(s.naming(action)) > 0 }
 
 // naming returns the buckets with permits for the action and for its group.
-func (s *Set) naming(action string) []*bucket {
+func (s *Set) naming(action model.Action) []*bucket {
 	var buckets []*bucket
-	for _, name := range []string{action, model.Group(action)} {
-		if b := s.index.byAction[actionUID(name)]; name != "" && b != nil && len(b.permits) > 0 {
+	for _, name := range []model.Action{action, action.Group()} {
+		if b := s.index.byAction[name.UID()]; name != "" && b != nil && len(b.permits) > 0 {
 			buckets = append(buckets, b)
 		}
 	}
 	return buckets
 }
-
-func actionUID(name string) types.EntityUID { return types.NewEntityUID("Action", types.String(name)) }

@@ -4,18 +4,19 @@ import (
 	"github.com/cedar-policy/cedar-go/types"
 	"github.com/cedar-policy/cedar-go/x/exp/ast"
 
+	"github.com/knotrust/knotrust/internal/model"
 	"github.com/knotrust/knotrust/internal/model/policyast"
 )
 
 // Mentions reports whether a policy that may apply to the capability names the entity.
-func (s *Set) Mentions(capability string, entity types.EntityUID) bool {
+func (s *Set) Mentions(capability model.Action, entity types.EntityUID) bool {
 	names := s.names()
 	return names[naming{capability, entity}] || names[naming{"", entity}]
 }
 
 // A naming has no action if the policy's scope has none.
 type naming struct {
-	action string
+	action model.Action
 	entity types.EntityUID
 }
 
@@ -38,7 +39,7 @@ func (s *Set) collectNames() map[naming]bool {
 		}
 		for _, action := range actions {
 			for _, entity := range entities {
-				names[naming{string(action.ID), entity}] = true
+				names[naming{model.Action(action.ID), entity}] = true
 			}
 		}
 	}

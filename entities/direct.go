@@ -12,7 +12,6 @@ import (
 	"github.com/knotrust/knotrust/entities/internal/args"
 	"github.com/knotrust/knotrust/entities/internal/effect"
 	"github.com/knotrust/knotrust/entities/internal/gitrepo"
-	"github.com/knotrust/knotrust/entities/internal/toolmap"
 	"github.com/knotrust/knotrust/internal/model"
 	"github.com/knotrust/knotrust/internal/redact"
 	"github.com/knotrust/knotrust/internal/text/suggest"
@@ -35,20 +34,20 @@ func (b *builder) text(o args.Object, name string, required bool) (string, error
 // direct resolves a capability, or a shell line, that a host calls by name.
 func (b *builder) direct(o args.Object) error {
 	var err error
-	switch name := b.call.Tool; {
+	switch name := model.Action(b.call.Tool); {
 	case name == "shell":
 		err = b.only(o, "command", Effect{Shell: "command"})
-	case name == "repo.read.files" || name == "secrets.read":
+	case name == model.ReadFiles || name == model.ReadSecrets:
 		err = b.only(o, "path", Effect{Read: "path"})
-	case name == "repo.write.files":
+	case name == model.WriteFiles:
 		err = b.only(o, "path", Effect{Write: "path"})
-	case name == "net.fetch":
+	case name == model.Fetch:
 		err = b.only(o, "url", Effect{Fetch: "url"})
 	case !slices.Contains(model.Capabilities(), name):
 		err = fmt.Errorf("%.80q is not a capability, nor SERVER/TOOL%s", name, suggest.Hint(name, append(model.Capabilities(), "shell")))
-	case model.Group(name) == model.ShellRun:
-		err = b.directCommand(o)
-	case slices.Contains(toolmap.RepoActions(), name):
+	case name.Group() == model.ShellRun:
+		err = b.directCommand(name, o)
+	case name.OnRepos():
 		err = b.directRepo(o)
 	default:
 		err = b.serverRequest(name, o)
@@ -72,14 +71,14 @@ func (b *builder) only(o args.Object, name string, e Effect) error {
 	return err
 }
 
-func (b *builder) directCommand(o args.Object) error {
-	usual := map[string]string{"shell.run.networked_command": "network", "shell.run.other": "other"}[b.call.Tool]
+func (b *builder) directCommand(action model.Action, o args.Object) error {
+	usual := map[model.Action]string{model.RunNetworked: "network", model.RunOther: "other"}[action]
 	class, err := b.text(o, "command_class", usual == "")
 	if err != nil {
 		return err
 	}
 	class = cmp.Or(class, usual)
-	b.command(effect.Command{Action: b.call.Tool, Class: class, Words: []string{class}})
+	b.command(effect.Command{Action: action, Class: class, Words: []string{class}})
 	// A line that comes along must not pass on the strength of its class.
 	if line, err := b.text(o, "command", false); err != nil || line == "" {
 		return err
@@ -106,7 +105,7 @@ func (b *builder) directRepo(o args.Object) error {
 	default:
 		repo = effect.Repo{Host: parts[0], Owner: strings.Join(parts[1:last], "/"), Name: parts[last]}
 	}
-	repo.Action = b.call.Tool
+	repo.Action = model.Action(b.call.Tool)
 	b.repo(repo)
 	return nil
 }
@@ -116,19 +115,19 @@ func (b *builder) method(params args.Object) error {
 	defer b.askIfUnsure()
 	switch b.call.Tool {
 	case "resources/read", "resources/subscribe":
-		return b.serverRequest("resources.read", params)
+		return b.serverRequest(model.ReadResources, params)
 	case "prompts/get":
-		return b.serverRequest("prompts.get", params)
+		return b.serverRequest(model.GetPrompt, params)
 	case "sampling/createMessage":
-		return b.serverRequest("sampling.create", params)
+		return b.serverRequest(model.CreateSampling, params)
 	}
 	return fmt.Errorf("knotrust cannot judge the method %.80q", b.call.Tool)
 }
 
-func (b *builder) serverRequest(action string, params args.Object) error {
+func (b *builder) serverRequest(action model.Action, params args.Object) error {
 	server := uid("Server", b.call.Server)
 	switch action {
-	case "resources.read":
+	case model.ReadResources:
 		uri, err := b.text(params, "uri", true)
 		if err != nil {
 			return err
@@ -136,7 +135,7 @@ func (b *builder) serverRequest(action string, params args.Object) error {
 		id, _ := redact.Text(uri)
 		b.add(Request{Action: action, Resource: uid("Resource", b.call.Server+"/"+id)}, "", types.RecordMap{"uri": types.String(uri)}, server)
 		return b.effects(effect.Set{Files: b.filesOf(uri)})
-	case "prompts.get":
+	case model.GetPrompt:
 		name, err := b.text(params, "name", true)
 		if err != nil {
 			return err

@@ -16,6 +16,7 @@ import (
 	"github.com/knotrust/knotrust/entities/internal/shell"
 	"github.com/knotrust/knotrust/entities/internal/toolmap"
 	"github.com/knotrust/knotrust/entities/internal/weburl"
+	"github.com/knotrust/knotrust/internal/model"
 	"github.com/knotrust/knotrust/internal/redact"
 )
 
@@ -32,8 +33,9 @@ type builder struct {
 
 // requestKey tells requests apart. detail is what the resource's id leaves out.
 type requestKey struct {
-	action, detail string
-	resource       types.EntityUID
+	action   model.Action
+	detail   string
+	resource types.EntityUID
 }
 
 func (b *builder) add(q Request, detail string, attributes types.RecordMap, parents ...types.EntityUID) {
@@ -140,18 +142,18 @@ func (b *builder) files(files []effect.File) (doubt string, err error) {
 	survey := b.workspace.Survey(files)
 	for _, t := range survey.Touches {
 		if t.Access == effect.Write {
-			b.path("repo.write.files", t)
+			b.path(model.WriteFiles, t)
 			continue
 		}
-		if t.Access == effect.Read && (slices.Contains(t.Labels, paths.Secret) || b.call.Server == "" && b.call.Tool == "secrets.read") {
-			b.path("secrets.read", t)
+		if t.Access == effect.Read && (slices.Contains(t.Labels, paths.Secret) || b.call.Server == "" && b.call.Tool == string(model.ReadSecrets)) {
+			b.path(model.ReadSecrets, t)
 		}
-		b.path("repo.read.files", t)
+		b.path(model.ReadFiles, t)
 	}
 	return survey.Doubt, nil
 }
 
-func (b *builder) path(action string, t paths.Touch) {
+func (b *builder) path(action model.Action, t paths.Touch) {
 	t.ID = strings.ToValidUTF8(t.ID, "\uFFFD")
 	b.add(Request{Action: action, Resource: uid("Path", t.ID), Labels: t.Labels, Guarded: t.Guarded, Below: t.Below}, "",
 		types.RecordMap{"path": types.String(t.ID), "name": types.String(path.Base(t.ID))}, folders(t.ID)...)
@@ -186,7 +188,7 @@ func (b *builder) command(c effect.Command) {
 
 func (b *builder) url(u weburl.URL) {
 	id, _ := redact.Text(u.String())
-	b.add(Request{Action: "net.fetch", Resource: uid("Url", id)}, u.Path, types.RecordMap{
+	b.add(Request{Action: model.Fetch, Resource: uid("Url", id)}, u.Path, types.RecordMap{
 		"scheme": types.String(u.Scheme), "host": types.String(u.Host), "port": types.Long(u.Port), "path": types.String(u.Path),
 	}, domains(u.Host)...)
 }

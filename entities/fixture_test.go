@@ -85,7 +85,7 @@ func (f fixture) summary(call entities.Call) string {
 			}
 			continue
 		}
-		part := strings.Join(append([]string{q.Action, string(q.Resource.ID)}, q.Labels...), " ")
+		part := strings.Join(append([]string{string(q.Action), string(q.Resource.ID)}, q.Labels...), " ")
 		if q.Guarded {
 			part += " !"
 		}

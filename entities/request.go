@@ -8,11 +8,12 @@ import (
 	"github.com/cedar-policy/cedar-go/types"
 
 	"github.com/knotrust/knotrust/entities/internal/weburl"
+	"github.com/knotrust/knotrust/internal/model"
 )
 
 // Request is one action on one resource.
 type Request struct {
-	Action   string
+	Action   model.Action
 	Resource types.EntityUID
 	// Labels are the sorted labels that the resource is in.
 	Labels []string

@@ -28,6 +28,7 @@ import (
 	"github.com/knotrust/knotrust/entities/internal/paths"
 	"github.com/knotrust/knotrust/entities/internal/shell"
 	"github.com/knotrust/knotrust/entities/internal/toolmap"
+	"github.com/knotrust/knotrust/internal/model"
 )
 
 // Options describes a project. Paths are absolute.
@@ -41,7 +42,7 @@ type Options struct {
 	Guarded []string
 	// Named, which may be nil, reports whether a policy for the capability names a
 	// Path or a Label. A recursive call is judged on those that it would reach.
-	Named func(capability string, entity types.EntityUID) bool
+	Named func(capability model.Action, entity types.EntityUID) bool
 }
 
 // Resolver resolves the calls of one project. It is safe for concurrent use.
@@ -75,9 +76,9 @@ func (o Options) named(access effect.Access, kind, id string) bool {
 	case o.Named == nil:
 		return false
 	case access == effect.Write:
-		return o.Named("repo.write.files", entity)
+		return o.Named(model.WriteFiles, entity)
 	}
-	return o.Named("repo.read.files", entity) || o.Named("secrets.read", entity)
+	return o.Named(model.ReadFiles, entity) || o.Named(model.ReadSecrets, entity)
 }
 
 // Map returns a map, with the project's changes. The caller must not modify it.
@@ -194,7 +195,7 @@ func (b *builder) toolCall(written args.Object, inputs func(action string) [][]s
 		b.call.Roots = []string{b.workspace.Root()}
 	}
 	action := string(b.out.Tool.ID)
-	b.out.Requests = append(make([]Request, 0, 1+len(tool.Effects)), Request{Action: action, Resource: b.out.Tool, tool: b.tool})
+	b.out.Requests = append(make([]Request, 0, 1+len(tool.Effects)), Request{Action: model.Action(action), Resource: b.out.Tool, tool: b.tool})
 	rewritten, err := b.expand(tool, filled, b.call.Rewrite && m.Rewrite)
 	if err != nil {
 		return err

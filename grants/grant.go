@@ -236,6 +236,6 @@ func (i *Issuer) permits(g *Grant) error {
 
 // lists reports whether actions holds the action or its group.
 func lists(actions []string, action string) bool {
-	group := model.Group(action)
+	group := string(model.Action(action).Group())
 	return slices.Contains(actions, action) || group != "" && slices.Contains(actions, group)
 }

@@ -114,7 +114,7 @@ func (x *Index) Match(call *Subject, callHash string, effect Effect, now time.Ti
 	for _, task := range slices.Compact([]string{"", call.Task}) {
 		look(shelf{agent: call.Agent, task: task})
 		look(shelf{agent: call.Agent, task: task, callHash: callHash})
-		for _, action := range []string{effect.Action, model.Group(effect.Action)} {
+		for _, action := range []string{effect.Action, string(model.Action(effect.Action).Group())} {
 			for _, n := range x.starts[action] {
 				if n <= len(effect.ID) {
 					look(shelf{agent: call.Agent, task: task, action: action, start: effect.ID[:n]})

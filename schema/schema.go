@@ -51,8 +51,8 @@ type Schema struct{ text string }
 func New(o Options) (*Schema, error) {
 	var b strings.Builder
 	b.WriteString(strings.NewReplacer(
-		enum("Role", model.Roles(), nil), enum("Role", model.Roles(), o.Roles),
-		enum("Label", model.Labels(), nil), enum("Label", model.Labels(), o.Labels),
+		enum("Role", model.Strings(model.Roles()), nil), enum("Role", model.Strings(model.Roles()), o.Roles),
+		enum("Label", model.Strings(model.Labels()), nil), enum("Label", model.Strings(model.Labels()), o.Labels),
 	).Replace(modelText))
 
 	tools := map[string]Tool{}

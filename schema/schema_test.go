@@ -79,7 +79,7 @@ func TestModelAndProjectNames(t *testing.T) {
 		t.Fatal(err)
 	}
 	wanted := []string{`"secrets_reader", "admin", "support"];`, `"knotrust", "é\""];`}
-	for _, capability := range model.Capabilities() {
+	for _, capability := range model.Strings(model.Capabilities()) {
 		wanted = append(wanted, `"`+capability+`"`)
 	}
 	for _, want := range wanted {

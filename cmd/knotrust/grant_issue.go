@@ -116,7 +116,7 @@ var urlGlob = regexp.MustCompile(`^[*{]|^[^/]*://[^/]*(:[^/]+|[*}])(/|$)`)
 
 // draftScopes gives each capability every glob. A tool is its own resource.
 func draftScopes(actions, globs []string) ([]grants.Scope, error) {
-	isTool := func(action string) bool { return model.Group(action) == model.ToolsCall }
+	isTool := func(action string) bool { return model.Action(action).IsTool() }
 	tools := slices.DeleteFunc(slices.Clone(actions), func(a string) bool { return !isTool(a) })
 	capabilities := slices.DeleteFunc(slices.Clone(actions), isTool)
 	var scopes []grants.Scope
@@ -130,7 +130,7 @@ func draftScopes(actions, globs []string) ([]grants.Scope, error) {
 	case len(tools) > 0:
 		scopes = append(scopes, grants.Scope{Actions: tools, Resource: "*"})
 	}
-	onFiles := slices.ContainsFunc(capabilities, model.OnFiles)
+	onFiles := slices.ContainsFunc(model.Typed[model.Action](capabilities), model.Action.OnFiles)
 	onRepos := !slices.ContainsFunc(capabilities, func(a string) bool { return !strings.HasPrefix(a, "git") || isTool(a) })
 	for _, glob := range globs {
 		first, _, _ := strings.Cut(glob, "/")

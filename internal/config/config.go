@@ -87,11 +87,11 @@ func defaults() *Config {
 }
 
 // RoleNames returns the built-in roles, then the project's own.
-func (c *Config) RoleNames() []string { return extend(model.Roles(), c.Roles) }
+func (c *Config) RoleNames() []string { return extend(model.Strings(model.Roles()), c.Roles) }
 
 // LabelNames returns the built-in labels, then the project's own.
 func (c *Config) LabelNames() []string {
-	return extend(model.Labels(), slices.Sorted(maps.Keys(c.Labels)))
+	return extend(model.Strings(model.Labels()), slices.Sorted(maps.Keys(c.Labels)))
 }
 
 // ProfileNames returns the profiles, sorted.

@@ -107,12 +107,12 @@ func (c *Config) CheckRoles(roles []string) error {
 
 // CheckActions refuses what is no capability, group or SERVER/TOOL.
 func CheckActions(actions []string) error {
-	known := append(model.Capabilities(), model.ToolsCall, model.ShellRun)
+	known := model.Strings(append(model.Capabilities(), model.ToolsCall, model.ShellRun))
 	for _, action := range actions {
 		if strings.Contains(action, "*") {
 			return fmt.Errorf(`%q is no action: list each by name, or a group (%s, %s), without "*"`, action, model.ToolsCall, model.ShellRun)
 		}
-		if model.Group(action) != model.ToolsCall && !slices.Contains(known, action) {
+		if !model.Action(action).IsTool() && !slices.Contains(known, action) {
 			return unknown("action", action, append(known, "SERVER/TOOL"))
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/knotrust/knotrust/entities"
 	"github.com/knotrust/knotrust/grants"
 	"github.com/knotrust/knotrust/internal/redact"
-	"github.com/knotrust/knotrust/internal/store"
+	"github.com/knotrust/knotrust/internal/state"
 )
 
 // ErrOwnCall reports an approver who is also the caller.
@@ -56,7 +56,7 @@ func (g *Gate) Approve(ctx context.Context, yes Approval) (*grants.Grant, error)
 	if err != nil {
 		return nil, err
 	}
-	return grant, g.answer(ctx, f.ID, &audit.Record{Event: store.Approved, By: yes.By, Grants: []string{grant.ID}}, func(st *store.State) (*audit.Record, error) {
+	return grant, g.answer(ctx, f.ID, &audit.Record{Event: state.Approved, By: yes.By, Grants: []string{grant.ID}}, func(st *state.State) (*audit.Record, error) {
 		return grantRecord(st, grant, token, yes.By)
 	})
 }
@@ -80,12 +80,12 @@ func (g *Gate) covers(grant *grants.Grant, token string, f *heldFile) error {
 
 // Reject answers a held call with no. The same call is denied until the request expires.
 func (g *Gate) Reject(ctx context.Context, id, by, why string) error {
-	return g.answer(ctx, id, &audit.Record{Event: store.Rejected, By: by, Message: bounded(why, maxMessage)}, nil)
+	return g.answer(ctx, id, &audit.Record{Event: state.Rejected, By: by, Message: bounded(why, maxMessage)}, nil)
 }
 
 // answer closes an open request, together with the record that also returns.
-func (g *Gate) answer(ctx context.Context, id string, rec *audit.Record, also func(*store.State) (*audit.Record, error)) error {
-	err := g.store.Update(ctx, func(st *store.State) ([]*audit.Record, error) {
+func (g *Gate) answer(ctx context.Context, id string, rec *audit.Record, also func(*state.State) (*audit.Record, error)) error {
+	err := g.store.Update(ctx, func(st *state.State) ([]*audit.Record, error) {
 		hash, p, err := findOpen(st, id)
 		if err != nil {
 			return nil, err
@@ -103,7 +103,7 @@ func (g *Gate) answer(ctx context.Context, id string, rec *audit.Record, also fu
 	return err
 }
 
-func findOpen(st *store.State, prefix string) (callHash string, p store.Pending, err error) {
+func findOpen(st *state.State, prefix string) (callHash string, p state.Pending, err error) {
 	open, hashes := unanswered(st), map[string]string{}
 	for hash, p := range open {
 		hashes[p.ID] = hash
@@ -123,8 +123,8 @@ func (g *Gate) Held(ctx context.Context, id string) (*Held, error) {
 
 func (g *Gate) findHeld(ctx context.Context, id string) (*heldFile, error) {
 	var hash string
-	var p store.Pending
-	err := g.store.View(ctx, func(st *store.State) (err error) { hash, p, err = findOpen(st, id); return err })
+	var p state.Pending
+	err := g.store.View(ctx, func(st *state.State) (err error) { hash, p, err = findOpen(st, id); return err })
 	if err != nil {
 		return nil, err
 	}
@@ -148,7 +148,7 @@ func (g *Gate) narrowest(ctx context.Context, f *heldFile) (*grants.Grant, error
 	})
 	a.resolve(false)
 	grant := &grants.Grant{Agent: f.Agent, Task: f.Task}
-	err := g.store.View(ctx, func(st *store.State) error {
+	err := g.store.View(ctx, func(st *state.State) error {
 		if g.conclude(a, st); a.CallHash != f.CallHash || a.resolved == nil {
 			return errors.New("it no longer touches what it did when it was held")
 		}

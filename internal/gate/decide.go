@@ -14,7 +14,7 @@ import (
 	"github.com/knotrust/knotrust/entities"
 	"github.com/knotrust/knotrust/grants"
 	"github.com/knotrust/knotrust/internal/config"
-	"github.com/knotrust/knotrust/internal/store"
+	"github.com/knotrust/knotrust/internal/state"
 )
 
 // The reasons for a refusal, beside those that forbids give with @reason.
@@ -119,7 +119,7 @@ func (g *Gate) Check(ctx context.Context, req Request) *Decision {
 	req.Hold, req.HostCall = false, ""
 	a := g.begin(&req)
 	a.resolve(false)
-	if err := g.store.View(ctx, func(st *store.State) error { g.conclude(a, st); return nil }); err != nil {
+	if err := g.store.View(ctx, func(st *state.State) error { g.conclude(a, st); return nil }); err != nil {
 		a.deny(StoreError, err)
 	}
 	a.ID = ""
@@ -194,7 +194,7 @@ func (a *attempt) resolve(observe bool) {
 }
 
 func (g *Gate) record(ctx context.Context, a *attempt) {
-	err := g.store.Update(ctx, func(st *store.State) ([]*audit.Record, error) {
+	err := g.store.Update(ctx, func(st *state.State) ([]*audit.Record, error) {
 		if err := g.trusted(ctx, a.rules, st); err != nil && (a.refused == nil || a.refused.reason != ConfigError) {
 			a.refused, a.resolved = &refusal{UntrustedConfig, err}, nil
 		}
@@ -216,7 +216,7 @@ func (g *Gate) record(ctx context.Context, a *attempt) {
 }
 
 // conclude fills in the decision from the state.
-func (g *Gate) conclude(a *attempt, st *store.State) {
+func (g *Gate) conclude(a *attempt, st *state.State) {
 	if a.Time = time.Now().UTC(); a.moment != nil {
 		a.Time = a.moment.Time
 	}
@@ -256,7 +256,7 @@ func (a *attempt) hash() (err error) {
 		Dir: a.resolved.Dir, Effects: make([]grants.Effect, len(a.resolved.Requests)),
 	}
 	for i, r := range a.resolved.Requests {
-		a.subject.Effects[i] = grants.Effect{Action: r.Action, Type: string(r.Resource.Type), ID: string(r.Resource.ID)}
+		a.subject.Effects[i] = grants.Effect{Action: string(r.Action), Type: string(r.Resource.Type), ID: string(r.Resource.ID)}
 	}
 	a.Forward, a.inert = a.resolved.Arguments, a.resolved.Inert
 	if a.CallHash, err = a.subject.Hash(a.resolved.Hashed); a.moment != nil {
@@ -273,7 +273,7 @@ func (a *attempt) deny(reason string, cause error) {
 }
 
 // soften says what becomes of a refusal: it is observed, prompted for or held.
-func (g *Gate) soften(a *attempt, st *store.State) {
+func (g *Gate) soften(a *attempt, st *state.State) {
 	if a.resolved == nil {
 		return
 	}
@@ -289,7 +289,7 @@ func (g *Gate) soften(a *attempt, st *store.State) {
 		waiting = nil
 	}
 	switch {
-	case waiting != nil && waiting.Answer == store.Rejected:
+	case waiting != nil && waiting.Answer == state.Rejected:
 		a.deny(Rejected, errors.New("a person rejected this call: "+cmp.Or(waiting.Why, "no reason was given")))
 	case a.promptable:
 		a.Prompted = true
@@ -303,7 +303,7 @@ func (g *Gate) soften(a *attempt, st *store.State) {
 	}
 }
 
-func repeated(st *store.State, r *audit.Record) uint64 {
+func repeated(st *state.State, r *audit.Record) uint64 {
 	if r.HostCall == "" {
 		return 0
 	}

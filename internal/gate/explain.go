@@ -10,6 +10,7 @@ import (
 
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/redact"
+	"github.com/knotrust/knotrust/internal/state"
 	"github.com/knotrust/knotrust/internal/store"
 )
 
@@ -22,7 +23,7 @@ type Explanation struct {
 // Explain finds a decision in the gate's log, as [Find] does.
 func (g *Gate) Explain(ctx context.Context, id string) (*Explanation, error) {
 	// An update writes the results that are waiting.
-	if err := g.store.Update(ctx, func(*store.State) ([]*audit.Record, error) { return nil, nil }); err != nil {
+	if err := g.store.Update(ctx, func(*state.State) ([]*audit.Record, error) { return nil, nil }); err != nil {
 		return nil, err
 	}
 	return Find(ctx, g.store, id)

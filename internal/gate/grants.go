@@ -16,7 +16,7 @@ import (
 	"github.com/knotrust/knotrust/grants"
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/model"
-	"github.com/knotrust/knotrust/internal/store"
+	"github.com/knotrust/knotrust/internal/state"
 )
 
 // The states of a grant, beside the store's "revoked", "ended" and "lost".
@@ -38,7 +38,7 @@ type GrantStatus struct {
 	Problem string `json:"problem,omitempty"`
 }
 
-func grantState(st *store.State, g *grants.Grant) string {
+func grantState(st *state.State, g *grants.Grant) string {
 	switch held := st.Grants[g.ID]; {
 	case held == nil || !held.Expires.After(st.Latest): // whatever the clock says now
 		return stateExpired
@@ -63,7 +63,7 @@ func (g *Gate) Sign(grant grants.Grant, signer crypto.Signer) (string, error) {
 		if err := config.CheckActions(scope.Actions); err != nil {
 			return "", err
 		}
-		if rel, inside := strings.CutPrefix(scope.Resource, r.Dir+"/"); inside && slices.ContainsFunc(scope.Actions, model.OnFiles) {
+		if rel, inside := strings.CutPrefix(scope.Resource, r.Dir+"/"); inside && slices.ContainsFunc(model.Typed[model.Action](scope.Actions), model.Action.OnFiles) {
 			return "", fmt.Errorf("the resource %q would match no file: write it from the workspace's root, as %q", scope.Resource, rel)
 		}
 	}
@@ -99,7 +99,7 @@ func (g *Gate) add(ctx context.Context, token, by string, fresh bool) (*GrantSta
 	if err != nil {
 		return nil, err
 	}
-	err = g.store.Update(ctx, func(st *store.State) ([]*audit.Record, error) {
+	err = g.store.Update(ctx, func(st *state.State) ([]*audit.Record, error) {
 		if !fresh && !st.Reset.IsZero() && !grant.IssuedAt.After(st.Reset) {
 			return nil, errors.New("the grant was signed before the log lost records, so it may have been used or revoked; ask for a new one")
 		}
@@ -128,7 +128,7 @@ func (g *Gate) openGrant(ctx context.Context, token string) (*grants.Grant, erro
 	return grant, err
 }
 
-func grantRecord(st *store.State, grant *grants.Grant, token, by string) (*audit.Record, error) {
+func grantRecord(st *state.State, grant *grants.Grant, token, by string) (*audit.Record, error) {
 	if st.Grants[grant.ID] != nil {
 		return nil, fmt.Errorf("the grant %s was added before, and is %s", grant.ID, grantState(st, grant))
 	}
@@ -143,14 +143,14 @@ func grantRecord(st *store.State, grant *grants.Grant, token, by string) (*audit
 
 // Grants returns the grants that have not expired, dead ones too, oldest first.
 func (g *Gate) Grants(ctx context.Context) ([]GrantStatus, error) {
-	all, err := g.statuses(ctx, func(st *store.State) ([]string, error) { return slices.Collect(maps.Keys(st.Grants)), nil })
+	all, err := g.statuses(ctx, func(st *state.State) ([]string, error) { return slices.Collect(maps.Keys(st.Grants)), nil })
 	slices.SortFunc(all, func(a, b GrantStatus) int { return cmp.Or(a.IssuedAt.Compare(b.IssuedAt), cmp.Compare(a.ID, b.ID)) })
 	return slices.DeleteFunc(all, func(s GrantStatus) bool { return s.State == stateExpired }), err
 }
 
 // Grant returns the grant whose id is, or alone starts with, id.
 func (g *Gate) Grant(ctx context.Context, id string) (*GrantStatus, error) {
-	one, err := g.statuses(ctx, func(st *store.State) ([]string, error) {
+	one, err := g.statuses(ctx, func(st *state.State) ([]string, error) {
 		id, err := unique("grant", id, maps.Keys(st.Grants))
 		return []string{id}, err
 	})
@@ -160,15 +160,15 @@ func (g *Gate) Grant(ctx context.Context, id string) (*GrantStatus, error) {
 	return &one[0], nil
 }
 
-func (g *Gate) statuses(ctx context.Context, pick func(*store.State) ([]string, error)) ([]GrantStatus, error) {
+func (g *Gate) statuses(ctx context.Context, pick func(*state.State) ([]string, error)) ([]GrantStatus, error) {
 	r, _ := g.rules()
 	issuers, err := g.issuers(r)
 	if err != nil {
 		return nil, err
 	}
 	// Signatures are checked on a copy, so that no call waits for them.
-	st := store.NewState()
-	err = g.store.View(ctx, func(live *store.State) error {
+	st := state.New()
+	err = g.store.View(ctx, func(live *state.State) error {
 		ids, err := pick(live)
 		if st.Latest = live.Latest; err == nil {
 			for _, id := range ids {
@@ -193,7 +193,7 @@ func (g *Gate) statuses(ctx context.Context, pick func(*store.State) ([]string, 
 
 // Revoke withdraws a grant, from the next call on.
 func (g *Gate) Revoke(ctx context.Context, id, by string) error {
-	return g.store.Update(ctx, func(st *store.State) ([]*audit.Record, error) {
+	return g.store.Update(ctx, func(st *state.State) ([]*audit.Record, error) {
 		id, err := unique("grant", id, maps.Keys(st.Grants))
 		if err != nil || st.Grants[id].Dead != "" {
 			return nil, err

@@ -14,7 +14,7 @@ import (
 	"github.com/knotrust/knotrust/grants"
 	"github.com/knotrust/knotrust/internal/gate"
 	"github.com/knotrust/knotrust/internal/keys"
-	"github.com/knotrust/knotrust/internal/store"
+	"github.com/knotrust/knotrust/internal/state"
 	"github.com/knotrust/knotrust/internal/testenv/expect"
 )
 
@@ -76,7 +76,7 @@ func TestAClockSetBackRevivesNothing(t *testing.T) {
 	status, err := g.Grant(t.Context(), used)
 	g.must(err)
 	// A record from two hours on is what a clock that is then set back leaves behind.
-	g.must(g.Store().Update(t.Context(), func(*store.State) ([]*audit.Record, error) {
+	g.must(g.Store().Update(t.Context(), func(*state.State) ([]*audit.Record, error) {
 		return []*audit.Record{{Kind: audit.KindResult, Time: time.Now().Add(2 * time.Hour)}}, nil
 	}))
 	for range 2 {

@@ -15,7 +15,7 @@ import (
 
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/grants"
-	"github.com/knotrust/knotrust/internal/store"
+	"github.com/knotrust/knotrust/internal/state"
 )
 
 const (
@@ -114,7 +114,7 @@ func (g *Gate) awaitNotifications() {
 }
 
 // fetchHeld reads a held call, and checks it against the hash in the log.
-func (g *Gate) fetchHeld(ctx context.Context, callHash string, p *store.Pending) (*heldFile, error) {
+func (g *Gate) fetchHeld(ctx context.Context, callHash string, p *state.Pending) (*heldFile, error) {
 	data, err := g.store.Fetch(ctx, heldName(p.ID))
 	if err != nil {
 		return nil, err
@@ -145,8 +145,8 @@ func (h *Held) subject(project string) *grants.Subject {
 }
 
 // unanswered returns the open requests by call hash.
-func unanswered(st *store.State) map[string]store.Pending {
-	open, now := map[string]store.Pending{}, time.Now()
+func unanswered(st *state.State) map[string]state.Pending {
+	open, now := map[string]state.Pending{}, time.Now()
 	for hash, p := range st.Pending {
 		if p.Answer == "" && now.Before(p.Expires) {
 			open[hash] = *p
@@ -157,8 +157,8 @@ func unanswered(st *store.State) map[string]store.Pending {
 
 // Pending returns the calls that wait for a person, oldest first.
 func (g *Gate) Pending(ctx context.Context) ([]Held, error) {
-	var open map[string]store.Pending
-	if err := g.store.View(ctx, func(st *store.State) error { open = unanswered(st); return nil }); err != nil {
+	var open map[string]state.Pending
+	if err := g.store.View(ctx, func(st *state.State) error { open = unanswered(st); return nil }); err != nil {
 		return nil, err
 	}
 	var all []Held
@@ -189,11 +189,11 @@ func (g *Gate) Wait(ctx context.Context, d *Decision) (Answer, error) {
 	defer tick.Stop()
 	for {
 		var answer *Answer
-		err := g.store.View(ctx, func(st *store.State) error {
+		err := g.store.View(ctx, func(st *state.State) error {
 			if p := st.Pending[d.CallHash]; p == nil || p.ID != d.Approval || !time.Now().Before(p.Expires) {
 				answer = &Answer{Approved: true}
 			} else if p.Answer != "" {
-				answer = &Answer{p.Answer == store.Approved, p.Why}
+				answer = &Answer{p.Answer == state.Approved, p.Why}
 			}
 			return nil
 		})

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/knotrust/knotrust/internal/config"
-	"github.com/knotrust/knotrust/internal/store"
+	"github.com/knotrust/knotrust/internal/state"
 )
 
 // Identity says who is calling. It comes from the operator, never from the
@@ -31,7 +31,7 @@ func (id *Identity) check(c *config.Config) error {
 }
 
 // complete fills the identity in. Its Roles then include the profile's.
-func (id Identity) complete(p *config.Project, st *store.State) (Identity, error) {
+func (id Identity) complete(p *config.Project, st *state.State) (Identity, error) {
 	id.Agent = cmp.Or(id.Agent, p.Agent)
 	if !id.Verified {
 		if task := st.Tasks[p.Dir]; id.Task == "" || id.Task == task.ID {

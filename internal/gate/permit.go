@@ -9,7 +9,7 @@ import (
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/grants"
 	"github.com/knotrust/knotrust/internal/keys"
-	"github.com/knotrust/knotrust/internal/store"
+	"github.com/knotrust/knotrust/internal/state"
 )
 
 const permitLife = time.Minute
@@ -38,7 +38,7 @@ func (g *Gate) Redeem(ctx context.Context, token string, req Request) (*Decision
 	if cause == nil {
 		permit, cause = grants.OpenPermit(token, keys.Public(key), time.Now())
 	}
-	err := g.store.Update(ctx, func(st *store.State) ([]*audit.Record, error) {
+	err := g.store.Update(ctx, func(st *state.State) ([]*audit.Record, error) {
 		if cause == nil {
 			cause = a.redeemable(permit, st)
 		}
@@ -58,7 +58,7 @@ func (g *Gate) Redeem(ctx context.Context, token string, req Request) (*Decision
 	return a.Decision, cause
 }
 
-func (a *attempt) redeemable(permit *grants.Permit, st *store.State) error {
+func (a *attempt) redeemable(permit *grants.Permit, st *state.State) error {
 	who, err := a.who.complete(a.rules.Project, st)
 	if a.Agent, a.Task, a.Profile, a.By = who.Agent, who.Task, who.Profile, who.By; err != nil {
 		return err

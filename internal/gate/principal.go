@@ -90,10 +90,8 @@ func (w *world) Get(uid types.EntityUID) (types.Entity, bool) {
 		return w.request.Get(uid)
 	}
 	action := types.Entity{UID: uid}
-	if group := model.Group(string(uid.ID)); group != "" {
-		action.Parents = types.NewEntityUIDSet(actionUID(group))
+	if group := model.Action(uid.ID).Group(); group != "" {
+		action.Parents = types.NewEntityUIDSet(group.UID())
 	}
 	return action, true
 }
-
-func actionUID(name string) types.EntityUID { return types.NewEntityUID("Action", types.String(name)) }

@@ -15,7 +15,7 @@ import (
 	"github.com/knotrust/knotrust/grants"
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/keys"
-	"github.com/knotrust/knotrust/internal/store"
+	"github.com/knotrust/knotrust/internal/state"
 )
 
 // Up to eagerFiles, every call looks for changed files; with more, one call in
@@ -156,7 +156,7 @@ func (g *Gate) issuers(r *rules) ([]grants.Issuer, error) {
 }
 
 // indexGrants makes the index ready for a call. It runs under the log's lock.
-func (g *Gate) indexGrants(r *rules, st *store.State, callHash string, effects []grants.Effect) error {
+func (g *Gate) indexGrants(r *rules, st *state.State, callHash string, effects []grants.Effect) error {
 	if r.index != nil && r.indexed == st.LastGrant {
 		return nil
 	}

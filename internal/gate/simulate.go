@@ -13,7 +13,7 @@ import (
 	"github.com/knotrust/knotrust/grants"
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/keys"
-	"github.com/knotrust/knotrust/internal/store"
+	"github.com/knotrust/knotrust/internal/state"
 	"github.com/knotrust/knotrust/internal/text/suggest"
 )
 
@@ -21,7 +21,7 @@ import (
 // user controls. It has no log, needs no trust, and is not safe for concurrent use.
 type Simulation struct {
 	gate  *Gate
-	state *store.State
+	state *state.State
 	// standIns holds a key for each trusted issuer, if grants are imagined.
 	standIns map[string]ed25519.PrivateKey
 	issuers  []grants.Issuer
@@ -65,7 +65,7 @@ func Imagine(p *config.Project) *Simulation {
 func newSimulation(p *config.Project) *Simulation {
 	g := &Gate{opts: Options{Project: p}}
 	g.watch.current = &rules{Project: p}
-	return &Simulation{gate: g, state: store.NewState()}
+	return &Simulation{gate: g, state: state.New()}
 }
 
 func (s *Simulation) trust(issuers []grants.Issuer) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/keys"
+	"github.com/knotrust/knotrust/internal/state"
 	"github.com/knotrust/knotrust/internal/store"
 )
 
@@ -36,7 +37,7 @@ func openStores(ctx context.Context, p *config.Project, readOnly, trusted bool) 
 		return local, local, err
 	}
 	if !trusted {
-		err = local.View(ctx, func(st *store.State) error { return checkTrust(st, p.Dir, p.Files.Digest()) })
+		err = local.View(ctx, func(st *state.State) error { return checkTrust(st, p.Dir, p.Files.Digest()) })
 	}
 	if err == nil {
 		opts.Dir = filepath.Join(opts.Dir, "postgres")

@@ -7,7 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/knotrust/knotrust/audit"
-	"github.com/knotrust/knotrust/internal/store"
+	"github.com/knotrust/knotrust/internal/state"
 )
 
 // StartTask makes id the workspace's task, and ends any other. Starting the
@@ -23,19 +23,19 @@ func (g *Gate) StartTask(ctx context.Context, id, profile, by string) error {
 	if err := (&Identity{Profile: profile}).check(r.Config); err != nil {
 		return err
 	}
-	return g.store.Update(ctx, func(st *store.State) ([]*audit.Record, error) {
+	return g.store.Update(ctx, func(st *state.State) ([]*audit.Record, error) {
 		var records []*audit.Record
 		if current := st.Tasks[r.Dir].ID; current != "" && current != id {
 			records = append(records, endRecord(r.Dir, current, by))
 		}
-		return append(records, &audit.Record{Kind: audit.KindTask, Event: store.TaskStart, Workspace: r.Dir, Task: id, Profile: profile, By: by}), nil
+		return append(records, &audit.Record{Kind: audit.KindTask, Event: state.TaskStart, Workspace: r.Dir, Task: id, Profile: profile, By: by}), nil
 	})
 }
 
 // EndTask ends the workspace's task, with its grants and history, and returns its id.
 func (g *Gate) EndTask(ctx context.Context, by string) (id string, err error) {
 	dir := g.Project().Dir
-	err = g.store.Update(ctx, func(st *store.State) ([]*audit.Record, error) {
+	err = g.store.Update(ctx, func(st *state.State) ([]*audit.Record, error) {
 		if id = st.Tasks[dir].ID; id == "" {
 			return nil, errors.New("no task has been started in this workspace")
 		}
@@ -45,12 +45,12 @@ func (g *Gate) EndTask(ctx context.Context, by string) (id string, err error) {
 }
 
 // Task returns the workspace's task. Its ID is empty if there is none.
-func (g *Gate) Task(ctx context.Context) (task store.Task, err error) {
+func (g *Gate) Task(ctx context.Context) (task state.Task, err error) {
 	dir := g.Project().Dir
-	err = g.store.View(ctx, func(st *store.State) error { task = st.Tasks[dir]; return nil })
+	err = g.store.View(ctx, func(st *state.State) error { task = st.Tasks[dir]; return nil })
 	return task, err
 }
 
 func endRecord(workspace, task, by string) *audit.Record {
-	return &audit.Record{Kind: audit.KindTask, Event: store.TaskEnd, Workspace: workspace, Task: task, By: by}
+	return &audit.Record{Kind: audit.KindTask, Event: state.TaskEnd, Workspace: workspace, Task: task, By: by}
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/knotrust/knotrust/entities"
 	"github.com/knotrust/knotrust/grants"
 	"github.com/knotrust/knotrust/internal/model"
-	"github.com/knotrust/knotrust/internal/store"
+	"github.com/knotrust/knotrust/internal/state"
 )
 
 // trial puts one call's requests to the policies, and writes what comes of it
@@ -32,11 +32,11 @@ type trial struct {
 	counted  []*grants.Grant
 	setAside map[string]bool
 	// chain is the earlier round that this call continues.
-	chain        *store.Chain
+	chain        *state.Chain
 	continuation string
 }
 
-func newTrial(r *rules, call *entities.Resolved, rec *audit.Record, st *store.State, continuation string) *trial {
+func newTrial(r *rules, call *entities.Resolved, rec *audit.Record, st *state.State, continuation string) *trial {
 	t := &trial{
 		rules: r, call: call, record: rec, counts: st.History.Counts(rec.Agent, rec.Task, rec.Time),
 		contexts: map[[2]string]types.Record{}, matched: make([][]*grants.Grant, len(call.Requests)),
@@ -46,15 +46,15 @@ func newTrial(r *rules, call *entities.Resolved, rec *audit.Record, st *store.St
 		t.chain, t.continuation = &c, continuation
 	}
 	for _, req := range call.Requests {
-		if t.chain == nil || t.counts[req.Action] == 0 { // a chain's first round has been counted
-			t.counts[req.Action]++
+		if t.chain == nil || t.counts[string(req.Action)] == 0 { // a chain's first round has been counted
+			t.counts[string(req.Action)]++
 		}
 	}
 	return t
 }
 
 // admit finds the live grants of each request.
-func (t *trial) admit(st *store.State, subject *grants.Subject) {
+func (t *trial) admit(st *state.State, subject *grants.Subject) {
 	for i, effect := range subject.Effects {
 		for _, g := range t.rules.index.Match(subject, t.record.CallHash, effect, t.record.Time) {
 			paid := t.chain != nil && slices.Contains(t.chain.Grants, g.ID)
@@ -86,7 +86,7 @@ func (t *trial) judge() {
 	rec.Requests = make([]audit.Request, len(answers))
 	for i, req := range t.call.Requests {
 		rec.Requests[i] = audit.Request{
-			Action: cut(req.Action, 2*maxName), Resource: audit.Entity{Type: string(req.Resource.Type), ID: bounded(string(req.Resource.ID), maxMessage)},
+			Action: cut(string(req.Action), 2*maxName), Resource: audit.Entity{Type: string(req.Resource.Type), ID: bounded(string(req.Resource.ID), maxMessage)},
 			Outcome: audit.Allow, Policies: policyIDs(answers[i].Policies), Labels: req.Labels,
 		}
 	}
@@ -163,7 +163,7 @@ func (t *trial) request(i int, s standing, task string) (types.EntityGetter, typ
 	if len(s.grants) > 0 {
 		w.principal = s.principal(t.record.Agent)
 	}
-	return w, types.Request{Principal: w.principal.UID, Action: actionUID(req.Action), Resource: req.Resource, Context: t.context(req.Action, task)}
+	return w, types.Request{Principal: w.principal.UID, Action: req.Action.UID(), Resource: req.Resource, Context: t.context(string(req.Action), task)}
 }
 
 // context leaves the request itself out of its history.
@@ -181,7 +181,7 @@ func (t *trial) context(action, task string) types.Record {
 		"tool": t.call.Tool, "task_id": types.String(task), "now": types.NewDatetime(t.record.Time),
 		"history": types.NewRecord(types.RecordMap{"actions": types.NewSet(done...), "count": types.Long(t.counts[action] - 1)}),
 	}
-	if model.Group(action) == model.ToolsCall {
+	if model.Action(action).IsTool() {
 		members["input"] = t.call.Input
 	}
 	context := types.NewRecord(members)

@@ -12,12 +12,13 @@ import (
 
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/config"
+	"github.com/knotrust/knotrust/internal/state"
 	"github.com/knotrust/knotrust/internal/store"
 )
 
 var errUntrusted = errors.New(`a person must review it by running "knotrust trust"`)
 
-func checkTrust(st *store.State, workspace, digest string) error {
+func checkTrust(st *state.State, workspace, digest string) error {
 	switch st.Trusted[workspace] {
 	case digest:
 		return nil
@@ -28,14 +29,14 @@ func checkTrust(st *store.State, workspace, digest string) error {
 }
 
 // trusted reports whether the rules may be used, given the state of g.store.
-func (g *Gate) trusted(ctx context.Context, r *rules, st *store.State) error {
+func (g *Gate) trusted(ctx context.Context, r *rules, st *state.State) error {
 	switch {
 	case g.local == nil || r.digest == g.accepted || r.vouched.Load():
 		return nil
 	case g.local == g.store:
 		return checkTrust(st, r.Dir, r.digest)
 	}
-	err := g.local.View(ctx, func(local *store.State) error { return checkTrust(local, r.Dir, r.digest) })
+	err := g.local.View(ctx, func(local *state.State) error { return checkTrust(local, r.Dir, r.digest) })
 	r.vouched.Store(err == nil)
 	return err
 }
@@ -49,7 +50,7 @@ func (g *Gate) trustedRules(ctx context.Context) (*rules, error) {
 	if g.local != g.store {
 		return r, g.trusted(ctx, r, nil)
 	}
-	return r, g.store.View(ctx, func(st *store.State) error { return g.trusted(ctx, r, st) })
+	return r, g.store.View(ctx, func(st *state.State) error { return g.trusted(ctx, r, st) })
 }
 
 // Trusted returns nil, or why the configuration cannot be acted on.
@@ -82,7 +83,7 @@ func Changes(ctx context.Context, p *config.Project) (changes []Change, trusted 
 	}
 	defer log.Close()
 	var digest string
-	if err := log.View(ctx, func(st *store.State) error { digest = st.Trusted[p.Dir]; return nil }); err != nil {
+	if err := log.View(ctx, func(st *state.State) error { digest = st.Trusted[p.Dir]; return nil }); err != nil {
 		return nil, false, err
 	}
 	if digest == p.Files.Digest() {
@@ -126,5 +127,5 @@ func Trust(ctx context.Context, p *config.Project, by string) (err error) {
 }
 
 func appendRecord(ctx context.Context, log *store.Store, r *audit.Record) error {
-	return log.Update(ctx, func(*store.State) ([]*audit.Record, error) { return []*audit.Record{r}, nil })
+	return log.Update(ctx, func(*state.State) ([]*audit.Record, error) { return []*audit.Record{r}, nil })
 }

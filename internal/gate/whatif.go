@@ -190,7 +190,7 @@ func (t *trial) missing(i int, s standing) (reason, remedy string) {
 // scoped is a grant for exactly the request's action and resource.
 func (t *trial) scoped(i int) *grants.Grant {
 	req := &t.call.Requests[i]
-	return &grants.Grant{Issuer: config.LocalIssuer, Scopes: []grants.Scope{{Actions: []string{req.Action}, Resource: model.LiteralGlob(string(req.Resource.ID))}}}
+	return &grants.Grant{Issuer: config.LocalIssuer, Scopes: []grants.Scope{{Actions: []string{string(req.Action)}, Resource: model.LiteralGlob(string(req.Resource.ID))}}}
 }
 
 func (t *trial) issue() string {

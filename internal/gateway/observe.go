@@ -15,7 +15,7 @@ import (
 
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/gate"
-	"github.com/knotrust/knotrust/internal/store"
+	"github.com/knotrust/knotrust/internal/state"
 )
 
 // metrics has no label whose values a caller chooses.
@@ -103,7 +103,7 @@ func (g *Gateway) unready(ctx context.Context) (problem string, err error) {
 	if err := g.serving.Err(); err != nil {
 		return "stopping", err
 	}
-	if err := g.gate.Store().View(ctx, func(*store.State) error { return nil }); err != nil {
+	if err := g.gate.Store().View(ctx, func(*state.State) error { return nil }); err != nil {
 		return "the audit log cannot be used", err
 	}
 	if err := g.gate.Trusted(ctx); err != nil {

@@ -68,7 +68,7 @@ func Gives(g *grants.Grant) string {
 	var parts []string
 	for _, s := range g.Scopes {
 		actions := strings.Join(s.Actions, ", ")
-		onlyTools := !slices.ContainsFunc(s.Actions, func(a string) bool { return model.Group(a) != model.ToolsCall })
+		onlyTools := !slices.ContainsFunc(s.Actions, func(a string) bool { return !model.Action(a).IsTool() })
 		if onlyTools && (s.Resource == "*" || s.Resource == actions) {
 			parts = append(parts, actions+" with any arguments")
 		} else {

@@ -9,7 +9,7 @@ import (
 
 	"github.com/knotrust/knotrust/grants"
 	"github.com/knotrust/knotrust/internal/gate"
-	"github.com/knotrust/knotrust/internal/store"
+	"github.com/knotrust/knotrust/internal/state"
 )
 
 // Local is the [Service] of a gate in this process.
@@ -34,7 +34,7 @@ func (l Local) Status(ctx context.Context) (*Status, error) {
 	if problem := l.Gate.Trusted(ctx); problem != nil {
 		status.Problem = problem.Error()
 	}
-	return status, l.Gate.Store().View(ctx, func(s *store.State) error {
+	return status, l.Gate.Store().View(ctx, func(s *state.State) error {
 		status.Seq = s.Seq
 		return nil
 	})

@@ -3,8 +3,10 @@ package keys
 import (
 	"crypto"
 	"crypto/ed25519"
+	"encoding/base64"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/cryptosigner"
@@ -54,4 +56,17 @@ func Verify(token, typ string, trusted ...ed25519.PublicKey) (payload []byte, si
 		return payload, i, nil
 	}
 	return nil, 0, fmt.Errorf("signed by a key that is not trusted (%q)", header.KeyID)
+}
+
+// UnverifiedPayload returns what a token claims, or nil if it is malformed.
+func UnverifiedPayload(token string) []byte {
+	parts := strings.Split(token, ".")
+	if len(parts) != 3 {
+		return nil
+	}
+	payload, err := base64.RawURLEncoding.DecodeString(parts[1])
+	if err != nil {
+		return nil
+	}
+	return payload
 }

@@ -1,65 +1,51 @@
 // Package model names the fixed parts of the Cedar model, which
-// schema/model.cedarschema declares.
+// schema/model.cedarschema declares, and the reasons for a refusal.
 package model
 
-import "strings"
+// Role is the id of a Role entity.
+type Role string
 
-// The groups of actions.
+// The roles that every project has.
 const (
-	ToolsCall = "tools.call"
-	ShellRun  = "shell.run"
+	CodeWriter    Role = "code_writer"
+	TestRunner    Role = "test_runner"
+	NetworkRunner Role = "network_runner"
+	SecretsReader Role = "secrets_reader"
+	Admin         Role = "admin"
 )
 
-// Capabilities returns the actions of effect requests.
-func Capabilities() []string {
-	return []string{
-		"repo.read.files", "repo.write.files", "secrets.read",
-		"shell.run.local", "shell.run.tests", "shell.run.networked_command", "shell.run.other",
-		"net.fetch", "git.push", "github.create_pr", "github.merge_pr", "remote.read", "remote.write",
-		"resources.read", "prompts.get", "sampling.create",
-	}
+// Roles returns the roles that every project has.
+func Roles() []Role {
+	return []Role{CodeWriter, TestRunner, NetworkRunner, SecretsReader, Admin}
 }
 
-// Roles returns the roles that every project has.
-func Roles() []string {
-	return []string{"code_writer", "test_runner", "network_runner", "secrets_reader", "admin"}
-}
+// Label is the id of a Label entity.
+type Label string
+
+// The labels that every project has.
+const (
+	Secret    Label = "secret"
+	Writable  Label = "writable"
+	Protected Label = "protected"
+	Knotrust  Label = "knotrust"
+)
 
 // Labels returns the labels that every project has.
-func Labels() []string { return []string{"secret", "writable", "protected", "knotrust"} }
+func Labels() []Label { return []Label{Secret, Writable, Protected, Knotrust} }
 
-// Group returns the group that an action is in, or "".
-func Group(action string) string {
-	switch {
-	case strings.Contains(action, "/"):
-		return ToolsCall
-	case strings.HasPrefix(action, ShellRun+"."):
-		return ShellRun
+// Strings returns typed names as stored formats hold them.
+func Strings[Name ~string](names []Name) []string { return convert[string](names) }
+
+// Typed returns the names that a stored format or a command line holds.
+func Typed[Name ~string](texts []string) []Name { return convert[Name](texts) }
+
+func convert[To, From ~string](from []From) []To {
+	if from == nil {
+		return nil
 	}
-	return ""
-}
-
-// OnFiles reports whether an action's resource is a Path.
-func OnFiles(action string) bool {
-	return action == "repo.read.files" || action == "repo.write.files" || action == "secrets.read"
-}
-
-// LiteralGlob returns the glob that matches only id.
-func LiteralGlob(id string) string {
-	var glob strings.Builder
-	for _, r := range id {
-		if strings.ContainsRune(`*?[]{}\`, r) {
-			glob.WriteByte('\\')
-		}
-		glob.WriteRune(r)
+	to := make([]To, len(from))
+	for i, name := range from {
+		to[i] = To(name)
 	}
-	return glob.String()
-}
-
-// GlobStart returns text that every id that the glob matches starts with.
-func GlobStart(glob string) string {
-	if i := strings.IndexAny(glob, `*?[{\`); i >= 0 {
-		return strings.TrimSuffix(glob[:i], "/") // "src/**" matches "src"
-	}
-	return glob
+	return to
 }

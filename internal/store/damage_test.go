@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/knotrust/knotrust/audit"
+	"github.com/knotrust/knotrust/internal/state"
 	"github.com/knotrust/knotrust/internal/store"
 	"github.com/knotrust/knotrust/internal/store/storetest"
 )
@@ -36,13 +37,13 @@ func edit(t *testing.T, path string, change func([]byte) []byte) {
 func dropLastLine(text []byte) []byte { return text[:bytes.LastIndexByte(text[:len(text)-1], '\n')+1] }
 
 // used returns a closed log of 105 records, whose last two spend and revoke grants.
-func used(t *testing.T, opts store.Options) *store.State {
+func used(t *testing.T, opts store.Options) *state.State {
 	s := open(t, opts)
 	storetest.Append(t, s, grant("spent"), grant("revoked"), &audit.Record{Kind: audit.KindTrust, Workspace: "/w", Digest: "d"})
 	addDecisions(t, s, 100)
 	must(t, s.Update(t.Context(), spend("spent", 1, new(bool))))
 	storetest.Append(t, s, &audit.Record{Kind: audit.KindRevoke, ID: "revoked"})
-	final := state(t, s)
+	final := folded(t, s)
 	must(t, s.Close())
 	return final
 }
@@ -52,7 +53,7 @@ func TestFilesArePrivateAndReadersMakeNone(t *testing.T) {
 	reader := opts
 	reader.ReadOnly = true
 	s := open(t, reader)
-	state(t, s)
+	folded(t, s)
 	must(t, s.Close())
 	if _, err := os.Stat(filepath.Dir(opts.Dir)); !errors.Is(err, fs.ErrNotExist) {
 		t.Fatalf("after a reader: %v", err)
@@ -74,22 +75,22 @@ func TestSnapshotIsOnlyACache(t *testing.T) {
 	good, err := os.ReadFile(path)
 	must(t, err)
 	opts.ReadOnly = true
-	equal(t, "with it", want, state(t, open(t, opts)))
+	equal(t, "with it", want, folded(t, open(t, opts)))
 	for i := 0; i < len(good); i += 23 {
 		flipped := bytes.Clone(good)
 		flipped[i] ^= 1
 		for _, bad := range [][]byte{flipped, good[:i]} {
 			must(t, os.WriteFile(path, bad, 0o600))
-			equal(t, fmt.Sprint("damaged at byte ", i), want, state(t, open(t, opts)))
+			equal(t, fmt.Sprint("damaged at byte ", i), want, folded(t, open(t, opts)))
 		}
 	}
 	must(t, os.Remove(path))
-	equal(t, "without it", want, state(t, open(t, opts)))
+	equal(t, "without it", want, folded(t, open(t, opts)))
 
 	// With it, a cold start does not look at old records.
 	must(t, os.WriteFile(path, good, 0o600))
 	must(t, os.Remove(segments(t, opts)[0]))
-	equal(t, "with it alone", want, state(t, open(t, opts)))
+	equal(t, "with it alone", want, folded(t, open(t, opts)))
 }
 
 func TestTornLine(t *testing.T) {
@@ -98,7 +99,7 @@ func TestTornLine(t *testing.T) {
 			opts := inFiles(t)
 			running := open(t, opts)
 			addDecisions(t, running, before)
-			torn := fmt.Appendf(nil, `{"v":1,"seq":%d,"prev":"%s","message":"%030000d`, before+1, state(t, running).Head, 0)[:size]
+			torn := fmt.Appendf(nil, `{"v":1,"seq":%d,"prev":"%s","message":"%030000d`, before+1, folded(t, running).Head, 0)[:size]
 			path := filepath.Join(opts.Dir, "log", fmt.Sprintf("%020d.jsonl", before+1))
 			if before > 0 {
 				if text, _ := os.ReadFile(lastSegment(t, opts)); len(text) < 20<<10 {
@@ -133,7 +134,7 @@ func TestLogAsAnEditorSavesIt(t *testing.T) {
 			want := used(t, opts)
 			other := open(t, opts)
 			edit(t, lastSegment(t, opts), change)
-			equal(t, "state", want, state(t, other))
+			equal(t, "state", want, folded(t, other))
 			s := open(t, opts)
 			addDecisions(t, s, 2)
 			addDecisions(t, other, 1)
@@ -185,7 +186,7 @@ func TestDamageDeniesUntilRecovered(t *testing.T) {
 			opts := inFiles(t)
 			used(t, opts)
 			running := open(t, opts)
-			state(t, running)
+			folded(t, running)
 			tc.damage(t, opts)
 			before := everyLine(opts.Dir)
 			wantError(t, add(t, running, grant("g")), tc.want)
@@ -232,7 +233,7 @@ func recovers(t *testing.T, opts store.Options, running *store.Store, sound uint
 	equal(t, "record", "recovery reset dev", fmt.Sprint(r.Kind, " ", r.Event, " ", r.By))
 	for _, each := range []*store.Store{running, s, open(t, opts)} {
 		addDecisions(t, each, 1)
-		after := state(t, each)
+		after := folded(t, each)
 		for id, g := range after.Grants {
 			if g.Dead == "" {
 				t.Errorf("the grant %q lives", id)
@@ -266,8 +267,8 @@ func TestClockSetBack(t *testing.T) {
 			r.Time, r.Spent = now.Add(shift), []string{"g"}
 			storetest.Append(t, s, r)
 		}
-		equal(t, "uses", 3, state(t, s).Grants["g"].Used)
-		equal(t, "state", state(t, s), state(t, open(t, opts)))
+		equal(t, "uses", 3, folded(t, s).Grants["g"].Used)
+		equal(t, "state", folded(t, s), folded(t, open(t, opts)))
 		equal(t, "size", 4, verified(t, s))
 	})
 }
@@ -312,7 +313,7 @@ func FuzzLog(f *testing.F) {
 			wantError(t, err, "later knotrust")
 			return
 		}
-		equal(t, "size", state(t, open(t, opts)).Seq, verified(t, s))
+		equal(t, "size", folded(t, open(t, opts)).Seq, verified(t, s))
 	})
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/chain"
+	"github.com/knotrust/knotrust/internal/state"
 )
 
 // maxLockedFold is the most records folded while other writers wait.
@@ -77,7 +78,7 @@ func (s *Store) catchUp(ctx context.Context) (torn []byte, err error) {
 	} else if err == nil && (end.unread || end.Seq > s.state.Seq) {
 		err = s.fold(ctx, math.MaxUint64) // under the lock, nothing may follow end
 	}
-	if err == nil && s.state.mark() != end.mark {
+	if err == nil && markOf(s.state) != end.mark {
 		err = damaged("its records lead to number %d, but it ends with another, numbered %d", s.state.Seq, end.Seq)
 	}
 	return end.torn, err
@@ -123,7 +124,7 @@ type evidence struct {
 // load starts from the snapshot, if there is a sound one, provided that the log
 // still holds all that it is known to have held.
 func (s *Store) load(ctx context.Context) error {
-	state, known, err := s.saved(ctx)
+	st, known, err := s.saved(ctx)
 	if err != nil {
 		return err
 	}
@@ -135,13 +136,13 @@ func (s *Store) load(ctx context.Context) error {
 			return err
 		}
 	}
-	s.state, s.unsaved = state, 0
+	s.state, s.unsaved = st, 0
 	return nil
 }
 
 // saved reads what is kept beside the log. A blob that is damaged says nothing.
-func (s *Store) saved(ctx context.Context) (*State, []evidence, error) {
-	state := NewState()
+func (s *Store) saved(ctx context.Context) (*state.State, []evidence, error) {
+	st := state.New()
 	var known []evidence
 	for _, name := range []string{snapshotBlob, checkpointBlob, witnessBlob} {
 		data, err := s.log.get(ctx, name)
@@ -153,8 +154,8 @@ func (s *Store) saved(ctx context.Context) (*State, []evidence, error) {
 		var at mark
 		switch name {
 		case snapshotBlob:
-			if read, err := decodeSnapshot(data); err == nil {
-				state, at = read, read.mark()
+			if read, err := state.Decode(data); err == nil {
+				st, at = read, markOf(read)
 			}
 		case checkpointBlob:
 			at = claimedMark(data)
@@ -163,7 +164,7 @@ func (s *Store) saved(ctx context.Context) (*State, []evidence, error) {
 		}
 		known = append(known, evidence{at, name})
 	}
-	return state, known, nil
+	return st, known, nil
 }
 
 // Known returns, as unsigned checkpoints, the places that the log is known to

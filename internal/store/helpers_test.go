@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/knotrust/knotrust/audit"
+	"github.com/knotrust/knotrust/internal/state"
 	"github.com/knotrust/knotrust/internal/store"
 	"github.com/knotrust/knotrust/internal/store/storetest"
 	"github.com/knotrust/knotrust/internal/testenv"
@@ -93,7 +94,7 @@ func open(t testing.TB, opts store.Options) *store.Store {
 }
 
 func add(t testing.TB, s *store.Store, records ...*audit.Record) error {
-	return s.Update(t.Context(), func(*store.State) ([]*audit.Record, error) { return records, nil })
+	return s.Update(t.Context(), func(*state.State) ([]*audit.Record, error) { return records, nil })
 }
 
 func addDecisions(t testing.TB, s *store.Store, n int) {
@@ -104,10 +105,10 @@ func addDecisions(t testing.TB, s *store.Store, n int) {
 }
 
 // state returns a copy of the store's state.
-func state(t testing.TB, s *store.Store) *store.State {
+func folded(t testing.TB, s *store.Store) *state.State {
 	t.Helper()
-	copied := new(store.State)
-	must(t, s.View(t.Context(), func(state *store.State) error {
+	copied := new(state.State)
+	must(t, s.View(t.Context(), func(state *state.State) error {
 		data, err := state.MarshalBinary()
 		return errors.Join(err, copied.UnmarshalBinary(data))
 	}))
@@ -139,8 +140,8 @@ func grant(id string) *audit.Record {
 }
 
 // spend uses the grant if it has been used less than limit times.
-func spend(id string, limit int, spent *bool) func(*store.State) ([]*audit.Record, error) {
-	return func(state *store.State) ([]*audit.Record, error) {
+func spend(id string, limit int, spent *bool) func(*state.State) ([]*audit.Record, error) {
+	return func(state *state.State) ([]*audit.Record, error) {
 		r, g := storetest.Decision(0), state.Grants[id]
 		if *spent = g != nil && g.Dead == "" && g.Used < limit; *spent {
 			r.Spent = []string{id}

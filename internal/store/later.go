@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/knotrust/knotrust/audit"
+	"github.com/knotrust/knotrust/internal/state"
 )
 
 const (
@@ -66,7 +67,7 @@ func (s *Store) flush() error {
 	if idle {
 		return nil
 	}
-	return s.runSynced(&job{ctx: context.Background(), durable: s.opts.SyncAll, fn: func(*State) ([]*audit.Record, error) { return nil, nil }})
+	return s.runSynced(&job{ctx: context.Background(), durable: s.opts.SyncAll, fn: func(*state.State) ([]*audit.Record, error) { return nil, nil }})
 }
 
 func (s *Store) takeLater() []*audit.Record {

@@ -12,6 +12,7 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/knotrust/knotrust/audit"
+	"github.com/knotrust/knotrust/internal/state"
 	"github.com/knotrust/knotrust/internal/store"
 	"github.com/knotrust/knotrust/internal/store/storetest"
 	"github.com/knotrust/knotrust/internal/testenv"
@@ -40,7 +41,7 @@ func TestMigrations(t *testing.T) {
 	opts := newDatabase(t)
 	reader := opts
 	reader.ReadOnly = true
-	equal(t, "no tables yet", 0, state(t, open(t, reader)).Seq)
+	equal(t, "no tables yet", 0, folded(t, open(t, reader)).Seq)
 	equal(t, "tables after a reader", 0, sql(t, opts.URL, `SELECT count(*) FROM pg_tables WHERE tablename LIKE 'knotrust%'`))
 	var wg sync.WaitGroup
 	for range 4 {
@@ -61,7 +62,7 @@ func TestWaitingUpdatesShareATransaction(t *testing.T) {
 	opts := inPostgres(t)
 	s := open(t, opts)
 	var wg sync.WaitGroup
-	must(t, s.View(t.Context(), func(*store.State) error {
+	must(t, s.View(t.Context(), func(*state.State) error {
 		for i := range 64 {
 			wg.Go(func() {
 				if err := add(t, s, storetest.Decision(i)); err != nil {
@@ -102,7 +103,7 @@ func TestDatabaseCrashLosesNothing(t *testing.T) {
 	}
 	eventually(t, "calls flow", func() bool { return count.Load() > 100 })
 	server.Stop(t)
-	failures := []error{add(t, stores[0], grant("x")), add(t, open(t, opts), grant("x")), stores[1].View(ctx, func(*store.State) error { return nil })}
+	failures := []error{add(t, stores[0], grant("x")), add(t, open(t, opts), grant("x")), stores[1].View(ctx, func(*state.State) error { return nil })}
 	server.Start(t)
 	atStart := count.Load()
 	eventually(t, "calls flow again", func() bool { return count.Load() > atStart+100 })
@@ -121,7 +122,7 @@ func TestDatabaseCrashLosesNothing(t *testing.T) {
 		t.Errorf("record %v was acknowledged, and is not in the log", id)
 	}
 	for _, s := range append(stores, idle) {
-		equal(t, "uses", len(all), state(t, s).Grants["g"].Used)
+		equal(t, "uses", len(all), folded(t, s).Grants["g"].Used)
 	}
 	equal(t, "size", len(all)+1, int(verified(t, idle)))
 }
@@ -165,7 +166,7 @@ func TestDamagedTablesDenyUntilRecovered(t *testing.T) {
 		opts.Key = nil
 		running := open(t, opts)
 		storetest.Append(t, running, grant("g"))
-		backup := state(t, running)
+		backup := folded(t, running)
 		must(t, running.Update(t.Context(), spend("g", 1, new(bool))))
 		sql(t, opts.URL, `DELETE FROM knotrust_records WHERE project = $1 AND seq > 1`, opts.Project)
 		sql(t, opts.URL, `UPDATE knotrust_heads SET size = 1, head = $2 WHERE project = $1`, opts.Project, backup.Head)

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/knotrust/knotrust/audit"
+	"github.com/knotrust/knotrust/internal/state"
 	"github.com/knotrust/knotrust/internal/store"
 	"github.com/knotrust/knotrust/internal/store/storetest"
 )
@@ -41,7 +42,7 @@ func child(role string) {
 		for i := 0; err == nil; i++ {
 			var spent bool
 			var r *audit.Record
-			err = s.Update(ctx, func(state *store.State) ([]*audit.Record, error) {
+			err = s.Update(ctx, func(state *state.State) ([]*audit.Record, error) {
 				records, _ := spend("g", 40, &spent)(state)
 				r = records[0]
 				r.ID, r.Message = fmt.Sprint(os.Getpid(), "-", i), strings.Repeat("x", i%8*1500)
@@ -57,7 +58,7 @@ func child(role string) {
 			fmt.Println("spent")
 		}
 	case "hold":
-		err = s.View(ctx, func(*store.State) error {
+		err = s.View(ctx, func(*state.State) error {
 			fmt.Println("holding")
 			time.Sleep(time.Hour)
 			return nil
@@ -76,7 +77,7 @@ func child(role string) {
 		s.Later(&audit.Record{Kind: audit.KindResult, Message: strings.Repeat("x", 5000)})
 		_ = s.Update(ctx, spend("g", 1000, new(bool)))
 		_ = syscall.Setrlimit(syscall.RLIMIT_FSIZE, &room)
-		err = s.View(ctx, func(state *store.State) error { report.Used = state.Grants["g"].Used; return nil })
+		err = s.View(ctx, func(state *state.State) error { report.Used = state.Grants["g"].Used; return nil })
 		_ = json.NewEncoder(os.Stdout).Encode(report)
 	}
 	if err != nil {
@@ -181,7 +182,7 @@ func TestStuckLockHolder(t *testing.T) {
 			wantError(t, err, "has held the lock")
 		}
 		opts.ReadOnly = true
-		equal(t, "a reader's size", 1, state(t, open(t, opts)).Seq)
+		equal(t, "a reader's size", 1, folded(t, open(t, opts)).Seq)
 		must(t, holder.Process.Kill())
 		_ = holder.Wait()
 		addDecisions(t, hasty, 1)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/chain"
+	"github.com/knotrust/knotrust/internal/state"
 )
 
 // Damage is what is wrong with a log.
@@ -72,7 +73,7 @@ func (s *Store) diagnose(ctx context.Context) (*Damage, error) {
 	if _, later := errors.AsType[*chain.VersionError](cause); later {
 		return nil, cause
 	}
-	s.state = NewState()
+	s.state = state.New()
 	err = s.fold(ctx, sound)
 	if err == nil && cause == nil {
 		defer s.log.unlock(ctx)
@@ -106,11 +107,11 @@ func (s *Store) reset(ctx context.Context, found *Damage, by string) error {
 	}
 	s.out.reset()
 	err := s.stage(&audit.Record{
-		Kind: audit.KindRecovery, Event: Reset, By: by,
+		Kind: audit.KindRecovery, Event: state.Reset, By: by,
 		Message: fmt.Sprintf("%s; what followed record %d was set aside in %s, and all grants, approvals and trust ended", found.Cause, found.Sound, found.Aside),
 	})
 	if err == nil {
-		err = s.log.cut(ctx, found.Sound, found.Aside, s.out.Bytes(), s.state.mark())
+		err = s.log.cut(ctx, found.Sound, found.Aside, s.out.Bytes(), markOf(s.state))
 	}
 	// Until these are gone, every process still refuses.
 	for _, name := range beside {

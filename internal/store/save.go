@@ -11,6 +11,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/knotrust/knotrust/audit"
+	"github.com/knotrust/knotrust/internal/keys"
+	"github.com/knotrust/knotrust/internal/state"
 )
 
 // What is kept beside the log.
@@ -85,10 +87,10 @@ func (s *Store) save(ctx context.Context) {
 		defer v.mu.Unlock()
 		v.due = false
 	}
-	err := s.View(ctx, func(state *State) (err error) {
+	err := s.View(ctx, func(st *state.State) (err error) {
 		rearm()
-		if at = state.mark(); s.unsaved >= snapshotAfter {
-			snapshot, err = encodeSnapshot(state)
+		if at = markOf(st); s.unsaved >= snapshotAfter {
+			snapshot, err = state.Encode(st)
 			s.unsaved = 0
 		}
 		return err
@@ -125,7 +127,7 @@ func (s *Store) sign(at mark, key crypto.Signer) (string, error) {
 
 // synced returns the log's present size and head, once all up to there is on disk.
 func (s *Store) synced(ctx context.Context) (at mark, err error) {
-	if err := s.View(ctx, func(state *State) error { at = state.mark(); return nil }); err != nil {
+	if err := s.View(ctx, func(st *state.State) error { at = markOf(st); return nil }); err != nil {
 		return at, err
 	}
 	return at, s.log.sync()
@@ -156,7 +158,7 @@ func (s *Store) LastCheckpoint(ctx context.Context) (token string, err error) {
 
 // claimedMark reads a checkpoint without checking its signature. That is safe
 // here, where a checkpoint can only make us refuse.
-func claimedMark(token []byte) mark { return jsonMark(claims(string(token))) }
+func claimedMark(token []byte) mark { return jsonMark(keys.UnverifiedPayload(string(token))) }
 
 func jsonMark(data []byte) (at mark) {
 	if json.Unmarshal(data, &at) != nil {

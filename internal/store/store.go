@@ -1,4 +1,4 @@
-// Package store keeps a project's audit log and the [State] that it folds to.
+// Package store keeps a project's audit log and the [state.State] that it folds to.
 //
 // A [Store] does the chaining, folding, batching and snapshots. A backend only
 // holds lines and blobs: in files, in PostgreSQL, or in memory.
@@ -15,6 +15,7 @@ import (
 
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/chain"
+	"github.com/knotrust/knotrust/internal/state"
 )
 
 // Options say where a log is.
@@ -96,7 +97,7 @@ type Store struct {
 	saver   saver
 
 	// The rest belongs to whichever goroutine leads.
-	state *State // nil until loaded, and after a failed commit
+	state *state.State // nil until loaded, and after a failed commit
 	// seen is the furthest that the log is known to have reached, as of seenReset.
 	seen      mark
 	seenReset time.Time
@@ -128,28 +129,28 @@ func Open(ctx context.Context, opts Options) (*Store, error) {
 }
 
 // Memory returns an empty store that lives and ends with this process.
-func Memory() *Store { return inMemory(NewState()) }
+func Memory() *Store { return inMemory(state.New()) }
 
-func inMemory(state *State) *Store {
-	return &Store{log: newMemory(state.mark()), state: state, saver: saver{off: true}}
+func inMemory(st *state.State) *Store {
+	return &Store{log: newMemory(markOf(st)), state: st, saver: saver{off: true}}
 }
 
 // Fork returns an in-memory copy of the state, for dry runs. Its log holds only
 // the records added to it.
 func (s *Store) Fork(ctx context.Context) (*Store, error) {
 	var data []byte
-	err := s.View(ctx, func(state *State) (err error) {
-		data, err = encodeSnapshot(state)
+	err := s.View(ctx, func(st *state.State) (err error) {
+		data, err = state.Encode(st)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	state, err := decodeSnapshot(data)
+	st, err := state.Decode(data)
 	if err != nil {
 		return nil, err
 	}
-	return inMemory(state), nil
+	return inMemory(st), nil
 }
 
 // Close writes what [Store.Later] holds, and a snapshot and checkpoint if due.
@@ -171,4 +172,4 @@ func (s *Store) Close() error {
 	return errors.Join(err, closing)
 }
 
-func (s *State) mark() mark { return mark{s.Seq, s.Head} }
+func markOf(st *state.State) mark { return mark{st.Seq, st.Head} }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/keys"
+	"github.com/knotrust/knotrust/internal/state"
 	"github.com/knotrust/knotrust/internal/store"
 	"github.com/knotrust/knotrust/internal/store/storetest"
 )
@@ -67,18 +68,18 @@ func TestReadFromAnyRecord(t *testing.T) {
 func TestUpdateIsAllOrNothing(t *testing.T) {
 	eachBackend(t, func(t *testing.T, s *store.Store) {
 		addDecisions(t, s, 1)
-		before := state(t, s)
+		before := folded(t, s)
 		refused := errors.New("no")
-		wantError(t, s.Update(t.Context(), func(*store.State) ([]*audit.Record, error) { return []*audit.Record{grant("g")}, refused }), "no")
+		wantError(t, s.Update(t.Context(), func(*state.State) ([]*audit.Record, error) { return []*audit.Record{grant("g")}, refused }), "no")
 		wantError(t, add(t, s, grant("g"), &audit.Record{Kind: audit.KindDecision, Arguments: []byte(`{"a":`)}), "decision cannot be recorded")
 		ctx, cancel := context.WithCancel(t.Context())
 		cancel()
 		wantError(t, s.Update(ctx, spend("g", 1, new(bool))), "context canceled")
 		func() {
 			defer func() { equal[any](t, "panic", "boom", recover()) }()
-			_ = s.View(t.Context(), func(*store.State) error { panic("boom") })
+			_ = s.View(t.Context(), func(*state.State) error { panic("boom") })
 		}()
-		equal(t, "state", before, state(t, s))
+		equal(t, "state", before, folded(t, s))
 		addDecisions(t, s, 1)
 		equal(t, "size", 2, verified(t, s))
 		must(t, s.Close())
@@ -108,8 +109,8 @@ func TestRacersSpendExactlyTheUses(t *testing.T) {
 		equal(t, "uses", 25, uses.Load())
 		equal(t, "size", 641, verified(t, stores[1]))
 		storetest.Append(t, stores[2], &audit.Record{Kind: audit.KindRevoke, ID: "g"})
-		equal(t, "the very next look", "revoked", state(t, stores[0]).Grants["g"].Dead)
-		equal(t, "state", state(t, stores[0]), state(t, open(t, opts)))
+		equal(t, "the very next look", "revoked", folded(t, stores[0]).Grants["g"].Dead)
+		equal(t, "state", folded(t, stores[0]), folded(t, open(t, opts)))
 	})
 }
 
@@ -118,7 +119,7 @@ func TestInvalidTextFoldsAlikeEverywhere(t *testing.T) {
 		s, r := open(t, opts), storetest.Decision(0)
 		r.Agent, r.Arguments = "caf\xe9", []byte(`{"a":"\ud800","a":"`+"\xff"+`"}`)
 		storetest.Append(t, s, r)
-		equal(t, "state", state(t, s), state(t, open(t, opts)))
+		equal(t, "state", folded(t, s), folded(t, open(t, opts)))
 		equal(t, "size", 1, verified(t, s))
 	})
 }
@@ -144,13 +145,13 @@ func TestLater(t *testing.T) {
 func TestForkChangesNothing(t *testing.T) {
 	eachBackend(t, func(t *testing.T, s *store.Store) {
 		storetest.Append(t, s, grant("g"), storetest.Decision(0))
-		before := state(t, s)
+		before := folded(t, s)
 		fork, err := s.Fork(t.Context())
 		must(t, err)
-		equal(t, "fork", before, state(t, fork))
+		equal(t, "fork", before, folded(t, fork))
 		must(t, fork.Update(t.Context(), spend("g", 1, new(bool))))
-		equal(t, "uses in the fork", 1, state(t, fork).Grants["g"].Used)
-		equal(t, "original", before, state(t, s))
+		equal(t, "uses in the fork", 1, folded(t, fork).Grants["g"].Used)
+		equal(t, "original", before, folded(t, s))
 		var seqs []uint64
 		for r, err := range fork.Backward(t.Context()) {
 			must(t, err)
@@ -186,13 +187,13 @@ func TestReadOnly(t *testing.T) {
 		writer := open(t, opts)
 		opts.ReadOnly = true
 		s := open(t, opts)
-		equal(t, "a missing log", state(t, store.Memory()), state(t, s))
+		equal(t, "a missing log", folded(t, store.Memory()), folded(t, s))
 		equal(t, "its size", 0, verified(t, s))
 		wantError(t, add(t, s, grant("g")), "read-only")
 		wantError(t, s.Keep(t.Context(), "a", nil, time.Time{}), "read-only")
 		for range 3 {
 			addDecisions(t, writer, 20)
-			equal(t, "state", state(t, writer), state(t, s))
+			equal(t, "state", folded(t, writer), folded(t, s))
 		}
 	})
 }
@@ -212,7 +213,7 @@ func TestAutomaticCheckpoints(t *testing.T) {
 		storetest.Append(t, s, grant("g"))
 		must(t, s.Close())
 		c := last()
-		equal(t, "checkpoint", audit.Checkpoint{Project: opts.Project, Size: 101, Head: state(t, other).Head, Time: c.Time}, c)
+		equal(t, "checkpoint", audit.Checkpoint{Project: opts.Project, Size: 101, Head: folded(t, other).Head, Time: c.Time}, c)
 		equal(t, "size", 101, verified(t, other, c))
 	})
 }
@@ -223,7 +224,7 @@ func TestLongBacklog(t *testing.T) {
 		addDecisions(t, s, 1)
 		storetest.Fill(t, opts, 5000)
 		addDecisions(t, s, 1)
-		equal(t, "history", 5002, state(t, s).History.Counts("coder", "", time.Now())["repo.read.files"])
+		equal(t, "history", 5002, folded(t, s).History.Counts("coder", "", time.Now())["repo.read.files"])
 		equal(t, "size", 5002, verified(t, s))
 	})
 }

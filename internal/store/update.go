@@ -9,6 +9,7 @@ import (
 
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/chain"
+	"github.com/knotrust/knotrust/internal/state"
 )
 
 const (
@@ -24,7 +25,7 @@ var errAborted = errors.New("the update was abandoned, because another in its ba
 // lock once and does the work of all who wait, so that they share one commit.
 type job struct {
 	ctx context.Context
-	fn  func(*State) ([]*audit.Record, error)
+	fn  func(*state.State) ([]*audit.Record, error)
 	// alone, if set, runs instead: in a turn of its own, with no lock taken.
 	alone func() error
 
@@ -40,7 +41,7 @@ type job struct {
 //
 // Calls of fn never overlap, but may run on another caller's goroutine. fn must
 // not keep or change the state, nor call the store.
-func (s *Store) Update(ctx context.Context, fn func(*State) ([]*audit.Record, error)) error {
+func (s *Store) Update(ctx context.Context, fn func(*state.State) ([]*audit.Record, error)) error {
 	if s.opts.ReadOnly {
 		return errReadOnly
 	}
@@ -58,8 +59,8 @@ func (s *Store) runSynced(j *job) error {
 }
 
 // View is [Store.Update] with nothing to append.
-func (s *Store) View(ctx context.Context, fn func(*State) error) error {
-	return s.run(&job{ctx: ctx, fn: func(state *State) ([]*audit.Record, error) { return nil, fn(state) }})
+func (s *Store) View(ctx context.Context, fn func(*state.State) error) error {
+	return s.run(&job{ctx: ctx, fn: func(st *state.State) ([]*audit.Record, error) { return nil, fn(st) }})
 }
 
 func (s *Store) run(j *job) error {
@@ -167,20 +168,20 @@ func (s *Store) write(ctx context.Context, batch []*job, torn []byte) error {
 		}
 	}
 	if lines := s.out.Bytes(); len(lines) > 0 {
-		if err := s.log.commit(ctx, lines, first, s.state.mark()); err != nil {
+		if err := s.log.commit(ctx, lines, first, markOf(s.state)); err != nil {
 			return fmt.Errorf("writing the audit log: %w", err)
 		}
 		s.unsaved += len(lines)
 	}
 	committed = true
-	s.seen, s.seenReset = s.state.mark(), s.state.Reset
+	s.seen, s.seenReset = markOf(s.state), s.state.Reset
 	s.saveSoon(authority)
 	return nil
 }
 
 // stage chains the records onto the state and the output: all, or none.
 func (s *Store) stage(records ...*audit.Record) error {
-	end, undo := s.state.mark(), s.out.Len()
+	end, undo := markOf(s.state), s.out.Len()
 	written := make([]*audit.Record, len(records))
 	for i, r := range records {
 		if r.Time.IsZero() {

@@ -70,7 +70,7 @@ func uid(kind types.EntityType, id string) types.EntityUID {
 // build writes out one request of a call with all its entities.
 func build(call *entities.Resolved, req *entities.Request, s standing, done ...types.Value) request {
 	r := request{Entities: types.EntityMap{}}
-	r.Principal, r.Action, r.Resource = uid("Agent", "coder"), uid("Action", req.Action), req.Resource
+	r.Principal, r.Action, r.Resource = uid("Agent", "coder"), uid("Action", string(req.Action)), req.Resource
 	for todo := []types.EntityUID{req.Resource, call.Tool}; len(todo) > 0; todo = todo[1:] {
 		if entity, ok := req.Get(todo[0]); ok && r.Entities[todo[0]].UID.IsZero() {
 			if entity.UID.Type == "Path" && entity.UID != req.Resource { // an ancestor goes without, which the schema has no way to say
@@ -81,8 +81,8 @@ func build(call *entities.Resolved, req *entities.Request, s standing, done ...t
 		}
 	}
 	action := types.Entity{UID: r.Action}
-	if group := model.Group(req.Action); group != "" {
-		action.Parents = types.NewEntityUIDSet(uid("Action", group))
+	if group := model.Action(req.Action).Group(); group != "" {
+		action.Parents = types.NewEntityUIDSet(uid("Action", string(group)))
 	}
 	var roles []types.EntityUID
 	for _, role := range s.roles {
@@ -101,7 +101,7 @@ func build(call *entities.Resolved, req *entities.Request, s standing, done ...t
 		"tool": call.Tool, "task_id": types.String("T-1"), "now": types.NewDatetimeFromMillis(1e12),
 		"history": types.NewRecord(types.RecordMap{"actions": types.NewSet(done...), "count": types.Long(0)}),
 	}
-	if model.Group(req.Action) == model.ToolsCall {
+	if model.Action(req.Action).IsTool() {
 		context["input"] = call.Input
 	}
 	r.Context = types.NewRecord(context)

@@ -34,7 +34,7 @@ func TestStarterPolicyAgrees(t *testing.T) {
 	t.Parallel()
 	w := testenv.Bare(t)
 	project := must(config.BuildIn(config.StarterFiles(w.Dir), w.State))
-	standings := []standing{{}, {roles: project.Profiles["edit"]}, {roles: model.Roles()}}
+	standings := []standing{{}, {roles: project.Profiles["edit"]}, {roles: model.Strings(model.Roles())}}
 	for _, s := range standings[:2] {
 		standings = append(standings, standing{roles: s.roles, granted: true}, standing{roles: s.roles, approved: true}, standing{roles: s.roles, task: true})
 	}
@@ -52,12 +52,12 @@ func TestStarterPolicyAgrees(t *testing.T) {
 			continue // bad input never reaches a policy
 		}
 		for _, req := range resolved.Requests {
-			key := [2]string{req.Action, req.Resource.String()}
+			key := [2]string{string(req.Action), req.Resource.String()}
 			if seen[key] {
 				continue
 			}
 			seen[key] = true
-			if model.Group(req.Action) == model.ToolsCall {
+			if model.Action(req.Action).IsTool() {
 				tools = append(tools, schema.Tool{Server: call.Server, Name: call.Tool})
 			}
 			q.Requests = append(q.Requests, variants(resolved, &req, standings)...)

@@ -119,7 +119,7 @@ func TestTheGateConfirmsWidenings(t *testing.T) {
 	var got []string
 	for _, c := range testenv.Lines[prove.Change](t, out.Stdout) {
 		for _, w := range c.Widenings {
-			got = append(got, c.Action+" "+string(w.From+" "+w.To))
+			got = append(got, string(c.Action)+" "+string(w.From+" "+w.To))
 			if from, to := try(t, before, w.Example), try(t, after, w.Example); from != w.From || to != w.To {
 				t.Errorf("%s: want %s then %s, got %s then %s", w.Example.Check, w.From, w.To, from, to)
 			}

@@ -2,6 +2,8 @@
 // and labelled. Shell lines and tool maps both produce a [Set].
 package effect
 
+import "github.com/knotrust/knotrust/internal/model"
+
 // Max is the most effects that one call may have.
 const Max = 10_000
 
@@ -18,7 +20,7 @@ type Set struct {
 // not be resolved.
 type Command struct {
 	// Action is one of the four shell.run capabilities.
-	Action string
+	Action model.Action
 	// Class is "inspect", "files", "vcs", "test", "build", "lint", "network",
 	// "other", or a class that the user's table names.
 	Class string
@@ -76,6 +78,6 @@ type Tree struct {
 // Repo is an action on a hosted repository: git.push, github.create_pr,
 // github.merge_pr, remote.read or remote.write.
 type Repo struct {
-	Action            string
+	Action            model.Action
 	Host, Owner, Name string
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/knotrust/knotrust/entities/internal/effect"
+	"github.com/knotrust/knotrust/internal/model"
 )
 
 // Repository is a checkout.
@@ -124,7 +125,7 @@ func Push(dir, remote, branch string, force bool) (repo effect.Repo, plain bool)
 	} else if _, err := os.Lstat(filepath.Join(r.Top, remote)); len(urls) > 1 || remote != "origin" || err == nil {
 		return effect.Repo{}, false // git takes what is no remote for a path or a URL
 	}
-	repo.Action = "git.push"
+	repo.Action = model.Push
 	if force || c.redirects(remote) {
 		return repo, false
 	}

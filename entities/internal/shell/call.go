@@ -7,14 +7,10 @@ import (
 	"strings"
 
 	"github.com/knotrust/knotrust/entities/internal/effect"
+	"github.com/knotrust/knotrust/internal/model"
 )
 
 const (
-	actionLocal   = "shell.run.local"
-	actionTests   = "shell.run.tests"
-	actionNetwork = "shell.run.networked_command"
-	actionOther   = "shell.run.other"
-
 	classInspect = "inspect"
 	classFiles   = "files"
 	classVCS     = "vcs"
@@ -199,14 +195,14 @@ func (c *call) emit() {
 	if c.why != "" {
 		c.command(unresolved(words, c.why))
 	}
-	action := actionLocal
+	action := model.RunLocal
 	switch c.class {
 	case "", classOther:
 		return
 	case classTest, classBuild, classLint:
-		action = actionTests
+		action = model.RunTests
 	case classNetwork:
-		action = actionNetwork
+		action = model.RunNetworked
 	}
 	// A wrapper is named without the command that it runs, which is judged itself.
 	words = words[:max(1, len(words)-c.hidden)]

@@ -7,6 +7,7 @@ import (
 
 	"github.com/knotrust/knotrust/entities/internal/effect"
 	"github.com/knotrust/knotrust/entities/internal/gitrepo"
+	"github.com/knotrust/knotrust/internal/model"
 )
 
 func (c *call) fetch(address word) {
@@ -119,8 +120,8 @@ func (c *call) gitURL(address word) {
 	}
 }
 
-func (l *line) repo(action string, repo effect.Repo) {
-	if repo.Action = action; l.fresh("r" + action + " " + repo.Host + "/" + repo.Owner + "/" + repo.Name) {
+func (l *line) repo(action model.Action, repo effect.Repo) {
+	if repo.Action = action; l.fresh("r" + string(action) + " " + repo.Host + "/" + repo.Owner + "/" + repo.Name) {
 		l.set.Repos = append(l.set.Repos, repo)
 	}
 }
@@ -154,7 +155,7 @@ func (c *call) push() {
 		}
 	}
 	c.class = classVCS
-	c.repo("git.push", target)
+	c.repo(model.Push, target)
 }
 
 // github yields the capability of a gh command on its repository.
@@ -197,16 +198,16 @@ func hosted(name string) (effect.Repo, bool) {
 	return gitrepo.Parse("https://" + name)
 }
 
-func (c *call) apiAction() string {
+func (c *call) apiAction() model.Action {
 	methods, fields := c.given("-X --method"), c.given("-f --raw-field -F --field --input")
 	if !slices.ContainsFunc(methods, func(w word) bool { return !w.is("GET") }) && (len(methods) > 0 || len(fields) == 0) {
-		return "remote.read"
+		return model.ReadRemote
 	}
 	switch text := strings.ToLower(strings.Join(texts(slices.Concat(c.operands, fields)), " ")); {
 	case strings.Contains(text, "/merge") || strings.Contains(text, "graphql") && strings.Contains(text, "merge"):
-		return "github.merge_pr"
+		return model.MergePR
 	case strings.Contains(text+" ", "/pulls ") || strings.Contains(text, "createpullrequest"):
-		return "github.create_pr"
+		return model.CreatePR
 	}
-	return "remote.write"
+	return model.WriteRemote
 }

@@ -6,6 +6,7 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/knotrust/knotrust/entities/internal/effect"
+	"github.com/knotrust/knotrust/internal/model"
 )
 
 // fromFile is the text of an unknown input that is no pipe.
@@ -57,7 +58,7 @@ func (l *line) redirect(w world, op syntax.RedirOperator, fd string, target word
 	}
 	switch {
 	case target.kind == exact && (strings.HasPrefix(target.text, "/dev/tcp/") || strings.HasPrefix(target.text, "/dev/udp/")):
-		l.command(effect.Command{Action: actionNetwork, Class: classNetwork, Words: shown})
+		l.command(effect.Command{Action: model.RunNetworked, Class: classNetwork, Words: shown})
 	case (op == syntax.DplOut || op == syntax.DplIn) && target.kind == exact && (target.is("-") || digits(strings.TrimSuffix(target.text, "-"))):
 		// Through /dev/stdout, a file opened for reading could be opened again for writing.
 		if !in(target.text, "1 2 -") {

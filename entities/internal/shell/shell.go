@@ -17,6 +17,7 @@ import (
 
 	"github.com/knotrust/knotrust/entities/internal/effect"
 	"github.com/knotrust/knotrust/entities/internal/gitrepo"
+	"github.com/knotrust/knotrust/internal/model"
 )
 
 // Past these limits a line is refused.
@@ -77,7 +78,7 @@ func unresolved(words []string, why string) effect.Command {
 			}
 		}
 	}
-	return effect.Command{Action: actionOther, Class: classOther, Words: shown, Why: why, Authority: mentionsAuthority(words)}
+	return effect.Command{Action: model.RunOther, Class: classOther, Words: shown, Why: why, Authority: mentionsAuthority(words)}
 }
 
 // isProgram reports whether a word ends the leading assignments.
@@ -130,7 +131,7 @@ func (t *Table) judge(env Env, run func(*line, world)) (effect.Set, error) {
 		return effect.Set{}, l.err
 	}
 	if len(l.set.Commands) == 0 {
-		l.command(effect.Command{Action: actionLocal, Class: classInspect, Words: []string{":"}})
+		l.command(effect.Command{Action: model.RunLocal, Class: classInspect, Words: []string{":"}})
 	}
 	return l.set, nil
 }

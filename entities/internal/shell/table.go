@@ -12,6 +12,7 @@ import (
 
 	"github.com/BurntSushi/toml"
 
+	"github.com/knotrust/knotrust/internal/model"
 	"github.com/knotrust/knotrust/internal/text/suggest"
 )
 
@@ -56,7 +57,7 @@ type definition struct {
 	// Code names the special case in [call.special].
 	Code string `toml:"code"`
 	// Repo is the action on the hosted repository.
-	Repo string `toml:"repo"`
+	Repo model.Action `toml:"repo"`
 	// Changes is "checkout" for a git command that changes files or the branch, and
 	// "refs" for one that makes or renames branches and tags.
 	Changes string `toml:"changes"`

@@ -6,13 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/knotrust/knotrust/internal/model"
 	"github.com/knotrust/knotrust/internal/text/suggest"
 )
-
-// RepoActions returns the actions that apply to a hosted repository.
-func RepoActions() []string {
-	return []string{"remote.read", "remote.write", "git.push", "github.create_pr", "github.merge_pr"}
-}
 
 // Check reports each mistake in a map, with its key below the map's table.
 func Check(m Map, report func(key []string, problem string)) {
@@ -33,17 +29,17 @@ func Check(m Map, report func(key []string, problem string)) {
 }
 
 func (e *Effect) problem(tool Tool) string {
-	kinds := []string{e.Read, e.List, e.Write, e.Chdir, e.Patch, e.Fetch, e.Links, e.Shell, e.Script, strings.Join(e.Run, " "), e.Action, e.Ask}
+	kinds := []string{e.Read, e.List, e.Write, e.Chdir, e.Patch, e.Fetch, e.Links, e.Shell, e.Script, strings.Join(e.Run, " "), string(e.Action), e.Ask}
 	first, _, _ := strings.Cut(strings.ReplaceAll(e.subject(), "[]", ""), ".")
 	switch {
 	case len(slices.DeleteFunc(kinds, func(s string) bool { return s == "" })) != 1:
 		return "give exactly one of read, list, write, chdir, patch, fetch, links, shell, script, run, action and ask"
-	case e.Action != "" && !slices.Contains(RepoActions(), e.Action):
-		return fmt.Sprintf("action must be one of %s", strings.Join(RepoActions(), ", "))
+	case e.Action != "" && !e.Action.OnRepos():
+		return "action must be one of remote.read, remote.write, git.push, github.create_pr, github.merge_pr"
 	case e.Repo != "" && (e.Action == "" || strings.Count(e.Repo, "/") != 2):
 		return `repo goes with action, and looks like "github.com/{owner}/{repo}"`
-	case e.Repo == "" && e.Action != "" && !strings.HasPrefix(e.Action, "remote."):
-		return e.Action + " needs a repo"
+	case e.Repo == "" && e.Action != "" && e.Action != model.ReadRemote && e.Action != model.WriteRemote:
+		return string(e.Action) + " needs a repo"
 	case e.Read+e.List+e.Write == "" && (e.Tree || e.Search || e.Glob || e.NoFollow):
 		return "tree, search, glob and no_follow go with read, list or write"
 	case e.InURL != nil && e.Repo == "":

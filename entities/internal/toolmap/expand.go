@@ -9,6 +9,7 @@ import (
 	"github.com/knotrust/knotrust/entities/internal/effect"
 	"github.com/knotrust/knotrust/entities/internal/paths"
 	"github.com/knotrust/knotrust/entities/internal/shell"
+	"github.com/knotrust/knotrust/internal/model"
 )
 
 // ErrTooMany is the error for a call past [effect.Max].
@@ -31,7 +32,7 @@ type Call struct {
 type Result struct {
 	effect.Set
 	// ServerActions apply to the server as a whole.
-	ServerActions []string
+	ServerActions []model.Action
 	// Rewritten holds the arguments to forward in place of the caller's.
 	Rewritten args.Object
 	// Doubt is the first thing that could not be resolved.
@@ -128,7 +129,7 @@ func (x *expansion) text(e *Effect, text string) {
 			x.add(x.Programs.Line(text, x.shellEnv(dir)))
 		}
 		if x.size() == before { // a comment, say; policy still has the last word
-			x.Commands = append(x.Commands, effect.Command{Action: "shell.run.local", Class: "inspect", Words: []string{":"}})
+			x.Commands = append(x.Commands, effect.Command{Action: model.RunLocal, Class: "inspect", Words: []string{":"}})
 		}
 	}
 }

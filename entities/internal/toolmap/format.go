@@ -2,6 +2,8 @@
 // data: the built-in ones are in maps/, and docs/maps.md describes the format.
 package toolmap
 
+import "github.com/knotrust/knotrust/internal/model"
+
 // Map describes the tools of one server or host.
 type Map struct {
 	// Extends names a built-in map to start from. The default is the built-in
@@ -49,7 +51,7 @@ type Effect struct {
 	// argument's value; a word "{name}?text" is text if the argument is set.
 	Run []string `toml:"run"`
 	// Action is remote.read, remote.write, git.push, github.create_pr or github.merge_pr.
-	Action string `toml:"action"`
+	Action model.Action `toml:"action"`
 	// Ask says why the call cannot be accounted for.
 	Ask string `toml:"ask"`
 

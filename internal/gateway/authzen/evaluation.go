@@ -93,7 +93,7 @@ func (e *evaluation) call() (entities.Call, error) {
 
 func (r *resource) call(action string) (entities.Call, error) {
 	kind := strings.ToLower(r.Type)
-	if action == "call" || action == model.ToolsCall {
+	if action == "call" || model.Action(action) == model.ToolsCall {
 		call, err := calls.Named(r.ID)
 		if kind != "tool" || err != nil || call.Server == "" {
 			return call, errors.New(`the action "call" needs a resource of type "tool", whose id is SERVER/TOOL`)
@@ -104,7 +104,7 @@ func (r *resource) call(action string) (entities.Call, error) {
 	call, err := calls.Named(action)
 	switch {
 	case err != nil || call.Server != "":
-		return call, fmt.Errorf(`action.name must be "call", "shell" or a capability: %s`, strings.Join(model.Capabilities(), ", "))
+		return call, fmt.Errorf(`action.name must be "call", "shell" or a capability: %s`, strings.Join(model.Strings(model.Capabilities()), ", "))
 	case !slices.Contains([]string{"path", "url", "repo", "command", "command_class"}, kind) || r.Properties.Arguments != nil:
 		return call, fmt.Errorf("the action %q needs a resource of type path, url, repo, command or command_class, without arguments", action)
 	}

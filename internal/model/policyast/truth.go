@@ -32,17 +32,17 @@ type Partial struct {
 // ToolRequest returns what all requests for the action "SERVER/TOOL" share.
 func ToolRequest(action string) *Partial {
 	server, _, _ := strings.Cut(action, "/")
-	r := ActionRequest(action)
+	r := ActionRequest(model.Action(action))
 	r.Resource = types.NewEntityUID("Tool", types.String(action))
 	r.Entities[r.Resource] = types.Entity{UID: r.Resource, Parents: types.NewEntityUIDSet(types.NewEntityUID("Server", types.String(server)))}
 	return r
 }
 
 // ActionRequest returns a request of which only the action is known.
-func ActionRequest(action string) *Partial {
-	entity := types.Entity{UID: types.NewEntityUID("Action", types.String(action))}
-	if group := model.Group(action); group != "" {
-		entity.Parents = types.NewEntityUIDSet(types.NewEntityUID("Action", types.String(group)))
+func ActionRequest(action model.Action) *Partial {
+	entity := types.Entity{UID: action.UID()}
+	if group := action.Group(); group != "" {
+		entity.Parents = types.NewEntityUIDSet(group.UID())
 	}
 	return &Partial{Entities: types.EntityMap{entity.UID: entity}, Action: entity.UID}
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/knotrust/knotrust/audit"
+	"github.com/knotrust/knotrust/internal/state"
 	"github.com/knotrust/knotrust/internal/store"
 )
 
@@ -34,7 +35,7 @@ func Decision(i int) *audit.Record {
 // Append adds the records in one update.
 func Append(t testing.TB, s *store.Store, records ...*audit.Record) {
 	t.Helper()
-	if err := s.Update(t.Context(), func(*store.State) ([]*audit.Record, error) { return records, nil }); err != nil {
+	if err := s.Update(t.Context(), func(*state.State) ([]*audit.Record, error) { return records, nil }); err != nil {
 		t.Fatal(err)
 	}
 }

@@ -10,13 +10,13 @@ import (
 )
 
 // Nearest returns the known name closest to name, or "" if none is close.
-func Nearest(name string, known []string) string {
+func Nearest[Name ~string](name Name, known []Name) Name {
 	if len(name) > 256 {
 		return ""
 	}
-	best, least := "", max(2, len(name)/3)+1
+	best, least := Name(""), max(2, len(name)/3)+1
 	for _, k := range known {
-		typed, meant := strings.ToLower(name), strings.ToLower(k)
+		typed, meant := strings.ToLower(string(name)), strings.ToLower(string(k))
 		d := levenshtein.ComputeDistance(typed, meant)
 		if d == 2 && slices.Equal(slices.Sorted(slices.Values([]byte(typed))), slices.Sorted(slices.Values([]byte(meant)))) {
 			d = 1 // two letters that changed places are one slip
@@ -29,7 +29,7 @@ func Nearest(name string, known []string) string {
 }
 
 // Hint returns `; did you mean "x"?` to end a message with, or "".
-func Hint(name string, known []string) string {
+func Hint[Name ~string](name Name, known []Name) string {
 	if near := Nearest(name, known); near != "" {
 		return fmt.Sprintf("; did you mean %q?", near)
 	}

@@ -30,7 +30,7 @@ func Named(name string) (entities.Call, error) {
 	if ok && server != "" && tool != "" {
 		return call(server, tool), nil
 	}
-	if known := append(model.Capabilities(), "shell"); !slices.Contains(known, name) {
+	if known := append(model.Strings(model.Capabilities()), "shell"); !slices.Contains(known, name) {
 		return entities.Call{}, fmt.Errorf(`%q is not SERVER/TOOL, a capability or "shell"%s`, name, suggest.Hint(name, known))
 	}
 	return call("", name), nil

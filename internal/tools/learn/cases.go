@@ -14,6 +14,7 @@ import (
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/gate"
+	"github.com/knotrust/knotrust/internal/model"
 	"github.com/knotrust/knotrust/internal/redact"
 	"github.com/knotrust/knotrust/internal/tools/replay"
 	"github.com/knotrust/knotrust/internal/tools/suite"
@@ -43,7 +44,7 @@ func casesText(p *config.Project, rules []*rule) string {
 		if r.shape != paths {
 			continue
 		}
-		s, verb := identity(p, r.sample), map[bool]string{true: "read", false: "written"}[r.action == "repo.read.files"]
+		s, verb := identity(p, r.sample), map[bool]string{true: "read", false: "written"}[r.action == model.ReadFiles]
 		s.Outcome = suite.Refuse
 		keep("another path is not "+verb, onPath(s, r.action, "never-seen/file.txt"))
 		folders, _ := gather(r.values)
@@ -70,8 +71,8 @@ func identity(p *config.Project, c *replay.Call) (s suite.Step) {
 	return s
 }
 
-func onPath(s suite.Step, action, id string) suite.Step {
-	s.Call = action
+func onPath(s suite.Step, action model.Action, id string) suite.Step {
+	s.Call = string(action)
 	s.Arguments, _ = json.Marshal(map[string]string{"path": id}) // any string has a JSON form
 	return s
 }

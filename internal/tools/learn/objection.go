@@ -12,6 +12,7 @@ import (
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/entities"
 	"github.com/knotrust/knotrust/internal/config"
+	"github.com/knotrust/knotrust/internal/model"
 	"github.com/knotrust/knotrust/internal/tools/replay"
 )
 
@@ -19,9 +20,9 @@ import (
 func objection(p *config.Project, c *replay.Call) string {
 	for _, r := range []*audit.Record{c.Was, cmp.Or(c.Now, c.Was)} {
 		for _, q := range r.Requests {
-			if q.Action == "secrets.read" || slices.Contains(q.Labels, "secret") {
+			if model.Action(q.Action) == model.ReadSecrets || slices.Contains(q.Labels, string(model.Secret)) {
 				return "it touches a secret path"
-			} else if slices.Contains(q.Labels, "protected") {
+			} else if slices.Contains(q.Labels, string(model.Protected)) {
 				return "it touches a protected path"
 			}
 		}
@@ -56,15 +57,15 @@ func requestObjection(p *config.Project, c *replay.Call, i int) string {
 		}
 	}
 	switch kind := q.Resource.Type; {
-	case q.Action == "shell.run.other":
+	case q.Action == model.RunOther:
 		return fmt.Sprintf("knotrust cannot tell what %.40q touches; describe it under [commands], or go on approving it", attribute(q, "program"))
-	case q.Action == "github.merge_pr":
+	case q.Action == model.MergePR:
 		return "merging is left to a person"
 	case kind == "Url" && !strings.HasPrefix(attribute(q, "scheme"), "http"):
 		return "it fetches something other than a web address"
 	case kind == "Tool" && q.Why != "":
 		return unmappedObjection(p, c, q)
-	case kind != "Url" && (kind != "Command" || q.Action == networked) && !replay.Whole(answer.Resource.ID):
+	case kind != "Url" && (kind != "Command" || q.Action == model.RunNetworked) && !replay.Whole(answer.Resource.ID):
 		return "what it touches holds a credential, or is too long to name"
 	}
 	return ""

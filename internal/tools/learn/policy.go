@@ -31,7 +31,7 @@ func count(calls int) string {
 // text returns the rule as Cedar. What came from the log is only ever in quotes.
 func (r *rule) text() string {
 	values := slices.Sorted(maps.Keys(r.values))
-	note, action, resource, unless := count(r.calls)+".", "action == "+entity("Action", r.action), "resource", ""
+	note, action, resource, unless := count(r.calls)+".", "action == "+entity("Action", string(r.action)), "resource", ""
 	var when []string
 	if r.role != "" {
 		when = append(when, "principal in "+entity("Role", r.role))

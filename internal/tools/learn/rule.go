@@ -14,8 +14,6 @@ import (
 	"github.com/knotrust/knotrust/internal/tools/replay"
 )
 
-const networked = "shell.run.networked_command"
-
 // shape is how a rule narrows its action, and so what its values are.
 type shape int
 
@@ -31,8 +29,9 @@ const (
 
 // head is what the requests of one rule share.
 type head struct {
-	agent, role, action string
-	shape               shape
+	agent, role string
+	action      model.Action
+	shape       shape
 	// detail is the server, class or scheme. on is the type, or the resource, of the last two shapes.
 	detail, port string
 	on           types.EntityUID
@@ -62,11 +61,11 @@ func (s ruleSet) add(c *replay.Call, q *entities.Request) {
 		}
 	case kind == "Path":
 		h.shape = paths
-	case kind == "Command" && q.Action != networked:
+	case kind == "Command" && q.Action != model.RunNetworked:
 		h.shape, h.detail, value = programs, attribute(q, "class"), attribute(q, "program")
 	case kind == "Url":
 		h.shape, h.detail, h.port, value = hosts, attribute(q, "scheme"), attribute(q, "port"), attribute(q, "host")
-	case strings.HasPrefix(q.Action, "remote.") && c.Was.Server != "":
+	case (q.Action == model.ReadRemote || q.Action == model.WriteRemote) && c.Was.Server != "":
 		h.shape, h.detail, h.on, value = toolsOn, value, q.Resource, string(c.Resolved.Tool.ID)
 	default:
 		h.shape, h.on.Type = resources, kind
@@ -88,20 +87,20 @@ func (s ruleSet) add(c *replay.Call, q *entities.Request) {
 // roleAmong picks a role that the agent had, for a rule that does more than look,
 // so that a profile without it stays read-only.
 func (h head) roleAmong(held []string) string {
-	wanted := []string{"code_writer"}
+	wanted := []model.Role{model.CodeWriter}
 	switch h.action {
-	case "repo.read.files", "remote.read", "resources.read", "prompts.get":
+	case model.ReadFiles, model.ReadRemote, model.ReadResources, model.GetPrompt:
 		return ""
-	case model.ToolsCall, "shell.run.local":
+	case model.ToolsCall, model.RunLocal:
 		if h.shape == mappedTools || h.shape == programs && (h.detail == "inspect" || h.detail == "files") {
 			return "" // what these touch is judged apart
 		}
-	case "shell.run.tests":
-		wanted = []string{"test_runner", "code_writer"}
-	case networked, "net.fetch", "git.push":
-		wanted = []string{"network_runner", "code_writer"}
+	case model.RunTests:
+		wanted = []model.Role{model.TestRunner, model.CodeWriter}
+	case model.RunNetworked, model.Fetch, model.Push:
+		wanted = []model.Role{model.NetworkRunner, model.CodeWriter}
 	}
-	for _, role := range append(wanted, held...) {
+	for _, role := range append(model.Strings(wanted), held...) {
 		if slices.Contains(held, role) {
 			return role
 		}
@@ -116,7 +115,7 @@ func (s ruleSet) named(prefix string) []*rule {
 	})
 	taken := map[string]bool{}
 	for _, r := range rules {
-		topic := strings.NewReplacer("repo.", "", "shell.run.", "run-", model.ToolsCall, "call").Replace(r.action)
+		topic := strings.NewReplacer("repo.", "", "shell.run.", "run-", string(model.ToolsCall), "call").Replace(string(r.action))
 		base := slug(prefix + " " + topic + " " + r.detail)
 		r.id = base
 		for n := 2; taken[r.id]; n++ {

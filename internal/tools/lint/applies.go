@@ -70,13 +70,13 @@ func (p *policy) scopeProblem() string {
 		return fmt.Sprintf("the resource is never itself a %s here; write resource in %s", eq.Entity.Type, eq.Entity)
 	}
 	if actions := policyast.ScopeEntities(p.AST.Action); len(actions) == 1 && !isGroup(actions[0]) {
-		return fmt.Sprintf("for %s the principal is an Agent and the resource a %s", actions[0], p.world.appliesTo(string(actions[0].ID)).Resources[0])
+		return fmt.Sprintf("for %s the principal is an Agent and the resource a %s", actions[0], p.world.appliesTo(model.Action(actions[0].ID)).Resources[0])
 	}
 	return `none of its actions has such a principal and resource; see "knotrust schema"`
 }
 
 func isGroup(uid types.EntityUID) bool {
-	return uid == actionUID(model.ToolsCall) || uid == actionUID(model.ShellRun)
+	return uid == model.ToolsCall.UID() || uid == model.ShellRun.UID()
 }
 
 // contradiction returns the first conjunct that cannot hold together with an
@@ -168,7 +168,7 @@ func (p *policy) checkBlanket() {
 		what = "everything"
 	case p.inScope(otherTools):
 		what = "every tool, even one whose effects are unknown"
-	case p.inScope("shell.run.other") && p.inScope("shell.run.networked_command"):
+	case p.inScope(model.RunOther) && p.inScope(model.RunNetworked):
 		what = "every command, even one whose effects are unknown"
 	default:
 		return

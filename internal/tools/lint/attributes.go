@@ -54,7 +54,7 @@ func (p *policy) checkAttribute(n *node, path []string, requests []*request) {
 	case argument(path) != nil:
 		owner := "no tool that this policy applies to has the"
 		if len(lacking) == 1 {
-			owner = lacking[0].action + " has no"
+			owner = string(lacking[0].action) + " has no"
 		}
 		p.reportf(ruleUnknownArgument, n.at, "%s argument %q%s", owner, strings.Join(argument(path), "."), mend(name, others))
 	case slices.Equal(path, []string{"context", "input"}):
@@ -72,8 +72,8 @@ func (p *policy) reportUnchecked(n *node, path []string, r *request) {
 			p.reportf(ruleUntyped, n.at, "the schema of %s gives %q no single type, so its use cannot be checked; a value of another type will not equal yours", r.action, strings.Join(argument(path), "."))
 		}
 	}
-	server, tool, _ := strings.Cut(r.action, "/")
-	if !r.pinned && r.named && len(path) == 3 && slices.Contains(p.world.tools[server], tool) && !p.warned(r.action) {
+	server, tool, _ := strings.Cut(string(r.action), "/")
+	if !r.pinned && r.named && len(path) == 3 && slices.Contains(p.world.tools[server], tool) && !p.warned(string(r.action)) {
 		p.reportf(ruleUnpinned, n.at, "the tool %q is not pinned, so its arguments cannot be checked%s", r.action, p.world.pinHint(server))
 	}
 }

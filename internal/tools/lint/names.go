@@ -83,7 +83,7 @@ func (p *policy) checkEntity(uid types.EntityUID, at policyast.Token) {
 	case "Tool":
 		if strings.Contains(id, "/") {
 			p.checkTool(id, at, "resources/read", "resources/subscribe", "prompts/get", "sampling/createMessage")
-		} else if id != "shell" && !slices.Contains(model.Capabilities(), id) {
+		} else if id != "shell" && !slices.Contains(model.Capabilities(), model.Action(id)) {
 			impossible = "a tool is SERVER/TOOL" + w.toolHint(id)
 		}
 	case "Path":
@@ -107,8 +107,8 @@ func (p *policy) checkEntity(uid types.EntityUID, at policyast.Token) {
 }
 
 // checkAction accepts a capability, a tool, or one of groups.
-func (p *policy) checkAction(id string, at policyast.Token, groups ...string) {
-	known := append(model.Capabilities(), groups...)
+func (p *policy) checkAction(id string, at policyast.Token, groups ...model.Action) {
+	known := model.Strings(append(model.Capabilities(), groups...))
 	switch {
 	case strings.Contains(id, "*"):
 		p.reportf(ruleUnknownAction, at, `an action has no wildcards; list each, or use action in Action::"tools.call" or resource in Server::"NAME"`)

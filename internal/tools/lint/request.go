@@ -16,11 +16,11 @@ import (
 )
 
 // otherTools is the schema's action for every tool that it does not declare.
-const otherTools = "tools.other"
+const otherTools model.Action = "tools.other"
 
 // A request is a kind of request that a policy's scope admits by its types.
 type request struct {
-	action   string
+	action   model.Action
 	resource types.EntityType
 	// declared is the schema's context; context adds the arguments that only the
 	// policy's use gives a type.
@@ -37,22 +37,23 @@ type request struct {
 // requests returns the requests on which the policy is validated. Tools that it
 // cannot tell apart are left to otherTools.
 func (p *policy) requests() []*request {
-	var named, servers []string
+	var named []model.Action
+	var servers []string
 	for uid := range p.entities() {
 		id := string(uid.ID)
 		if (uid.Type == "Action" || uid.Type == "Tool") && strings.Contains(id, "/") {
-			named = append(named, id)
+			named = append(named, model.Action(id))
 		} else if uid.Type == "Server" {
 			servers = append(servers, id)
 		}
 	}
 	actions := named
 	if p.inScope(otherTools) && slices.ContainsFunc(p.nodes, mayReadInput) {
-		actions = slices.Concat(named, p.world.pinned)
+		actions = slices.Concat(named, model.Typed[model.Action](p.world.pinned))
 	}
 	var requests []*request
-	seen := map[string]bool{}
-	for _, action := range slices.Concat(actions, []string{otherTools}, model.Capabilities()) {
+	seen := map[model.Action]bool{}
+	for _, action := range slices.Concat(actions, []model.Action{otherTools}, model.Capabilities()) {
 		if seen[action] || !p.inScope(action) {
 			continue
 		}
@@ -80,30 +81,30 @@ func mayReadInput(n *node) bool {
 	return path == nil || path[1] == "input"
 }
 
-func (w *world) appliesTo(action string) *resolved.AppliesTo {
-	if declared := w.schema.Actions[actionUID(action)].AppliesTo; declared != nil {
+func (w *world) appliesTo(action model.Action) *resolved.AppliesTo {
+	if declared := w.schema.Actions[action.UID()].AppliesTo; declared != nil {
 		return declared
 	}
-	return w.schema.Actions[actionUID(otherTools)].AppliesTo
+	return w.schema.Actions[otherTools.UID()].AppliesTo
 }
 
-func groupOf(action string) string {
+func groupOf(action model.Action) model.Action {
 	if action == otherTools {
 		return model.ToolsCall
 	}
-	return model.Group(action)
+	return action.Group()
 }
 
 // inScope reports whether the action part of the scope holds for the action.
-func (p *policy) inScope(action string) bool {
+func (p *policy) inScope(action model.Action) bool {
 	switch scope := p.AST.Action.(type) {
 	case ast.ScopeTypeAll:
 		return true
 	case ast.ScopeTypeEq:
-		return scope.Entity == actionUID(action)
+		return scope.Entity == action.UID()
 	}
 	named := policyast.ScopeEntities(p.AST.Action)
-	return slices.Contains(named, actionUID(action)) || groupOf(action) != "" && slices.Contains(named, actionUID(groupOf(action)))
+	return slices.Contains(named, action.UID()) || groupOf(action) != "" && slices.Contains(named, groupOf(action).UID())
 }
 
 // scopeTests returns the principal and resource parts of the scope as conditions.
@@ -114,7 +115,7 @@ func (p *policy) scopeTests() []ast.IsNode {
 // admits is false if the policy is false for the action, whatever else is asked.
 // otherTools is tried as a tool of each of the servers, and of a further one; a
 // pinned server has no other tools if its own are listed.
-func (p *policy) admits(action string, servers []string, pinnedListed bool) bool {
+func (p *policy) admits(action model.Action, servers []string, pinnedListed bool) bool {
 	tried := []*policyast.Partial{policyast.ActionRequest(action)}
 	if action == otherTools {
 		tried = []*policyast.Partial{policyast.ToolRequest("\x00/\x00")}
@@ -123,8 +124,8 @@ func (p *policy) admits(action string, servers []string, pinnedListed bool) bool
 				tried = append(tried, policyast.ToolRequest(server+"/\x00"))
 			}
 		}
-	} else if model.Group(action) == model.ToolsCall {
-		tried = []*policyast.Partial{policyast.ToolRequest(action)}
+	} else if action.IsTool() {
+		tried = []*policyast.Partial{policyast.ToolRequest(string(action))}
 	}
 	clauses := policyast.Clauses(p.AST)
 	return slices.ContainsFunc(tried, func(r *policyast.Partial) bool {
@@ -132,12 +133,12 @@ func (p *policy) admits(action string, servers []string, pinnedListed bool) bool
 	})
 }
 
-func (p *policy) newRequest(action string, resource types.EntityType, named, live bool) *request {
+func (p *policy) newRequest(action model.Action, resource types.EntityType, named, live bool) *request {
 	w := p.world
 	applies := *w.appliesTo(action)
 	r := &request{action: action, resource: resource, named: named, live: live, declared: applies.Context, context: applies.Context}
 	if groupOf(action) == model.ToolsCall {
-		if r.input, r.pinned = w.inputs[action]; !r.pinned {
+		if r.input, r.pinned = w.inputs[string(action)]; !r.pinned {
 			r.input = &argtype.Type{Kind: argtype.Record, Open: true}
 		}
 		if live { // only then is the guess reported
@@ -148,16 +149,16 @@ func (p *policy) newRequest(action string, resource types.EntityType, named, liv
 
 	// A schema with this one request lets a finding name the request.
 	actions := map[types.EntityUID]resolved.Action{}
-	declare := func(name string, applies *resolved.AppliesTo) {
-		entity := types.Entity{UID: actionUID(name)}
+	declare := func(name model.Action, applies *resolved.AppliesTo) {
+		entity := types.Entity{UID: name.UID()}
 		if group := groupOf(name); group != "" {
-			entity.Parents = types.NewEntityUIDSet(actionUID(group))
+			entity.Parents = types.NewEntityUIDSet(group.UID())
 		}
 		actions[entity.UID] = resolved.Action{Entity: entity, AppliesTo: applies}
 	}
 	for _, n := range p.nodes[len(p.scope):] {
 		if uid, ok := literal[types.EntityUID](n.expr); ok && uid.Type == "Action" {
-			declare(string(uid.ID), nil)
+			declare(model.Action(uid.ID), nil)
 		}
 	}
 	declare(model.ToolsCall, nil)

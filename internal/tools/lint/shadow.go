@@ -8,6 +8,7 @@ import (
 	"github.com/cedar-policy/cedar-go/types"
 	"github.com/cedar-policy/cedar-go/x/exp/ast"
 
+	"github.com/knotrust/knotrust/internal/model"
 	"github.com/knotrust/knotrust/internal/model/policyast"
 )
 
@@ -47,7 +48,7 @@ func checkShadows(policies []*policy) {
 	for _, o := range outlines {
 		var by *outline
 		first := o.actions()[0]
-		for _, action := range []string{first, groupOf(first), ""} {
+		for _, action := range []string{first, string(groupOf(model.Action(first))), ""} {
 			for given := range o.gives {
 				others := filed[key{action, given}]
 				if i := slices.IndexFunc(others, o.shadowedBy); i >= 0 && (by == nil || others[i].order < by.order) {
@@ -114,7 +115,7 @@ func (o *outline) actions() []string {
 // covers reports whether o applies whenever other does.
 func (o *outline) covers(other *outline) bool {
 	return !slices.ContainsFunc(o.needs, func(need string) bool { return !other.gives[need] }) &&
-		!slices.ContainsFunc(other.actions(), func(action string) bool { return !o.inScope(action) })
+		!slices.ContainsFunc(other.actions(), func(action string) bool { return !o.inScope(model.Action(action)) })
 }
 
 func (o *outline) shadowedBy(other *outline) bool {

@@ -62,7 +62,7 @@ func (r *request) settleAction(n ast.IsNode) ast.Node {
 	case ast.NodeTypeEquals:
 		for _, pair := range [][2]ast.IsNode{{n.Left, n.Right}, {n.Right, n.Left}} {
 			if uid, ok := literal[types.EntityUID](pair[1]); ok && slices.Equal(policyast.Path(pair[0]), []string{"action"}) {
-				return ast.Boolean(uid == actionUID(r.action))
+				return ast.Boolean(uid == r.action.UID())
 			}
 		}
 	}

@@ -21,7 +21,7 @@ import (
 func (p *Prover) candidates(r symbolic.Request) (calls []entities.Call) {
 	argument, values := p.subjects(r)
 	for _, value := range values {
-		call := entities.Call{Tool: r.Action, Arguments: toJSON(types.NewRecord(types.RecordMap{argument: types.String(value)}))}
+		call := entities.Call{Tool: string(r.Action), Arguments: toJSON(types.NewRecord(types.RecordMap{argument: types.String(value)}))}
 		if argument == "command" {
 			call.Tool = "shell"
 		}
@@ -29,11 +29,11 @@ func (p *Prover) candidates(r symbolic.Request) (calls []entities.Call) {
 	}
 	if r.Resource.UID.Type == "Command" {
 		class := symbolic.Field[types.String](r.Resource.Attributes, "class")
-		calls = append(calls, entities.Call{Tool: r.Action, Arguments: toJSON(types.NewRecord(types.RecordMap{"command_class": class}))})
+		calls = append(calls, entities.Call{Tool: string(r.Action), Arguments: toJSON(types.NewRecord(types.RecordMap{"command_class": class}))})
 	}
 	tools := []string{string(r.Tool.UID.ID)}
 	if r.Resource.UID.Type == "Tool" {
-		values, tools = []string{""}, []string{"example/tool", r.Action}
+		values, tools = []string{""}, []string{"example/tool", string(r.Action)}
 		for _, t := range p.project.Tools() {
 			tools = append(tools, t.Server+"/"+t.Name)
 		}

@@ -69,7 +69,7 @@ func (p *Prover) readClaims(files []config.File) (*rules, error) {
 	}
 	known := map[types.EntityType][]string{
 		"Role": p.project.RoleNames(), "Label": p.project.LabelNames(),
-		"Action": append(model.Capabilities(), model.ToolsCall, model.ShellRun),
+		"Action": model.Strings(append(model.Capabilities(), model.ToolsCall, model.ShellRun)),
 		"Issuer": slices.AppendSeq([]string{config.LocalIssuer}, maps.Keys(p.project.Issuers)),
 	}
 	for _, c := range claims.policies {
@@ -79,7 +79,7 @@ func (p *Prover) readClaims(files []config.File) (*rules, error) {
 		}
 		for _, uid := range named(c.AST) {
 			id, names := string(uid.ID), known[uid.Type]
-			if names != nil && !slices.Contains(names, id) && (uid.Type != "Action" || model.Group(id) != model.ToolsCall) {
+			if names != nil && !slices.Contains(names, id) && (uid.Type != "Action" || !model.Action(id).IsTool()) {
 				at := c.Find(policyast.Quote(id))
 				message := fmt.Sprintf("unknown %s %q%s", strings.ToLower(string(uid.Type)), id, suggest.Hint(id, names))
 				errs = append(errs, &policyast.Error{File: c.File, Line: at.Line, Column: at.Column, Message: message})

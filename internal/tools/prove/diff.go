@@ -7,6 +7,7 @@ import (
 
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/config"
+	"github.com/knotrust/knotrust/internal/model"
 	"github.com/knotrust/knotrust/internal/tools/prove/smt"
 	"github.com/knotrust/knotrust/internal/tools/prove/symbolic"
 )
@@ -14,8 +15,8 @@ import (
 // Change says how the policies now treat one action.
 type Change struct {
 	// Action is "tools.call" for all the tools that no policy names.
-	Action  string  `json:"action"`
-	Verdict Verdict `json:"verdict"`
+	Action  model.Action `json:"action"`
+	Verdict Verdict      `json:"verdict"`
 	// Widenings holds an example of each kind of move toward allow.
 	Widenings []Widening `json:"widenings,omitempty"`
 	// Cause says what is unknown. With widenings, there may be other changes too.

@@ -50,7 +50,7 @@ func (p *Prover) example(q question, found symbolic.Request) *Example {
 	}
 	done, count := r.History()
 	e := &Example{
-		Action: r.Action, Resource: audit.Entity{Type: string(r.Resource.UID.Type), ID: string(r.Resource.UID.ID)},
+		Action: string(r.Action), Resource: audit.Entity{Type: string(r.Resource.UID.Type), ID: string(r.Resource.UID.ID)},
 		Attributes: toJSON(r.Resource.Attributes), Labels: parents(r.Resource, "Label"),
 		Agent: string(r.Principal.UID.ID), Roles: parents(r.Principal, "Role"), Task: string(symbolic.Field[types.String](r.Context, "task_id")),
 		ApprovedBy: set("approved_by"), GrantedBy: set("granted_by"), ApprovedTasks: set("approved_task_ids"),
@@ -58,7 +58,7 @@ func (p *Prover) example(q question, found symbolic.Request) *Example {
 	}
 	if input, ok := r.Context.Get("input"); ok {
 		e.Input = toJSON(input)
-	} else if tool := string(r.Tool.UID.ID); tool != r.Action && tool != "shell" {
+	} else if tool := string(r.Tool.UID.ID); tool != string(r.Action) && tool != "shell" {
 		e.Tool = tool
 	}
 	if r.Principal.Tags.Len() > 0 {

@@ -82,7 +82,7 @@ func resources(shape symbolic.Shape) (all []types.Entity) {
 func universe() (all []symbolic.Request) {
 	for _, shape := range (symbolic.Names{}).Shapes() {
 		for _, resource := range resources(shape) {
-			for _, role := range append(model.Roles(), "") {
+			for _, role := range append(model.Strings(model.Roles()), "") {
 				for bits := range 16 {
 					set := func(bit int, text types.String) types.Set {
 						if bits&bit == 0 {
@@ -91,7 +91,7 @@ func universe() (all []symbolic.Request) {
 						return types.NewSet(text)
 					}
 					r := symbolic.Request{
-						Action: strings.Replace(shape.Action, model.ToolsCall, "a/b", 1), Resource: resource,
+						Action: model.Action(strings.Replace(string(shape.Action), "tools.call", "a/b", 1)), Resource: resource,
 						Principal: types.Entity{UID: uids("Agent", "coder")[0], Parents: types.NewEntityUIDSet(uids("Role", role)...), Attributes: types.NewRecord(types.RecordMap{
 							"approved": types.Boolean(bits&1 != 0), "granted": types.Boolean(bits&2 != 0), "approved_task_ids": set(4, "T-1"),
 						})},
@@ -147,14 +147,14 @@ func TestMutantsOfTheStarterPolicy(t *testing.T) {
 		}
 		moved := map[string]int{} // 1 for narrower, 2 for wider
 		for i, r := range requests {
-			action := symbolic.Names{}.ShapeOf(r.Action)
+			action := string(symbolic.Names{}.ShapeOf(r.Action))
 			if after[i] < before[i] {
 				moved[action] |= 1
 			} else if after[i] > before[i] {
 				moved[action] |= 2
 			}
 		}
-		for _, action := range append(model.Capabilities(), model.ToolsCall) {
+		for _, action := range model.Strings(append(model.Capabilities(), model.ToolsCall)) {
 			want[action] = []prove.Verdict{prove.Equal, prove.Narrower, prove.Wider, prove.Both}[moved[action]]
 			tally[want[action]]++
 		}
@@ -169,7 +169,7 @@ func TestMutantsOfTheStarterPolicy(t *testing.T) {
 		}
 		changes, diffErr := p.Diff(t.Context(), []config.File{{Name: "old", Text: []byte(starter.Policy)}})
 		for _, c := range changes {
-			got[c.Action] = c.Verdict
+			got[string(c.Action)] = c.Verdict
 		}
 		p.Close()
 		if diff := cmp.Diff(want, got); diff != "" {

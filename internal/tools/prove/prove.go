@@ -108,9 +108,9 @@ func (p *Prover) pinned(action string) (schema []byte, known bool) {
 
 // fits returns where the gate accepts the arguments that the rules mention.
 func (p *Prover) fits(w *symbolic.World, r *rules) *smt.Term {
-	schema, _ := p.pinned(w.Shape.Action)
+	schema, _ := p.pinned(string(w.Shape.Action))
 	if schema == nil {
 		return smt.True
 	}
-	return w.Fits(schema, r.set.Inputs(w.Shape.Action))
+	return w.Fits(schema, r.set.Inputs(string(w.Shape.Action)))
 }

@@ -149,7 +149,7 @@ func TestChanges(t *testing.T) {
 			var got []string
 			for _, c := range changes {
 				if c.Verdict != prove.Equal {
-					got = append(got, c.Action, string(c.Verdict))
+					got = append(got, string(c.Action), string(c.Verdict))
 				}
 				for _, w := range c.Widenings {
 					got = append(got, fmt.Sprintf("%s→%s", w.From, w.To))

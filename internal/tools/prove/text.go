@@ -46,11 +46,11 @@ func (p Place) String() string {
 	return fmt.Sprintf("%s (%s)", p.ID, at)
 }
 
-func actionName(action string) string {
+func actionName(action model.Action) string {
 	if action == model.ToolsCall {
 		return "tools that no policy names"
 	}
-	return action
+	return string(action)
 }
 
 func tallyChanges(changes []Change) string {

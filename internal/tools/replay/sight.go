@@ -12,6 +12,7 @@ import (
 
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/config"
+	"github.com/knotrust/knotrust/internal/model"
 	"github.com/knotrust/knotrust/internal/model/policyast"
 	"github.com/knotrust/knotrust/internal/redact"
 )
@@ -101,7 +102,7 @@ func (s *sight) reader(q audit.Request) string {
 }
 
 func (s *sight) findReader(action string) string {
-	request := policyast.ActionRequest(action)
+	request := policyast.ActionRequest(model.Action(action))
 	for _, file := range s.Files.Policies {
 		policies, _ := policyast.Parse(file.Name, file.Text) // the project has loaded them
 		for _, p := range policies {

@@ -195,7 +195,7 @@ func (g *Grant) check(p *config.Project, report reporter) {
 		report("uses", errors.New("uses must be 1 or more; leave it out for no limit"))
 	case g.Resource != "" && len(g.Actions) == 0:
 		report("resource", errors.New("a grant's resource needs actions"))
-	case g.Resource == "" && slices.ContainsFunc(g.Actions, func(a string) bool { return a != model.ToolsCall && model.Group(a) != model.ToolsCall }):
+	case g.Resource == "" && slices.ContainsFunc(g.Actions, func(a string) bool { return model.Action(a) != model.ToolsCall && !model.Action(a).IsTool() }):
 		report("actions", errors.New(`a grant of a capability needs a resource, such as "src/**", or "**" for all`))
 	}
 }

@@ -26,7 +26,7 @@ var (
 	rounds = flag.Uint64("rounds", 300, "how many cases to generate")
 )
 
-var names = symbolic.Names{Labels: model.Labels(), Tools: []string{"billing/refund"}, Mapped: []string{"refund"}}
+var names = symbolic.Names{Labels: model.Strings(model.Labels()), Tools: []string{"billing/refund"}, Mapped: []string{"refund"}}
 
 func pick[T any](r *rand.Rand, from ...T) T { return from[r.IntN(len(from))] }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/cedar-policy/cedar-go/types"
 
+	"github.com/knotrust/knotrust/internal/model"
 	"github.com/knotrust/knotrust/internal/tools/prove/smt"
 )
 
@@ -24,7 +25,7 @@ func (w *World) Request(m *smt.Model) Request {
 	context, _ := d.value(w.context, 0).(types.Record)
 	return Request{
 		Principal: d.entity(w.principal), Resource: d.entity(w.resource), Tool: d.entity(w.tool),
-		Action: d.text(w.action.id), Context: With(context, "tool", nil),
+		Action: model.Action(d.text(w.action.id)), Context: With(context, "tool", nil),
 	}
 }
 

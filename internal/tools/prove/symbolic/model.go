@@ -106,7 +106,7 @@ func (w *World) sameEntity(a, b *entity) *smt.Term {
 		return smt.False
 	case !literal || a.id.Constant():
 	case a.id == w.action.id:
-		if _, named := slices.BinarySearch(w.names.Tools, id); named || model.Group(id) != model.ToolsCall {
+		if _, named := slices.BinarySearch(w.names.Tools, id); named || !model.Action(id).IsTool() {
 			return smt.False
 		}
 	case a.typ == "Url":
@@ -177,9 +177,9 @@ func (w *World) below(e, parent *entity) *smt.Term {
 	case "Action in Action":
 		group := model.ToolsCall
 		if action, ok := e.id.Text(); ok {
-			group = model.Group(action)
+			group = model.Action(action).Group()
 		}
-		return smt.Truth(group != "" && id == group)
+		return smt.Truth(group != "" && model.Action(id) == group)
 	case "Path in Label", "Command in Label":
 		if slices.Contains(w.names.Labels, id) && (e.typ == "Path" || id == "knotrust") {
 			return w.group(e, parent)

@@ -15,7 +15,7 @@ import (
 // Request is one request with its entities. Each lists all its ancestors as parents.
 type Request struct {
 	Principal, Resource, Tool types.Entity
-	Action                    string
+	Action                    model.Action
 	// Context lacks "tool", which is Tool.
 	Context types.Record
 }
@@ -39,7 +39,7 @@ func (r Request) Get(uid types.EntityUID) (types.Entity, bool) {
 		return new(entities.Request).Get(uid)
 	}
 	action := types.Entity{UID: uid}
-	if group := model.Group(string(uid.ID)); group != "" {
+	if group := model.Action(uid.ID).Group(); group != "" {
 		action.Parents = types.NewEntityUIDSet(types.NewEntityUID("Action", types.String(group)))
 	}
 	return action, true

@@ -36,7 +36,7 @@ func TestEncodingCoversTheSchema(t *testing.T) {
 	declared, want, got := namespaces[""], map[symbolic.Shape]bool{}, map[symbolic.Shape]bool{}
 	for action, a := range declared.Actions {
 		for _, resource := range a.AppliesTo.ResourceTypes {
-			want[symbolic.Shape{Action: strings.Replace(action, "tools.other", model.ToolsCall, 1), Resource: resource}] = true
+			want[symbolic.Shape{Action: model.Action(strings.Replace(action, "tools.other", "tools.call", 1)), Resource: resource}] = true
 		}
 	}
 	checked := 0

@@ -21,7 +21,7 @@ import (
 // Shape is the requests with one action and one type of resource. The action
 // [model.ToolsCall] stands for every tool that is not among [Names].Tools.
 type Shape struct {
-	Action   string
+	Action   model.Action
 	Resource types.EntityType
 }
 
@@ -38,7 +38,7 @@ type Names struct {
 // Shapes returns shapes that cover every request, without overlap.
 func (n Names) Shapes() []Shape {
 	var shapes []Shape
-	for _, action := range slices.Concat(model.Capabilities(), n.Tools, []string{model.ToolsCall}) {
+	for _, action := range slices.Concat(model.Capabilities(), model.Typed[model.Action](n.Tools), []model.Action{model.ToolsCall}) {
 		for _, resource := range resourceTypes(action) {
 			shapes = append(shapes, Shape{action, resource})
 		}
@@ -47,31 +47,31 @@ func (n Names) Shapes() []Shape {
 }
 
 // ShapeOf returns the action of the shapes that cover an action.
-func (n Names) ShapeOf(action string) string {
-	if _, named := slices.BinarySearch(n.Tools, action); !named && model.Group(action) == model.ToolsCall {
+func (n Names) ShapeOf(action model.Action) model.Action {
+	if _, named := slices.BinarySearch(n.Tools, string(action)); !named && action.IsTool() {
 		return model.ToolsCall
 	}
 	return action
 }
 
-func resourceTypes(action string) []types.EntityType {
-	if model.OnFiles(action) {
+func resourceTypes(action model.Action) []types.EntityType {
+	if action.OnFiles() {
 		return []types.EntityType{"Path"}
 	}
 	switch action {
-	case "shell.run.local", "shell.run.tests", "shell.run.networked_command", "shell.run.other":
+	case model.RunLocal, model.RunTests, model.RunNetworked, model.RunOther:
 		return []types.EntityType{"Command"}
-	case "net.fetch":
+	case model.Fetch:
 		return []types.EntityType{"Url"}
-	case "git.push", "github.create_pr", "github.merge_pr":
+	case model.Push, model.CreatePR, model.MergePR:
 		return []types.EntityType{"Repo"}
-	case "remote.read", "remote.write":
+	case model.ReadRemote, model.WriteRemote:
 		return []types.EntityType{"Repo", "Server"}
-	case "resources.read":
+	case model.ReadResources:
 		return []types.EntityType{"Resource"}
-	case "prompts.get":
+	case model.GetPrompt:
 		return []types.EntityType{"Prompt"}
-	case "sampling.create":
+	case model.CreateSampling:
 		return []types.EntityType{"Server"}
 	}
 	return []types.EntityType{"Tool"}
@@ -123,7 +123,7 @@ func New(shape Shape, names Names) *World {
 		setByName: map[string]*set{}, recordByName: map[string]*record{}, shortNames: map[string]string{}, involved: map[string]bool{},
 	}}
 	w.principal = w.newEntity("Agent", "principal", nil)
-	w.action = w.named(types.NewEntityUID("Action", types.String(shape.Action)))
+	w.action = w.named(shape.Action.UID())
 	if shape.Action == model.ToolsCall {
 		w.action = w.otherTool()
 	}
@@ -163,7 +163,7 @@ func (w *World) Approving(issuers types.Set) *World {
 }
 
 // Covers reports whether the world's shape has an action's requests.
-func (w *World) Covers(action string) bool { return w.names.ShapeOf(action) == w.Shape.Action }
+func (w *World) Covers(action model.Action) bool { return w.names.ShapeOf(action) == w.Shape.Action }
 
 // short returns a brief name for a long one, since names are built from names.
 func (w *World) short(name string) string {
@@ -192,8 +192,9 @@ func (w *World) Policy(p *policyast.Policy) (applies, fails *smt.Term) {
 }
 
 func (w *World) mayBeAction(uid types.EntityUID) bool {
-	if action, ok := w.action.id.Text(); ok {
-		return string(uid.ID) == action || string(uid.ID) == model.Group(action)
+	if text, ok := w.action.id.Text(); ok {
+		action := model.Action(text)
+		return uid.ID == action.UID().ID || uid.ID == action.Group().UID().ID
 	}
 	return true
 }

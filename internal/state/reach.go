@@ -1,13 +1,13 @@
-package store
+package state
 
 import (
-	"encoding/base64"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/knotrust/knotrust/grants"
+	"github.com/knotrust/knotrust/internal/keys"
 	"github.com/knotrust/knotrust/internal/model"
 )
 
@@ -20,7 +20,7 @@ type Reach string
 // reachOf reads what a token claims. Whoever uses the grant verifies it.
 func reachOf(token string) Reach {
 	var claimed grants.Grant // the payload spells its call hash and scopes alike
-	if json.Unmarshal(claims(token), &claimed) != nil {
+	if json.Unmarshal(keys.UnverifiedPayload(token), &claimed) != nil {
 		return ""
 	}
 	var texts []string
@@ -43,16 +43,6 @@ func reachOf(token string) Reach {
 	return Reach(strings.Join(texts, "\x00") + "\x00")
 }
 
-// claims returns the payload of a compact JWS, unverified.
-func claims(token string) []byte {
-	parts := strings.Split(token, ".")
-	if len(parts) != 3 {
-		return nil
-	}
-	payload, _ := base64.RawURLEncoding.DecodeString(parts[1])
-	return payload
-}
-
 // Covers is false only if the grant can match no effect of the call.
 func (r Reach) Covers(callHash string, effects []grants.Effect) bool {
 	for rest := string(r); rest != ""; {
@@ -63,7 +53,7 @@ func (r Reach) Covers(callHash string, effects []grants.Effect) bool {
 			return true
 		}
 		for _, e := range effects {
-			if strings.HasPrefix(e.ID, start) && (action == e.Action || action == model.Group(e.Action)) {
+			if strings.HasPrefix(e.ID, start) && (action == e.Action || model.Action(action) == model.Action(e.Action).Group()) {
 				return true
 			}
 		}

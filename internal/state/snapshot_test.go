@@ -1,4 +1,4 @@
-package store
+package state
 
 import (
 	"reflect"
@@ -12,16 +12,16 @@ func TestSnapshotKeepsEveryFieldOfAGrant(t *testing.T) {
 	g := Grant{Token: "t", Reach: "r", Expires: time.Unix(5, 6).UTC(), Task: "a", ApproveTask: "b", Used: 7, Dead: "revoked"}
 	for field, value := range reflect.ValueOf(g).Fields() {
 		if value.IsZero() {
-			t.Errorf("set Grant.%s here, and store it in encodeSnapshot", field.Name)
+			t.Errorf("set Grant.%s here, and store it in Encode", field.Name)
 		}
 	}
-	state := NewState()
+	state := New()
 	state.Grants["full"], state.Grants["empty"] = &g, &Grant{}
-	data, err := encodeSnapshot(state)
+	data, err := Encode(state)
 	if err != nil {
 		t.Fatal(err)
 	}
-	got, err := decodeSnapshot(data)
+	got, err := Decode(data)
 	if err != nil {
 		t.Fatal(err)
 	}

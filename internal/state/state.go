@@ -1,4 +1,6 @@
-package store
+// Package state folds a project's audit log into what it adds up to: grants and
+// their uses, held calls, tasks, trust and history.
+package state
 
 import (
 	"cmp"
@@ -111,8 +113,8 @@ const (
 
 const keptHostCalls = 64
 
-// NewState returns the fold of no records.
-func NewState() *State {
+// New returns the fold of no records.
+func New() *State {
 	return &State{
 		V: stateVersion, Head: "sha256:" + strings.Repeat("0", 64),
 		Grants: map[string]*Grant{}, Tasks: map[string]Task{}, Trusted: map[string]string{},
@@ -125,7 +127,7 @@ func (s *State) MarshalBinary() ([]byte, error) { return json.Marshal(s) }
 
 // UnmarshalBinary replaces the state with a snapshot's.
 func (s *State) UnmarshalBinary(data []byte) error {
-	read := NewState()
+	read := New()
 	if err := json.Unmarshal(data, read); err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-package store
+package state
 
 import (
 	"bytes"
@@ -16,7 +16,8 @@ const snapshotMagic = "knotrust snapshot 1\n"
 
 var errSnapshot = errors.New("the snapshot is damaged, or has another version")
 
-func encodeSnapshot(state *State) ([]byte, error) {
+// Encode returns the state as a snapshot.
+func Encode(state *State) ([]byte, error) {
 	rest := *state
 	rest.Grants = nil
 	head, err := rest.MarshalBinary()
@@ -44,8 +45,8 @@ func appendText(data []byte, text string) []byte {
 	return append(binary.AppendVarint(data, int64(len(text))), text...)
 }
 
-// decodeSnapshot takes data over: the state's strings point into it.
-func decodeSnapshot(data []byte) (*State, error) {
+// Decode reads a snapshot. It takes data over: the state's strings point into it.
+func Decode(data []byte) (*State, error) {
 	end := len(data) - crc32.Size
 	if end < len(snapshotMagic) || !bytes.HasPrefix(data, []byte(snapshotMagic)) ||
 		crc32.ChecksumIEEE(data[:end]) != binary.BigEndian.Uint32(data[end:]) {
@@ -71,7 +72,7 @@ func decodeSnapshot(data []byte) (*State, error) {
 	return state, nil
 }
 
-// fields reads what [encodeSnapshot] appends.
+// fields reads what [Encode] appends.
 type fields struct {
 	data []byte
 	bad  bool

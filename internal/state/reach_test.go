@@ -1,4 +1,4 @@
-package store
+package state
 
 import (
 	"crypto/ed25519"
