@@ -70,7 +70,10 @@ func (b *builder) expand(tool Tool, arguments args.Object, rewrite bool) (args.O
 	if tool.Harmless && tool.Effects == nil && tool.Dir == "" {
 		return nil, nil
 	}
-	result, err := tool.Expand(toolmap.Call{Arguments: arguments, Dirs: b.dirs(), Rewrite: rewrite, Workspace: b.workspace, Programs: b.programs})
+	result, err := tool.Expand(toolmap.Call{
+		Arguments: arguments, Dirs: b.dirs(), Rewrite: rewrite, Sandbox: b.call.Sandbox,
+		Workspace: b.workspace, Programs: b.programs,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -166,6 +169,9 @@ func (b *builder) unknown(text, why string) {
 }
 
 func (b *builder) command(c effect.Command) {
+	if c.NeedsHost {
+		b.out.Contained = false
+	}
 	var program string
 	var operands []types.Value
 	for i, word := range c.Words {

@@ -117,6 +117,8 @@ type Call struct {
 	// NoFiles says that the server's files are not on this machine, which makes
 	// a call that touches one an error.
 	NoFiles bool
+	// Sandbox promises that the call runs in the sandbox if [Resolved.Contained] says so.
+	Sandbox bool
 	// Schema is the tool's pinned inputSchema, if any.
 	Schema json.RawMessage
 }
@@ -136,6 +138,8 @@ type Resolved struct {
 	Inert  []string
 	// Dir is the working directory.
 	Dir string
+	// Contained is context.contained: the door has a sandbox, and the call can work in it.
+	Contained bool
 }
 
 // Resolve returns the requests of a call. inputs, which may be nil, returns the
@@ -158,7 +162,7 @@ func (r *Resolver) Resolve(call Call, inputs func(action string) [][]string) (*R
 		return nil, err
 	}
 	b := &builder{Resolver: r, call: call, tool: newTool(call.Server, call.Tool)}
-	b.out = &Resolved{Arguments: call.Arguments, Hashed: call.Arguments, Dir: call.Dir, Tool: b.tool.id}
+	b.out = &Resolved{Arguments: call.Arguments, Hashed: call.Arguments, Dir: call.Dir, Tool: b.tool.id, Contained: call.Sandbox}
 	switch {
 	case call.Method:
 		err = b.method(arguments)

@@ -50,24 +50,6 @@ type Approvals struct {
 	Elicitation bool          `toml:"elicitation"`
 }
 
-// Server is one MCP server.
-type Server struct {
-	Command      []string `toml:"command"`
-	URL          string   `toml:"url"`
-	Map          string   `toml:"map"`
-	Roots        []string `toml:"roots"`
-	AllowMethods []string `toml:"allow_methods"`
-	// Headers go to a remote server. Values hold ${NAME} for the environment.
-	Headers map[string]string `toml:"headers"`
-	Results Results           `toml:"results"`
-}
-
-// Results sets a server's result firewall.
-type Results struct {
-	Redact  bool `toml:"redact"`
-	MaxText int  `toml:"max_text"`
-}
-
 // The values of Durability.
 const (
 	SyncAuthority = "authority"
@@ -80,7 +62,7 @@ const LocalIssuer = "local"
 func defaults() *Config {
 	return &Config{
 		Version: Version, Agent: "coder", Profile: "edit", Policies: "policies", Durability: SyncAuthority, TrustLocal: true,
-		Profiles:  map[string][]string{"review": {}, "edit": {"code_writer", "test_runner"}},
+		Profiles:  builtInProfiles(),
 		Approvals: Approvals{Hold: 45 * time.Second, Expire: time.Hour},
 		Serve:     defaultServe(),
 	}

@@ -3,7 +3,6 @@ package config
 import (
 	"fmt"
 	"maps"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -61,23 +60,6 @@ func (c *Config) validate(doc *tomlfile.Document) {
 		c.Servers[name].validate(doc, name)
 	}
 	c.validateServe(doc)
-}
-
-func (s Server) validate(doc *tomlfile.Document, name string) {
-	if name == "" || strings.Contains(name, "/") {
-		doc.Reportf(key("servers", name), `a server's name must not be empty or hold "/"`)
-	}
-	if len(s.Command) > 0 && s.URL != "" {
-		doc.Reportf(key("servers", name, "url"), "a server has a command or a url, not both")
-	}
-	if s.URL != "" && !strings.Contains(s.URL, "${") {
-		if u, err := url.Parse(s.URL); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
-			doc.Reportf(key("servers", name, "url"), "url must be an http:// or https:// address")
-		}
-	}
-	if s.Results.MaxText < 0 {
-		doc.Reportf(key("servers", name, "results", "max_text"), "max_text must not be negative")
-	}
 }
 
 func folderName(s string) bool {

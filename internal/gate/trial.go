@@ -179,7 +179,8 @@ func (t *trial) context(action, task string) types.Record {
 	}
 	members := types.RecordMap{
 		"tool": t.call.Tool, "task_id": types.String(task), "now": types.NewDatetime(t.record.Time),
-		"history": types.NewRecord(types.RecordMap{"actions": types.NewSet(done...), "count": types.Long(t.counts[action] - 1)}),
+		"contained": types.Boolean(t.call.Contained),
+		"history":   types.NewRecord(types.RecordMap{"actions": types.NewSet(done...), "count": types.Long(t.counts[action] - 1)}),
 	}
 	if model.Action(action).IsTool() {
 		members["input"] = t.call.Input

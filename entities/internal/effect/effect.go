@@ -31,6 +31,9 @@ type Command struct {
 	Why string
 	// Authority marks a knotrust command that changes, or may change, authority.
 	Authority bool
+	// NeedsHost marks a command that cannot work in the sandbox, because it needs
+	// the user's credentials or the host. The whole call then runs outside.
+	NeedsHost bool
 }
 
 // Access is what a call does to a file.
@@ -80,4 +83,8 @@ type Tree struct {
 type Repo struct {
 	Action            model.Action
 	Host, Owner, Name string
+	// Branch is the remote branch that a push changes, if it is known. Force is
+	// true if the push may discard what is there.
+	Branch string
+	Force  bool
 }

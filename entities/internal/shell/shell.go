@@ -41,6 +41,8 @@ type Env struct {
 	// Workspace may be empty. A build or git command that runs outside it is also
 	// judged on its folder.
 	Workspace string
+	// Sandbox is true if the line will run in the sandbox, unless it needs the host.
+	Sandbox bool
 }
 
 // Line returns the effects of a shell line. It fails only past a limit.

@@ -23,7 +23,9 @@ type Call struct {
 	// the likeliest first.
 	Dirs []string
 	// Rewrite is true if paths will be forwarded as in [Result.Rewritten].
-	Rewrite   bool
+	Rewrite bool
+	// Sandbox is true if the door can run the call in the sandbox.
+	Sandbox   bool
 	Workspace *paths.Workspace
 	Programs  *shell.Table
 }
@@ -135,7 +137,7 @@ func (x *expansion) text(e *Effect, text string) {
 }
 
 func (x *expansion) shellEnv(dir string) shell.Env {
-	return shell.Env{Dir: dir, Home: x.Workspace.Home(), Workspace: x.Workspace.Root()}
+	return shell.Env{Dir: dir, Home: x.Workspace.Home(), Workspace: x.Workspace.Root(), Sandbox: x.Sandbox}
 }
 
 func (x *expansion) add(set effect.Set, err error) {
