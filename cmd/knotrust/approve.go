@@ -29,7 +29,7 @@ of an id is enough. With no id, it shows each waiting call and asks.
    knotrust approve a-3f9k
    knotrust approve a-3f9k --for 1h`,
 		Flags: inboxFlags(append(signerFlags(),
-			&cli.DurationFlag{Name: "for", Usage: "allow such calls for a `DURATION`, such as 15m or 1h", DefaultText: "once"})...),
+			durationFlag(cli.DurationFlag{Name: "for", Usage: "allow such calls for a `DURATION`, such as 15m or 1h", DefaultText: "once"}))...),
 		Action: withInbox(0, 1, func(c *cli.Context, s inbox.Service) error {
 			if c.IsSet("for") {
 				if err := checkPeriod(c); err != nil {

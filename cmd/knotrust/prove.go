@@ -33,7 +33,7 @@ func proofFlags() []cli.Flag {
 	return []cli.Flag{
 		configFlag(), jsonFlag(),
 		&cli.StringFlag{Name: "format", Value: "text", Usage: "print as `FORMAT`: text, json or markdown"},
-		&cli.DurationFlag{Name: "timeout", Value: 30 * time.Second, Usage: "give the solver `TIME` for each question"},
+		durationFlag(cli.DurationFlag{Name: "timeout", Value: 30 * time.Second, Usage: "give the solver `TIME` for each question"}),
 	}
 }
 
