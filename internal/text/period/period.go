@@ -14,7 +14,7 @@ const Day = 24 * time.Hour
 
 // Parse reads what [time.ParseDuration] does, and leading days, as in "30d" or "1d12h".
 func Parse(text string) (time.Duration, error) {
-	mistake := fmt.Errorf("%q is not a length of time; write it like 90s, 15m, 8h or 30d", text)
+	mistake := fmt.Errorf("%q is not a duration; write a time like 90s, 15m, 8h or 30d", text)
 	parts := regexp.MustCompile(`^([0-9.]+)d([0-9].*)?$`).FindStringSubmatch(strings.TrimSpace(text))
 	if parts == nil {
 		length, err := time.ParseDuration(strings.TrimSpace(text))
