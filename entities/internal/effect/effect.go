@@ -22,19 +22,36 @@ type Command struct {
 	// Action is one of the four shell.run capabilities.
 	Action model.Action
 	// Class is "inspect", "files", "vcs", "test", "build", "lint", "network",
-	// "other", or a class that the user's table names.
+	// "other", "discard", "unchecked", or a class that the user's table names.
+	// The last three belong to shell.run.other, and a sandbox makes only "other" safe.
 	Class string
+	// Purpose is [Install] or [Fetch] for some networked commands, and otherwise empty.
+	Purpose string
 	// Words is the program and its arguments, without leading assignments.
 	// A word that could not be expanded stands as it was written.
 	Words []string
 	// Why says what could not be resolved, when Action is shell.run.other.
 	Why string
-	// Authority marks a knotrust command that changes, or may change, authority.
+	// Hint tells the agent of a call that would pass, if there is one.
+	Hint string
+	// UnseenCode is true if Words leave out some of what the command would do: it
+	// is given input that it may run, or a word could not be expanded.
+	UnseenCode bool
+	// Authority marks a knotrust command that may change authority, or that shows
+	// what the state folder hides.
 	Authority bool
 	// NeedsHost marks a command that cannot work in the sandbox, because it needs
 	// the user's credentials or the host. The whole call then runs outside.
 	NeedsHost bool
 }
+
+// The purposes of a networked command.
+const (
+	// Install takes packages from a registry.
+	Install = "install"
+	// Fetch only reads, from the repository's own remotes or through gh.
+	Fetch = "fetch"
+)
 
 // Access is what a call does to a file.
 type Access int
@@ -59,6 +76,9 @@ type File struct {
 	NoFollow bool
 	// Shelved marks a write that loses nothing, which only self-protection judges.
 	Shelved bool
+	// Pushed marks a write to the remote's copy of the file. It is judged only
+	// where the file is protected, and self-protection does not apply.
+	Pushed bool
 	// Tree is set when the call also reaches what lies below Path.
 	Tree *Tree
 }
@@ -76,6 +96,9 @@ type Tree struct {
 	// Skip reports whether the program leaves out an entry, and for a folder all
 	// below it. rel is relative to the walked folder, with "/". It may be nil.
 	Skip func(rel string, dir bool) bool
+	// Hint, which may be nil, tells the agent how to leave out a file that it may
+	// not touch. It takes the file's absolute path, and runs no program.
+	Hint func(file string) string
 }
 
 // Repo is an action on a hosted repository: git.push, github.create_pr,
