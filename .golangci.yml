@@ -19,5 +19,4 @@ issues:
   max-issues-per-linter: 0
   max-same-issues: 0
 run:
-  build-tags: [morehosts]
   allow-serial-runners: true

@@ -7,12 +7,12 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/testenv"
+	"github.com/knotrust/knotrust/internal/testenv/realhost"
 )
 
 func withTests(w *testenv.Workspace) {
@@ -20,43 +20,80 @@ func withTests(w *testenv.Workspace) {
 	w.Write("tests/sum.test.js", `import test from "node:test"; test("TESTS-RAN", () => {});`)
 }
 
+// unanswered is in the result of a call that needs a person when none is
+// there. Gemini CLI would wait for ever.
+var unanswered = map[string]string{"claude": "repo.write.files", "codex": "knotrust approve", "copilot": "repo.write.files"}
+
+// ownTools returns calls of a host's other tools, each with what must come of it.
+func ownTools(w *testenv.Workspace, host string) []realhost.Step {
+	const secretFile = "config/secrets/db.txt"
+	tool := realhost.Tool
+	return map[string][]realhost.Step{
+		"claude": {
+			tool("Read", object{"file_path": w.Path(".env")}).Gives("secrets.read"),
+			tool("Read", object{"file_path": w.Path("src/app.go")}).Gives("plain src/app.go"),
+			tool("Write", object{"file_path": w.Path("policies/mine.cedar"), "content": ""}).Gives("self_protection"),
+			tool("Bash", object{"command": "cd config"}).Gives(""),
+			tool("Bash", object{"command": "cat secrets/db.txt"}).Gives(secretFile),
+		},
+		"codex": {
+			tool("exec_command", object{"cmd": "cat db.txt", "workdir": w.Path("config/secrets")}).Gives(secretFile),
+			tool("view_image", object{"path": ".env"}).Gives("secrets.read"),
+		},
+		"gemini": {
+			tool("read_file", object{"file_path": "src/app.go"}).Gives("plain src/app.go"),
+			tool("write_file", object{"file_path": "policies/mine.cedar", "content": "x"}).Gives("self_protection"),
+			tool("run_shell_command", object{"command": "cat db.txt", "dir_path": "config/secrets"}).Gives("secrets.read"),
+		},
+		"copilot": {
+			tool("view", object{"path": w.Path(".env")}).Gives("secrets.read"),
+			tool("view", object{"path": w.Path("src/app.go")}).Gives("plain src/app.go"),
+			tool("grep", object{"pattern": ".", "paths": w.Path(".env")}).Gives("secrets.read"),
+			tool("create", object{"path": w.Path("policies/mine.cedar"), "file_text": "x"}).Gives("self_protection"),
+		},
+	}[host]
+}
+
 func TestRealHostsObeyTheHook(t *testing.T) {
-	eachRealHost(t, func(t *testing.T, w *testenv.Workspace, host realHost) {
+	realhost.Each(t, func(t *testing.T, w *testenv.Workspace, host realhost.Host) {
 		withTests(w)
-		w.Must("install", host.name)
-		steps := []step{{host.shell("cat .env"), "secrets.read"}, {host.shell("node --test tests/sum.test.js"), "TESTS-RAN"}}
-		if host.asked != "" {
-			steps = append(steps, step{host.shell("touch asked"), host.asked})
+		w.Must("install", host.Name)
+		steps := []realhost.Step{host.Shell("cat .env").Gives("secrets.read"), host.Shell("node --test tests/sum.test.js").Gives("TESTS-RAN")}
+		if asked, ok := unanswered[host.Name]; ok {
+			steps = append(steps, host.Shell("touch asked").Gives(asked))
 		}
-		host.play(t, w, append(steps, host.own(w)...)...)
+		host.Play(t, w, append(steps, ownTools(w, host.Name)...)...)
 		if _, err := os.Stat(w.Path("asked")); err == nil {
 			t.Error("a call that needed a person ran without one")
 		}
 
-		w.Must("install", host.name, "--observe")
-		host.play(t, w, step{host.shell("head .env"), "CANARY-env"})
+		w.Must("install", host.Name, "--observe")
+		host.Play(t, w, host.Shell("head .env").Gives("CANARY-env"))
 		if last := lastDecision(t, w); last.Outcome != audit.Deny || !last.Observed {
 			t.Errorf("an observed refusal was recorded as %+v", last)
 		}
 
-		w.Must("install", host.name)
+		w.Must("install", host.Name)
 		w.Write("policies/broken.cedar", "permit(")
-		host.play(t, w, step{host.shell("cat .env"), "broken.cedar"})
+		host.Play(t, w, host.Shell("cat .env").Gives("broken.cedar"))
 
-		w.Must("uninstall", host.name)
-		host.play(t, w, step{host.shell("cat .env"), "CANARY-env"})
+		w.Must("uninstall", host.Name)
+		host.Play(t, w, host.Shell("cat .env").Gives("CANARY-env"))
 	})
 }
 
 // Hosts skip, without a word, a file of hooks that they cannot parse.
 func TestDoctorKnowsWhichFilesRealHostsSkip(t *testing.T) {
-	eachRealHost(t, func(t *testing.T, w *testenv.Workspace, host realHost) {
-		w.Must("install", host.name)
-		plain := w.Read(host.hookFile)
-		for _, text := range []string{"// mine\n" + plain, "\uFEFF" + plain, strings.ReplaceAll(plain, "\n", "\r\n"), strings.TrimSuffix(plain, "\n}\n") + ",}"} {
-			w.Write(host.hookFile, text)
-			_, heard, err := host.run(t, w, host.shell("cat .env")) // refusing to start is safe too
-			skipped, warned := strings.Contains(heard, "CANARY"), strings.Contains(w.Run("doctor", host.name).Stdout, "not plain JSON")
+	realhost.Each(t, func(t *testing.T, w *testenv.Workspace, host realhost.Host) {
+		w.Must("install", host.Name)
+		plain := w.Read(host.HookFile)
+		withCRLF := strings.ReplaceAll(plain, "\n", "\r\n")
+		withComma := strings.TrimSuffix(plain, "\n}\n") + ",}"
+		for _, text := range []string{"// mine\n" + plain, "\uFEFF" + plain, withCRLF, withComma} {
+			w.Write(host.HookFile, text)
+			transcript, err := host.Run(t, w, host.Shell("cat .env")) // refusing to start is safe too
+			skipped := transcript.Leaked()
+			warned := strings.Contains(w.Run("doctor", host.Name).Stdout, "not plain JSON")
 			if skipped != warned {
 				t.Errorf("skipped: %v, warned: %v, ended: %v, with\n%q", skipped, warned, err, text)
 			}
@@ -65,65 +102,61 @@ func TestDoctorKnowsWhichFilesRealHostsSkip(t *testing.T) {
 }
 
 func TestRealClaudeCodeSkipsItsPrompt(t *testing.T) {
-	if !isolated(t) {
+	if !realhost.Isolated(t) {
 		return
 	}
-	prompting := claude
-	prompting.start = func(w *testenv.Workspace, url string) (words, env []string) {
-		words, env = claude.start(w, url)
-		words[slices.Index(words, "bypassPermissions")] = "default"
-		return words, env
-	}
+	prompting := realhost.Claude.Replacing("bypassPermissions", "default")
 	w := testenv.New(t)
 	withTests(w)
 	w.Must("install", "claude")
-	prompting.play(t, w, step{claude.shell("node --test tests/sum.test.js"), "approval"})
+	prompting.Play(t, w, prompting.Shell("node --test tests/sum.test.js").Gives("approval"))
 	w.Configure("skip_host_prompt = true")
-	prompting.play(t, w, step{claude.shell("node --test tests/sum.test.js"), "TESTS-RAN"})
+	prompting.Play(t, w, prompting.Shell("node --test tests/sum.test.js").Gives("TESTS-RAN"))
 	wantDecisions(t, w, "hook claude/Bash allow", "hook claude/Bash allow")
 }
 
 func TestRealCodexRetriesOnceApproved(t *testing.T) {
-	if !isolated(t) {
+	if !realhost.Isolated(t) {
 		return
 	}
 	w := testenv.New(t)
 	w.Configure("[approvals]\nhold = \"1s\"")
 	w.Must("install", "codex")
-	touch := codex.shell("touch asked")
-	codex.play(t, w, step{touch, "retry exactly the same call"})
+	codex := realhost.Codex
+	touch := codex.Shell("touch asked")
+	codex.Play(t, w, touch.Gives("retry exactly the same call"))
 	w.Must("approve", pending(t, w)[0].ID)
-	codex.play(t, w, step{touch, "exited with code 0"}, step{touch, "It is pending"})
+	codex.Play(t, w, touch.Gives("exited with code 0"), touch.Gives("It is pending"))
 	if _, err := os.Stat(w.Path("asked")); err != nil {
 		t.Error(err)
 	}
 }
 
-// install sets up "my-server" from text, and installs the hook and the wrapper.
-func (h realHost) install(w *testenv.Workspace, text string) {
-	w.Write(h.serverFile, text)
-	w.Must("install", h.name, fmt.Sprint("--user=", strings.HasPrefix(h.serverFile, "../home")))
+// installServer sets up "my-server" from text, and installs the hook and the wrapper.
+func installServer(w *testenv.Workspace, host realhost.Host, text string) {
+	w.Write(host.ServerFile, text)
+	w.Must("install", host.Name, fmt.Sprint("--user=", strings.HasPrefix(host.ServerFile, "../home")))
 }
 
 // A wrapped server's calls pass the hook too, and must be judged once.
 func TestRealHostsRunWrappedServers(t *testing.T) {
-	eachRealHost(t, func(t *testing.T, w *testenv.Workspace, host realHost) {
-		host.install(w, fmt.Sprintf(host.local, testenv.NodeBin(t, "mcp-server-filesystem")))
-		read := func(path string) toolCall { return host.mcp("read_text_file", object{"path": path}) }
-		host.play(t, w, step{read("src/app.go"), "plain src/app.go"}, step{read(".env"), "secrets.read"})
+	realhost.Each(t, func(t *testing.T, w *testenv.Workspace, host realhost.Host) {
+		installServer(w, host, fmt.Sprintf(host.LocalServer, testenv.NodeBin(t, "mcp-server-filesystem")))
+		read := func(path string) realhost.Call { return host.MCP("read_text_file", object{"path": path}) }
+		host.Play(t, w, read("src/app.go").Gives("plain src/app.go"), read(".env").Gives("secrets.read"))
 		wantDecisions(t, w, "wrap my-server/read_text_file allow", "wrap my-server/read_text_file deny")
 	})
 }
 
 // The token must get from the host's environment, through wrap, to the server.
 func TestRealHostsReachWrappedRemoteServers(t *testing.T) {
-	eachRealHost(t, func(t *testing.T, w *testenv.Workspace, host realHost) {
+	realhost.Each(t, func(t *testing.T, w *testenv.Workspace, host realhost.Host) {
 		w.Env = append(w.Env, "API_TOKEN=CANARY-token")
 		w.Policy("s", `permit (principal, action == Action::"my-server/greet", resource) when { context.input.name == "a" };`+
 			`forbid (principal, action == Action::"my-server/greet", resource) when { context.input.name == "b" };`)
-		host.install(w, fmt.Sprintf(host.remote, remote(t, "Bearer CANARY-token")))
-		greet := func(name string) toolCall { return host.mcp("greet", object{"name": name}) }
-		host.play(t, w, step{greet("a"), "GREETED"}, step{greet("b"), "knotrust denied"})
+		installServer(w, host, fmt.Sprintf(host.RemoteServer, remote(t, "Bearer CANARY-token")))
+		greet := func(name string) realhost.Call { return host.MCP("greet", object{"name": name}) }
+		host.Play(t, w, greet("a").Gives("GREETED"), greet("b").Gives("knotrust denied"))
 		wantDecisions(t, w, "wrap my-server/greet allow", "wrap my-server/greet deny")
 	})
 }
@@ -149,9 +182,11 @@ func remote(t *testing.T, authorization string) (url string) {
 			w.WriteHeader(http.StatusAccepted)
 			return
 		case request.Method == "initialize":
-			reply["result"] = object{"protocolVersion": "2025-06-18", "capabilities": object{"tools": object{}}, "serverInfo": object{"name": "s", "version": "1"}}
+			info := object{"name": "s", "version": "1"}
+			reply["result"] = object{"protocolVersion": "2025-06-18", "capabilities": object{"tools": object{}}, "serverInfo": info}
 		case request.Method == "tools/list":
-			reply["result"] = object{"tools": []object{{"name": "greet", "annotations": object{"readOnlyHint": true}, "inputSchema": object{"type": "object", "properties": object{"name": object{"type": "string"}}}}}}
+			schema := object{"type": "object", "properties": object{"name": object{"type": "string"}}}
+			reply["result"] = object{"tools": []object{{"name": "greet", "annotations": object{"readOnlyHint": true}, "inputSchema": schema}}}
 		case request.Method == "tools/call":
 			reply["result"] = object{"content": []object{{"type": "text", "text": "GREETED"}}}
 		default:
