@@ -28,7 +28,8 @@ type builder struct {
 	out  *Resolved
 	// doubt is why the map does not account for the call.
 	doubt string
-	seen  map[requestKey]bool
+	// seen holds the place of each request in out.
+	seen map[requestKey]int
 }
 
 // requestKey tells requests apart. detail is what the resource's id leaves out.
@@ -40,13 +41,16 @@ type requestKey struct {
 
 func (b *builder) add(q Request, detail string, attributes types.RecordMap, parents ...types.EntityUID) {
 	key := requestKey{q.Action, detail + strings.Join(q.Labels, "\x00"), q.Resource}
-	if b.seen[key] {
+	if at, seen := b.seen[key]; seen {
+		first := &b.out.Requests[at]
+		first.UnseenCode = first.UnseenCode || q.UnseenCode
+		first.Guarded = first.Guarded || q.Guarded
 		return
 	}
 	if b.seen == nil {
-		b.seen = map[requestKey]bool{}
+		b.seen = map[requestKey]int{}
 	}
-	b.seen[key] = true
+	b.seen[key] = len(b.out.Requests)
 	for _, label := range q.Labels {
 		parents = append(parents, uid("Label", label))
 	}
@@ -183,11 +187,11 @@ func (b *builder) command(c effect.Command) {
 	}
 	text := strings.ToValidUTF8(strings.Join(c.Words, " "), "\uFFFD")
 	id := strings.ToValidUTF8(redact.Words(c.Words), "\uFFFD")
-	q := Request{Action: c.Action, Resource: uid("Command", id), Guarded: c.Authority, Why: c.Why}
+	q := Request{Action: c.Action, Resource: uid("Command", id), Guarded: c.Authority, Why: c.Why, Hint: c.Hint, UnseenCode: c.UnseenCode}
 	if c.Authority {
 		q.Labels = []string{paths.Knotrust}
 	}
-	b.add(q, c.Class+"\x00"+strings.Join(c.Words, "\x00"), types.RecordMap{
+	b.add(q, c.Class+"\x00"+c.Purpose+"\x00"+strings.Join(c.Words, "\x00"), types.RecordMap{
 		"program": types.String(program), "args": types.NewSet(operands...), "text": types.String(text), "class": types.String(c.Class),
 	})
 }

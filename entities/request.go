@@ -23,6 +23,12 @@ type Request struct {
 	Below string
 	// Why says what could not be resolved, if anything.
 	Why string
+	// Hint tells the agent of a call that would pass, if there is one.
+	Hint string
+	// UnseenCode is true if a Command's id leaves out some of the code that it runs.
+	UnseenCode bool
+	// Asked is the path as the call spelled it, if links led from there to another.
+	Asked string
 
 	resource types.Entity
 	tool     *toolEntity
