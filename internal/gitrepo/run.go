@@ -1,0 +1,180 @@
+package gitrepo
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+)
+
+// The bounds on one run of git.
+const (
+	maxTime   = 8 * time.Second
+	maxOutput = 128 << 20
+)
+
+var (
+	// ErrNoRevision says that git does not know a revision that it was given.
+	ErrNoRevision = errors.New("git knows no such revision")
+	// ErrTooLarge says that git's answer took too long, or was too long.
+	ErrTooLarge = errors.New("git has too much to go through")
+
+	errNoRepository = errors.New("this folder is in no git repository")
+	errNoGit        = errors.New("git is not installed")
+)
+
+// inert overrides each setting by which a command that only reads starts a
+// program, writes the index, or prints other names.
+var inert = []setting{
+	{"core.fsmonitor", ""},
+	{"core.hooksPath", os.DevNull},
+	{"log.showSignature", "false"},
+	{"log.diffMerges", "separate"},
+	{"diff.autoRefreshIndex", "false"},
+	{"diff.ignoreSubmodules", "dirty"},
+	{"diff.relative", "false"},
+	{"status.submoduleSummary", "false"},
+	{"submodule.recurse", "false"},
+	{"safe.bareRepository", "explicit"},
+	{"color.ui", "false"},
+}
+
+type setting struct{ key, value string }
+
+// inherited are the variables that git needs to start, and to find the user's configuration.
+var inherited = []string{
+	"PATH", "HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM",
+	"TZ", "SUDO_UID", "DEVELOPER_DIR", "SYSTEMROOT", "USERPROFILE", "HOMEDRIVE", "HOMEPATH",
+}
+
+// missingRevision has git's messages for a revision that does not exist.
+var missingRevision = []string{
+	"bad revision", "unknown revision", "bad object", "Not a valid object name", "Invalid revision range",
+	"Invalid symmetric difference", "does not have any commits", "no merge base", "no upstream configured",
+	"only has", "does not point to a branch", "no such branch", "not stored as a remote-tracking branch",
+}
+
+// Run returns what a git command that only reads prints. Hooks, filters, monitors
+// and the network are turned off. A command that compares content needs
+// --no-ext-diff and --no-textconv, and one that looks at the working tree needs
+// --ignore-submodules=dirty, since a submodule has settings of its own.
+func (r Repository) Run(args ...string) ([]byte, error) { return r.pipe("", args...) }
+
+func (r Repository) pipe(input string, args ...string) ([]byte, error) {
+	config, err := r.Config()
+	if err != nil {
+		return nil, err
+	}
+	settings := slices.Clone(inert)
+	for _, name := range config.Subsections("filter") {
+		for _, key := range []string{"clean", "smudge", "process", "required"} {
+			settings = append(settings, setting{"filter." + name + "." + key, ""})
+		}
+	}
+	return r.execute(settings, input, args)
+}
+
+func (r Repository) execute(settings []setting, input string, args []string) ([]byte, error) {
+	program, err := r.program()
+	if err != nil {
+		return nil, err
+	}
+	options := []string{"--no-pager"}
+	for _, s := range settings {
+		if strings.Contains(s.key, "=") {
+			return nil, fmt.Errorf("git's setting %q cannot be turned off; rename it", s.key)
+		}
+		options = append(options, "-c", s.key+"="+s.value)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), maxTime)
+	defer cancel()
+	stdout := boundedBuffer{full: cancel}
+	stderr := boundedBuffer{full: cancel}
+	cmd := exec.CommandContext(ctx, program, append(options, args...)...)
+	cmd.Dir = r.start
+	cmd.Env = environment()
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
+	cmd.WaitDelay = maxTime
+	if input != "" {
+		cmd.Stdin = strings.NewReader(input)
+	}
+	err = cmd.Run()
+	message := strings.TrimSpace(stderr.data.String())
+	switch {
+	case ctx.Err() != nil:
+		return nil, ErrTooLarge
+	case err == nil:
+		return stdout.data.Bytes(), nil
+	case slices.ContainsFunc(missingRevision, func(text string) bool { return strings.Contains(message, text) }):
+		return nil, ErrNoRevision
+	}
+	first, _, _ := strings.Cut(message, "\n")
+	return nil, fmt.Errorf("git %s: %.200s (%w)", args[0], first, err)
+}
+
+// foundNothing reports whether git ended with 1, which is how its searches say no.
+func foundNothing(err error) bool {
+	var exit *exec.ExitError
+	return errors.As(err, &exit) && exit.ExitCode() == 1
+}
+
+func environment() []string {
+	env := []string{"LC_ALL=C", "GIT_OPTIONAL_LOCKS=0", "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=none", "GIT_TERMINAL_PROMPT=0"}
+	for _, name := range inherited {
+		if value, set := os.LookupEnv(name); set {
+			env = append(env, name+"="+value)
+		}
+	}
+	return env
+}
+
+// program returns the system's git. PATH comes last, and never leads into the
+// checkout, where an agent could have put a program of that name.
+func (r Repository) program() (string, error) {
+	dirs := append([]string{"/opt/homebrew/bin", "/usr/local/bin", "/usr/bin"}, filepath.SplitList(os.Getenv("PATH"))...)
+	for _, dir := range dirs {
+		if !filepath.IsAbs(dir) {
+			continue
+		}
+		path, err := exec.LookPath(filepath.Join(dir, "git"))
+		if err != nil {
+			continue
+		}
+		if _, inside := r.Name(realPath(dir)); !inside || r.Top == filepath.Dir(r.Top) {
+			return path, nil
+		}
+	}
+	return "", errNoGit
+}
+
+// boundedBuffer calls full, and keeps no more, once it holds maxOutput bytes.
+type boundedBuffer struct {
+	data bytes.Buffer
+	full func()
+}
+
+func (b *boundedBuffer) Write(p []byte) (int, error) {
+	if b.data.Len() > maxOutput {
+		b.full()
+		return len(p), nil
+	}
+	return b.data.Write(p)
+}
+
+// records splits the output of a command that was given -z.
+func records(output []byte) []string {
+	return strings.FieldsFunc(string(output), func(r rune) bool { return r == 0 })
+}
+
+// line returns the one line that a command prints, or "" if it fails.
+func (r Repository) line(args ...string) string {
+	output, _ := r.Run(args...) // for these questions, no answer is an answer
+	return strings.TrimSpace(string(output))
+}
