@@ -13,10 +13,11 @@ import (
 func diffCommand() *cli.Command {
 	return &cli.Command{
 		Name: "diff", Category: categoryPolicy, ArgsUsage: "OLD_POLICY_DIR|REVISION",
-		Usage: "show what a change to the policies opens up",
+		Usage: "show what a change to the policies or settings opens up",
 		Description: `Says of each action whether the policies are now equal, narrower, wider or both,
-over every possible request, with an example of each widening. Needs the solver
-cvc5. Exits 1 if anything is wider, and otherwise 2 if something is unknown.
+over every possible request, with an example of each widening. It says the same
+of each changed label, profile, map, command, issuer, pin and other setting. Needs
+the solver cvc5. Exits 1 if anything is wider, and otherwise 2 if something is unknown.
 
    knotrust diff HEAD
    knotrust diff origin/main --format markdown
@@ -39,28 +40,32 @@ func runDiff(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	changes, err := prover.Diff(c.Context, old.Policies)
+	difference, err := prover.Compare(c.Context, old)
 	if err != nil {
 		return err
 	}
-	var verdicts []prove.Verdict
-	for _, change := range changes {
-		if verdicts = append(verdicts, change.Verdict); format == "json" {
-			err = errors.Join(err, printJSON(c, change))
-		}
-	}
 	switch format {
 	case "text":
-		_, err = fmt.Fprint(c.App.Writer, prove.ChangesText(changes, old.Notes))
+		_, err = fmt.Fprint(c.App.Writer, difference.Text())
 	case "markdown":
-		_, err = fmt.Fprint(c.App.Writer, prove.ChangesMarkdown(changes, old.Notes))
+		_, err = fmt.Fprint(c.App.Writer, difference.Markdown())
 	default:
-		for _, note := range old.Notes {
+		err = errors.Join(printEachJSON(c, difference.Actions), printEachJSON(c, difference.Settings))
+		for _, note := range difference.Notes {
 			fmt.Fprintln(c.App.ErrWriter, "knotrust: note:", redact.Visible(note))
 		}
 	}
 	if err != nil {
 		return err
 	}
-	return proofStatus(verdicts)
+	return proofStatus(difference.Verdicts())
+}
+
+func printEachJSON[T any](c *cli.Context, items []T) error {
+	for _, item := range items {
+		if err := printJSON(c, item); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -59,15 +59,15 @@ func runProve(c *cli.Context) error {
 	}
 	var verdicts []prove.Verdict
 	for _, claim := range claims {
-		if verdicts = append(verdicts, claim.Verdict); format == "json" {
-			err = errors.Join(err, printJSON(c, claim))
-		}
+		verdicts = append(verdicts, claim.Verdict)
 	}
 	switch format {
 	case "text":
 		_, err = fmt.Fprint(c.App.Writer, prove.ClaimsText(claims))
 	case "markdown":
 		_, err = fmt.Fprint(c.App.Writer, prove.ClaimsMarkdown(claims))
+	default:
+		err = printEachJSON(c, claims)
 	}
 	if err != nil {
 		return err
@@ -77,7 +77,8 @@ func runProve(c *cli.Context) error {
 
 // openProver reads proofFlags.
 func openProver(c *cli.Context) (format string, project *config.Project, prover *prove.Prover, err error) {
-	switch format = c.String("format"); {
+	format = c.String("format")
+	switch {
 	case !slices.Contains([]string{"text", "json", "markdown"}, format):
 		err = fmt.Errorf("unknown format %q: want text, json or markdown", format)
 	case c.Bool("json") && c.IsSet("format") && format != "json":
@@ -90,9 +91,11 @@ func openProver(c *cli.Context) (format string, project *config.Project, prover 
 	if err != nil {
 		return "", nil, nil, usageError(c, err, false)
 	}
-	if project, err = loadProject(c); err == nil {
-		prover, err = prove.New(project, c.Duration("timeout"))
+	project, err = loadProject(c)
+	if err != nil {
+		return "", nil, nil, err
 	}
+	prover, err = prove.New(project, c.Duration("timeout"))
 	return format, project, prover, err
 }
 

@@ -147,9 +147,11 @@ func TestDiffAgainstGit(t *testing.T) {
 
 	git(w, "mv", "policies", "rules")
 	w.Write("knotrust.toml", "policies = \"rules\"\n"+strings.Replace(w.Read("knotrust.toml"), `"src/**"`, `"**"`, 1))
-	expect(t, w.Run("diff", "HEAD"), 0, "17 equal", "may allow more: labels.writable.")
+	expect(t, w.Run("diff", "HEAD"), 1, "wider     labels.writable", `now covers "**"`, "settings: 1 wider\n")
 	w.Write("rules/team é/no push.CEDAR", "")
-	expect(t, w.Run("diff", "HEAD", "--format", "markdown"), 1, "1 wider, 16 equal", "**wider** ` git.push `", "knotrust check", "labels.writable")
+	expect(t, w.Run("diff", "HEAD", "--format", "markdown"), 1,
+		"1 wider, 16 equal", "**wider** ` git.push `", "knotrust check", "**wider** ` labels.writable `")
+	expect(t, w.Run("diff", "HEAD", "--json"), 1, `{"setting":"labels.writable","verdict":"wider","wider":["now covers \"**\""]}`)
 
 	if err := os.Symlink("starter.cedar", w.Path("rules/link.cedar")); err != nil {
 		t.Fatal(err)

@@ -7,23 +7,23 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
 	"os/exec"
 	"path"
 	"path/filepath"
-	"reflect"
-	"slices"
 	"strings"
 
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/text/textfile"
 )
 
-// Baseline is the earlier policies that a diff starts from.
+// Baseline is the earlier files that a diff starts from.
 type Baseline struct {
 	Policies []config.File
-	// Notes say what else differs, which a diff does not weigh.
+	// Config and Lock are nil if there are only policies to compare.
+	Config *config.Config
+	Lock   *config.Lock
+	// Notes say what the baseline lacks.
 	Notes []string
 }
 
@@ -38,13 +38,14 @@ func ReadBaseline(ctx context.Context, name string, now *config.Project) (*Basel
 		if err != nil {
 			return nil, fmt.Errorf("in %s: %w", name, err)
 		}
-		return &Baseline{old.Files.Policies, unweighed(old.Config, old.Lock, now)}, nil
+		return &Baseline{Policies: old.Files.Policies, Config: old.Config, Lock: old.Lock}, nil
 	}
 	policies, err := config.ReadPolicies(name, filepath.ToSlash(name))
 	if err == nil && len(policies) == 0 {
 		err = fmt.Errorf("the folder %s holds no .cedar file; for a git revision of that name, write %[1]s~0", name)
 	}
-	return &Baseline{Policies: policies}, err
+	note := fmt.Sprintf("%s has no %s, so only the policies are compared.", name, config.FileName)
+	return &Baseline{Policies: policies, Notes: []string{note}}, err
 }
 
 // revision reads one commit, with paths that start at the workspace.
@@ -62,14 +63,16 @@ func readRevision(ctx context.Context, name string, now *config.Project) (*Basel
 		return nil, err
 	}
 	if len(found) == 0 {
-		return &Baseline{Notes: []string{fmt.Sprintf("%s has no %s, so it counts as denying everything.", name, now.Files.Config.Name)}}, nil
+		note := fmt.Sprintf("%s has no %s, so it counts as denying everything.", name, now.Files.Config.Name)
+		return &Baseline{Notes: []string{note}}, nil
 	}
 	old, err := config.Parse(found[0])
 	if err != nil {
 		return nil, err
 	}
 	lock := config.NewLock()
-	if found, err = r.read(ctx, config.LockName, nil); err == nil && len(found) > 0 {
+	found, err = r.read(ctx, config.LockName, nil)
+	if err == nil && len(found) > 0 {
 		lock, err = config.ParseLock(found[0])
 	}
 	if err != nil {
@@ -81,7 +84,7 @@ func readRevision(ctx context.Context, name string, now *config.Project) (*Basel
 		hidden := below != "." && strings.Contains("/"+filepath.ToSlash(below), "/.")
 		return hidden || regular && !strings.EqualFold(path.Ext(file), ".cedar")
 	})
-	b := &Baseline{policies, unweighed(old, lock, now)}
+	b := &Baseline{Policies: policies, Config: old, Lock: lock}
 	if len(policies) == 0 {
 		b.Notes = append(b.Notes, fmt.Sprintf("%s has no policies in %s, so it counts as denying everything.", name, folder))
 	}
@@ -123,43 +126,4 @@ func (r revision) git(ctx context.Context, args ...string) ([]byte, error) {
 		err = fmt.Errorf("git: %s", cmp.Or(strings.TrimSpace(string(exit.Stderr)), exit.String()))
 	}
 	return out, err
-}
-
-// unweighed names the changes that can alter an answer with no change to a policy.
-func unweighed(old *config.Config, lock *config.Lock, now *config.Project) []string {
-	changed := slices.Concat(
-		changedKeys("labels", old.Labels, now.Labels), changedKeys("profiles", old.Profiles, now.Profiles),
-		changedKeys("maps", old.Maps, now.Maps), changedKeys("commands", old.Commands, now.Commands),
-		changedKeys("issuers", old.Issuers, now.Issuers), changedKeys("servers", old.Servers, now.Servers),
-	)
-	for name, same := range map[string]bool{
-		"agent": old.Agent == now.Agent, "profile": old.Profile == now.Profile, "trust_local": old.TrustLocal == now.TrustLocal,
-		"serve": reflect.DeepEqual(old.Serve, now.Serve), config.LockName: sameLock(lock, now.Lock),
-	} {
-		if !same {
-			changed = append(changed, name)
-		}
-	}
-	if len(changed) == 0 {
-		return nil
-	}
-	slices.Sort(changed)
-	return []string{"Only the policies are compared. These changed too, and may allow more: " + strings.Join(changed, ", ") + "."}
-}
-
-func changedKeys[V any](table string, old, now map[string]V) (keys []string) {
-	names := slices.AppendSeq(slices.Collect(maps.Keys(old)), maps.Keys(now))
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
-		if !reflect.DeepEqual(old[name], now[name]) {
-			keys = append(keys, table+"."+name)
-		}
-	}
-	return keys
-}
-
-func sameLock(a, b *config.Lock) bool {
-	x, errX := a.Marshal()
-	y, errY := b.Marshal()
-	return errX == nil && errY == nil && bytes.Equal(x, y)
 }

@@ -107,7 +107,8 @@ func (p *Prover) prove(ctx context.Context, claim *policyast.Policy, claims *rul
 		allows, _ := w.Allows(p.rules.policies)
 		allows = w.And(allows, p.fits(w, p.rules))
 		for _, failing := range []bool{false, true} {
-			q := question{w, w.And(allows, w.If(smt.Truth(failing), fails, applies)), p.violates(claim, failing), []*rules{p.rules, claims}}
+			goal := w.And(allows, w.If(smt.Truth(failing), fails, applies))
+			q := question{world: w, goal: goal, wanted: p.violates(claim, failing), rules: []*rules{p.rules, claims}}
 			found, err := p.search(ctx, q)
 			switch {
 			case err != nil:

@@ -8,9 +8,15 @@ import (
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/model"
-	"github.com/knotrust/knotrust/internal/tools/prove/smt"
 	"github.com/knotrust/knotrust/internal/tools/prove/symbolic"
 )
+
+// Difference is all that a diff finds.
+type Difference struct {
+	Actions  []Change
+	Settings []Setting
+	Notes    []string
+}
 
 // Change says how the policies now treat one action.
 type Change struct {
@@ -21,6 +27,8 @@ type Change struct {
 	Widenings []Widening `json:"widenings,omitempty"`
 	// Cause says what is unknown. With widenings, there may be other changes too.
 	Cause string `json:"cause,omitempty"`
+
+	narrower bool
 }
 
 // Widening is a request that gets a more generous answer than before.
@@ -32,6 +40,39 @@ type Widening struct {
 	AllowedBy []Place `json:"allowed_by"`
 }
 
+// Compare compares a baseline's policies and settings with the project's. An
+// error is a mistake in the baseline's files.
+func (p *Prover) Compare(ctx context.Context, old *Baseline) (*Difference, error) {
+	actions, err := p.Diff(ctx, old.Policies)
+	if err != nil {
+		return nil, err
+	}
+	d := &Difference{Actions: actions, Notes: old.Notes}
+	if old.Config != nil {
+		d.Settings = p.DiffSettings(ctx, old.Config, old.Lock)
+	}
+	return d, nil
+}
+
+// Verdicts returns the verdict on each action and changed setting.
+func (d *Difference) Verdicts() []Verdict {
+	return slices.Concat(d.actionVerdicts(), d.settingVerdicts())
+}
+
+func (d *Difference) actionVerdicts() (verdicts []Verdict) {
+	for _, change := range d.Actions {
+		verdicts = append(verdicts, change.Verdict)
+	}
+	return verdicts
+}
+
+func (d *Difference) settingVerdicts() (verdicts []Verdict) {
+	for _, setting := range d.Settings {
+		verdicts = append(verdicts, setting.Verdict)
+	}
+	return verdicts
+}
+
 // Diff compares earlier policy files with the project's, action by action. An
 // error is a mistake in those files.
 func (p *Prover) Diff(ctx context.Context, files []config.File) ([]Change, error) {
@@ -39,80 +80,71 @@ func (p *Prover) Diff(ctx context.Context, files []config.File) ([]Change, error
 	if err != nil {
 		return nil, err
 	}
-	names := p.names(old, p.rules)
-	for _, uid := range old.named {
-		if uid.Type == "Label" { // it may have left the configuration with its policy
-			names.Labels = append(names.Labels, string(uid.ID))
-		}
-	}
+	names := p.namesWithLabels(old)
 	var changes []Change
-	for shapes := names.Shapes(); len(shapes) > 0; {
-		c := &comparison{Prover: p, old: old, Change: Change{Action: shapes[0].Action}}
-		for ; len(shapes) > 0 && shapes[0].Action == c.Action; shapes = shapes[1:] {
-			c.compare(ctx, symbolic.New(shapes[0], names))
+	for _, shape := range names.Shapes() {
+		if len(changes) == 0 || changes[len(changes)-1].Action != shape.Action {
+			changes = append(changes, Change{Action: shape.Action})
 		}
-		changes = append(changes, c.conclude())
+		change := &changes[len(changes)-1]
+		change.gather(ctx, p.contrast(symbolic.New(shape, names), old, p.rules))
+		change.Verdict = change.verdict()
 	}
 	return changes, nil
 }
 
-// comparison gathers what the shapes of one action show.
-type comparison struct {
-	*Prover
-	Change
-	old      *rules
-	narrower bool
+// namesWithLabels also has the labels that other rules name, since a label may
+// have left the configuration with its policy.
+func (p *Prover) namesWithLabels(other *rules) symbolic.Names {
+	names := p.names(other, p.rules)
+	for _, uid := range other.named {
+		if uid.Type == "Label" {
+			names.Labels = append(names.Labels, string(uid.ID))
+		}
+	}
+	return names
 }
 
-// move is a change of answer.
-type move struct {
-	from, to audit.Outcome
-	// approved moves matter by themselves only where approvers differ: otherwise
-	// they repeat a move from deny to ask.
-	approved bool
-}
-
-func (c *comparison) compare(ctx context.Context, w *symbolic.World) {
-	answers := map[*rules]map[audit.Outcome]*smt.Term{}
-	for _, r := range []*rules{c.rules, c.old} {
-		allow, ask := r.outcomes(w, c.approvers)
-		answers[r] = map[audit.Outcome]*smt.Term{audit.Allow: allow, audit.Ask: ask, audit.Deny: w.Not(w.Or(allow, ask))}
-	}
-	if answers[c.old][audit.Allow] == answers[c.rules][audit.Allow] && answers[c.old][audit.Ask] == answers[c.rules][audit.Ask] {
-		if _, err := w.Settle(smt.True); err != nil {
-			c.Cause = err.Error()
-		}
-		return
-	}
-	// find looks for a request that makes any of the moves, from one set to the other.
-	find := func(from, to *rules, moves ...move) (question, *symbolic.Request) {
-		goals := make([]*smt.Term, len(moves))
-		for i, m := range moves {
-			goals[i] = w.And(answers[from][m.from], answers[to][m.to], w.Equal(w.Approved(), smt.Truth(m.approved)))
-		}
-		q := question{w, w.And(w.Or(goals...), c.fits(w, to)), func(r symbolic.Request) bool {
-			return slices.Contains(moves, move{from.outcome(r, c.approvers), to.outcome(r, c.approvers), approved(r)})
-		}, []*rules{from, to}}
-		found, err := c.search(ctx, q)
-		if err != nil {
-			c.Cause = cmp.Or(c.Cause, err.Error())
-		}
-		return q, found
-	}
-	moves := []move{{audit.Deny, audit.Allow, false}, {audit.Ask, audit.Allow, false}, {audit.Deny, audit.Ask, false}, {audit.Deny, audit.Allow, true}}
+// gather adds what one shape of the action shows.
+func (c *Change) gather(ctx context.Context, between contrast) {
 	if !c.narrower {
-		_, found := find(c.rules, c.old, moves...)
+		_, found, err := between.reversed().find(ctx, wideningMoves...)
+		c.doubt(err)
 		c.narrower = found != nil
 	}
-	for _, m := range moves {
-		if slices.ContainsFunc(c.Widenings, func(seen Widening) bool { return m.approved || seen.From == m.from && seen.To == m.to }) {
+	for _, m := range wideningMoves {
+		repeats := func(seen Widening) bool { return m.approved || seen.From == m.from && seen.To == m.to }
+		if slices.ContainsFunc(c.Widenings, repeats) {
 			continue
 		}
-		if q, found := find(c.old, c.rules, m); found != nil {
-			example := c.illustrate(ctx, q, *found)
-			c.Widenings = append(c.Widenings, Widening{m.from, m.to, example, c.permits(example.request)})
+		q, found, err := between.find(ctx, m)
+		c.doubt(err)
+		if found != nil {
+			example := between.prover.illustrate(ctx, q, *found)
+			c.Widenings = append(c.Widenings, Widening{m.from, m.to, example, between.prover.permits(example.request)})
 		}
 	}
+}
+
+func (c *Change) doubt(err error) {
+	if err != nil {
+		c.Cause = cmp.Or(c.Cause, err.Error())
+	}
+}
+
+func (c *Change) verdict() Verdict {
+	wider := len(c.Widenings) > 0
+	switch {
+	case wider && c.narrower:
+		return Both
+	case wider:
+		return Wider
+	case c.Cause != "":
+		return Unknown
+	case c.narrower:
+		return Narrower
+	}
+	return Equal
 }
 
 // permits names the policies that allow a request, if need be after approval.
@@ -121,20 +153,4 @@ func (p *Prover) permits(r symbolic.Request) []Place {
 		r = r.Approving(p.approvers[i])
 	}
 	return p.rules.deciding(r)
-}
-
-func (c *comparison) conclude() Change {
-	switch wider := len(c.Widenings) > 0; {
-	case wider && c.narrower:
-		c.Verdict = Both
-	case wider:
-		c.Verdict = Wider
-	case c.Cause != "":
-		c.Verdict = Unknown
-	case c.narrower:
-		c.Verdict = Narrower
-	default:
-		c.Verdict = Equal
-	}
-	return c.Change
 }

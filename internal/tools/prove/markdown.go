@@ -15,22 +15,31 @@ func ClaimsMarkdown(claims []Claim) string {
 	var verdicts []Verdict
 	var sections []string
 	for _, c := range claims {
-		if verdicts = append(verdicts, c.Verdict); c.Verdict != Proved {
+		verdicts = append(verdicts, c.Verdict)
+		if c.Verdict != Proved {
 			sections = append(sections, section(c.Verdict, c.String(), c.details().text("")))
 		}
 	}
 	return comment("### Claims: "+tally(verdicts, Proved, Refuted, Unknown)+"\n", sections)
 }
 
-// ChangesMarkdown reports on a diff, for a pull request, with the widenings first.
-func ChangesMarkdown(changes []Change, notes []string) string {
-	head := "### What the policies allow, by action: " + tallyChanges(changes) + "\n"
-	for _, note := range notes {
+// Markdown reports on a diff, for a pull request, with the widenings first.
+func (d *Difference) Markdown() string {
+	head := "### What the policies allow, by action: " + d.tallyActions() + "\n"
+	if len(d.Settings) > 0 {
+		head = "### What the settings allow: " + tallyChanges(d.settingVerdicts()) + "\n" + head
+	}
+	for _, note := range d.Notes {
 		head += "\n**Note:** " + code(note) + "\n"
 	}
 	var sections []string
 	for _, verdict := range []Verdict{Wider, Both, Unknown, Narrower} {
-		for _, c := range changes {
+		for _, s := range d.Settings {
+			if s.Verdict == verdict {
+				sections = append(sections, section(verdict, s.Key, s.details().text("")))
+			}
+		}
+		for _, c := range d.Actions {
 			if c.Verdict == verdict {
 				sections = append(sections, section(verdict, actionName(c.Action), c.details("", "  ")))
 			}

@@ -29,6 +29,9 @@ func project(t *testing.T, policies string, toml ...string) *config.Project {
 
 func prover(t *testing.T, p *config.Project) *prove.Prover {
 	t.Helper()
+	if testing.Short() {
+		t.Skip("needs cvc5")
+	}
 	prover, err := prove.New(p, time.Minute)
 	if err != nil {
 		t.Fatal(err)
@@ -156,7 +159,7 @@ func TestChanges(t *testing.T) {
 				}
 			}
 			if diff := cmp.Diff(tc.want, strings.Join(got, " ")); diff != "" {
-				t.Errorf("%s%s", diff, prove.ChangesText(changes, nil))
+				t.Errorf("%s%s", diff, (&prove.Difference{Actions: changes}).Text())
 			}
 		})
 	}
@@ -168,14 +171,14 @@ func TestMarkdownKeepsTextAsText(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	text := prove.ChangesMarkdown(changes, nil)
+	text := (&prove.Difference{Actions: changes}).Markdown()
 	if !strings.Contains(text, "\n**wider** ```` a/```\\n# @all <b>\\u{202e} ````\n\n````text\n") || strings.Contains(text, "\n# ") || strings.Contains(text, "\u202e") {
 		t.Error(text)
 	}
 	for len(changes) < 5000 {
 		changes = append(changes, changes...)
 	}
-	if text := prove.ChangesMarkdown(changes, nil); len(text) > 65536 || !strings.Contains(text, "more do not fit") {
+	if text := (&prove.Difference{Actions: changes}).Markdown(); len(text) > 65536 || !strings.Contains(text, "more do not fit") {
 		t.Errorf("a long report has %d bytes, and ends %q", len(text), text[len(text)-80:])
 	}
 }

@@ -32,7 +32,8 @@ func (p *Prover) search(ctx context.Context, q question) (*symbolic.Request, err
 	if found == nil || q.wanted(*found) {
 		return found, nil
 	}
-	if found, err = p.solve(ctx, w, w.And(q.goal, w.Exact())); err == nil && found != nil && q.wanted(*found) {
+	found, err = p.solve(ctx, w, w.And(q.goal, w.Exact()))
+	if err == nil && found != nil && q.wanted(*found) {
 		return found, nil
 	}
 	if len(w.Gaps) == 0 {
@@ -47,16 +48,19 @@ func (p *Prover) search(ctx context.Context, q question) (*symbolic.Request, err
 
 // solve returns the solver's candidate, or nil if there is none.
 func (p *Prover) solve(ctx context.Context, w *symbolic.World, goal *smt.Term) (found *symbolic.Request, err error) {
-	if goal, err = w.Settle(goal); err == nil {
-		_, err = p.solver.Solve(ctx, w.Builder, goal, func(m *smt.Model) { found = new(w.Request(m)) })
+	goal, err = w.Settle(goal)
+	if err != nil {
+		return nil, err
 	}
+	_, err = p.solver.Solve(ctx, w.Builder, goal, func(m *smt.Model) { found = new(w.Request(m)) })
 	return found, err
 }
 
 // illustrate turns a wanted request into the most ordinary one that it can
 // find. Each preference is tried in turn; failing to meet one loses nothing.
 func (p *Prover) illustrate(ctx context.Context, q question, found symbolic.Request) *Example {
-	w, plain := q.world, []*smt.Term{q.goal, q.world.Plain()}
+	w := q.world
+	plain := []*smt.Term{q.goal, w.Plain()}
 	for _, r := range q.rules {
 		plain = append(plain, p.fits(w, r))
 	}
@@ -70,9 +74,11 @@ func (p *Prover) illustrate(ctx context.Context, q question, found symbolic.Requ
 		if better == nil || !q.wanted(*better) {
 			continue
 		}
-		if example := p.example(q, *better); example.Check != "" {
+		example := p.example(q, *better)
+		if example.Check != "" {
 			return example
-		} else if best == nil {
+		}
+		if best == nil {
 			best = example
 		}
 	}

@@ -20,10 +20,13 @@ func ClaimsText(claims []Claim) string {
 	return out.String() + "\n" + tally(verdicts, Proved, Refuted, Unknown) + "\n"
 }
 
-// ChangesText reports on a diff, for a terminal. It only counts the equal actions.
-func ChangesText(changes []Change, notes []string) string {
+// Text reports on a diff, for a terminal. It only counts the equal actions.
+func (d *Difference) Text() string {
 	var out strings.Builder
-	for _, c := range changes {
+	for _, s := range d.Settings {
+		fmt.Fprintf(&out, "%-9s %s\n%s", s.Verdict, redact.Visible(s.Key), s.details().text("    "))
+	}
+	for _, c := range d.Actions {
 		if c.Verdict != Equal {
 			fmt.Fprintf(&out, "%-9s %s\n%s", c.Verdict, redact.Visible(actionName(c.Action)), c.details("  ", "    "))
 		}
@@ -31,11 +34,23 @@ func ChangesText(changes []Change, notes []string) string {
 	if out.Len() > 0 {
 		out.WriteString("\n")
 	}
-	out.WriteString("actions: " + tallyChanges(changes) + "\n")
-	for _, note := range notes {
+	if len(d.Settings) > 0 {
+		out.WriteString("settings: " + tallyChanges(d.settingVerdicts()) + "\n")
+	}
+	out.WriteString("actions: " + d.tallyActions() + "\n")
+	for _, note := range d.Notes {
 		out.WriteString("note: " + redact.Visible(note) + "\n")
 	}
 	return out.String()
+}
+
+// tallyActions does not let equal actions pass for an equal whole.
+func (d *Difference) tallyActions() string {
+	text := tallyChanges(d.actionVerdicts())
+	if len(d.Settings) > 0 {
+		text += " by the policies alone"
+	}
+	return text
 }
 
 func (p Place) String() string {
@@ -53,11 +68,7 @@ func actionName(action model.Action) string {
 	return string(action)
 }
 
-func tallyChanges(changes []Change) string {
-	verdicts := make([]Verdict, len(changes))
-	for i, c := range changes {
-		verdicts[i] = c.Verdict
-	}
+func tallyChanges(verdicts []Verdict) string {
 	return tally(verdicts, Wider, Both, Narrower, Equal, Unknown)
 }
 
@@ -104,6 +115,16 @@ func (c Claim) details() (r rows) {
 	return r
 }
 
+func (s Setting) details() (r rows) {
+	for _, change := range s.Wider {
+		r.add(string(Wider), change)
+	}
+	for _, change := range s.Narrower {
+		r.add(string(Narrower), change)
+	}
+	return r
+}
+
 func (c Change) details(outer, inner string) string {
 	var out strings.Builder
 	for _, w := range c.Widenings {
@@ -118,7 +139,7 @@ func (c Change) details(outer, inner string) string {
 func (e *Example) rows(allowedBy []Place) (r rows) {
 	r.add("request", fmt.Sprintf("%s on %s::%s", e.Action, e.Resource.Type, policyast.Quote(e.Resource.ID)))
 	r.add("labels", strings.Join(e.Labels, ", "))
-	if kind := e.Resource.Type; kind == "Command" || kind == "Tool" {
+	if e.Resource.Type == "Command" || e.Resource.Type == "Tool" {
 		r.add("attributes", string(e.Attributes))
 	}
 	r.add("through", e.Tool)
