@@ -31,6 +31,9 @@ type Tool struct {
 	Description  string             `json:"description,omitempty"`
 	InputSchema  stdjson.RawMessage `json:"inputSchema,omitzero"`
 	OutputSchema stdjson.RawMessage `json:"outputSchema,omitzero"`
+	// OtherForms are what a pinned tool is to a client of another version of MCP,
+	// or with other capabilities.
+	OtherForms []Tool `json:"otherForms,omitempty"`
 }
 
 // NewLock returns a lock that pins nothing.
@@ -112,8 +115,21 @@ func (t *Tool) Digest() string {
 	})))
 }
 
+// Digests returns the digest of each of the tool's forms.
+func (t *Tool) Digests() []string {
+	digests := []string{t.Digest()}
+	for _, form := range t.OtherForms {
+		digests = append(digests, form.Digest())
+	}
+	return digests
+}
+
 func (t *Tool) canonical() Tool {
 	c := *t
+	c.OtherForms = nil
+	for _, form := range t.OtherForms {
+		c.OtherForms = append(c.OtherForms, form.canonical())
+	}
 	for _, schema := range []*stdjson.RawMessage{&c.InputSchema, &c.OutputSchema} {
 		value := jsontext.Value(*schema).Clone()
 		if value.Canonicalize(jsontext.CanonicalizeRawInts(false), jsontext.CanonicalizeRawFloats(false)) == nil {

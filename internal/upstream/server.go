@@ -16,6 +16,7 @@ import (
 
 	"github.com/knotrust/knotrust/entities"
 	"github.com/knotrust/knotrust/internal/config"
+	"github.com/knotrust/knotrust/internal/hosts/table"
 	"github.com/knotrust/knotrust/internal/upstream/address"
 )
 
@@ -99,7 +100,7 @@ func (s Server) Call(tool string, arguments json.RawMessage) entities.Call {
 // isHostMap reports a map that describes a host's own tools. A server that merely
 // has the host's name does other things under those tools' names.
 func isHostMap(name string) bool {
-	return slices.Contains([]string{"claude", "codex", "copilot", "cursor", "gemini", "vscode"}, name)
+	return slices.Contains(table.All(), table.Host(name))
 }
 
 func mergeHeaders(under, over map[string]string) map[string]string {

@@ -60,7 +60,9 @@ type tokens struct {
 
 func (t tokens) due() bool { return !t.RenewAt.IsZero() && time.Now().After(t.RenewAt) }
 
-func (l *login) renewable() bool { return l.Tokens.Refresh != "" || l.AsClient && l.Tokens.Access != "" }
+func (l *login) renewable() bool {
+	return l.Tokens.Refresh != "" || l.AsClient && l.Tokens.Access != ""
+}
 
 func (a *Account) path() string {
 	u := a.URL
