@@ -14,12 +14,15 @@ import (
 	"github.com/natefinch/atomic"
 )
 
-func (f *files) put(_ context.Context, name string, data []byte, _ time.Time) error {
+// folder holds blobs as private files.
+type folder struct{ dir string }
+
+func (f folder) Put(_ context.Context, name string, data []byte, _ time.Time) error {
 	return f.writeFile(name, bytes.NewReader(data))
 }
 
 // writeFile makes a private file, whole or not at all.
-func (f *files) writeFile(name string, content io.Reader) error {
+func (f folder) writeFile(name string, content io.Reader) error {
 	path := filepath.Join(f.dir, name)
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
@@ -27,25 +30,41 @@ func (f *files) writeFile(name string, content io.Reader) error {
 	return atomic.WriteFile(path, content)
 }
 
-func (f *files) get(_ context.Context, name string) ([]byte, error) {
+func (f folder) Get(_ context.Context, name string) ([]byte, error) {
 	return os.ReadFile(filepath.Join(f.dir, name))
 }
 
-func (f *files) remove(_ context.Context, name string) error {
-	if err := os.Remove(filepath.Join(f.dir, name)); !errors.Is(err, fs.ErrNotExist) {
-		return err
+func (f folder) List(_ context.Context, name string) ([]string, error) {
+	entries, err := os.ReadDir(filepath.Join(f.dir, name))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
 	}
-	return nil
+	var names []string
+	for _, e := range entries {
+		if !isTemporary(e.Name()) {
+			names = append(names, name+"/"+e.Name())
+		}
+	}
+	return names, nil
 }
 
-// sweep also removes the temporary files of writers that were killed.
-func (f *files) sweep(_ context.Context, now time.Time) error {
+func (f folder) Remove(_ context.Context, name string) error {
+	err := os.Remove(filepath.Join(f.dir, name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// Sweep also removes the temporary files of writers that were killed.
+func (f folder) Sweep(_ context.Context, now time.Time) error {
 	var failed error
-	for _, dir := range []string{f.dir, filepath.Join(f.dir, keptFolder)} {
-		entries, _ := os.ReadDir(dir)
+	for _, name := range []string{".", keptFolder} {
+		entries, _ := os.ReadDir(filepath.Join(f.dir, name))
 		for _, e := range entries {
-			path := filepath.Join(dir, e.Name())
-			if dir != f.dir && keptExpired(readStart(path, keptHeader), now) || abandoned(e, now) {
+			path := filepath.Join(f.dir, name, e.Name())
+			expired := name == keptFolder && keptExpired(readStart(path, keptHeader), now)
+			if expired || abandoned(e, now) {
 				failed = errors.Join(failed, os.Remove(path))
 			}
 		}
@@ -53,9 +72,16 @@ func (f *files) sweep(_ context.Context, now time.Time) error {
 	return failed
 }
 
+// isTemporary knows the name under which a blob is written: its own, and some
+// digits. A blob in a folder that is listed has an extension.
+func isTemporary(name string) bool {
+	stem := strings.TrimRight(name, "0123456789")
+	named := stem == snapshotBlob || stem == checkpointBlob || stem == witnessBlob || strings.Contains(stem, ".")
+	return named && stem != name
+}
+
 func abandoned(e fs.DirEntry, now time.Time) bool {
-	stem := strings.TrimRight(e.Name(), "0123456789")
-	if stem == e.Name() || stem != snapshotBlob && stem != checkpointBlob && stem != witnessBlob {
+	if !isTemporary(e.Name()) {
 		return false
 	}
 	info, err := e.Info()

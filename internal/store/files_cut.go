@@ -9,36 +9,36 @@ import (
 	"slices"
 
 	"github.com/knotrust/knotrust/internal/chain"
+	"github.com/knotrust/knotrust/internal/store/backend"
 )
 
-// cut copies each segment that it changes, whole. The log stays damaged until
+// Cut copies each segment that it changes, whole. The log stays damaged until
 // the last step, so a crash cannot leave it shortened with no record of that.
-func (f *files) cut(_ context.Context, after uint64, name string, lines []byte, _ mark) error {
-	f.closeOut()
-	f.last = nil
-	f.setKnown(place{})
+func (f *files) Cut(_ context.Context, after uint64, name string, lines []byte, _ backend.Mark) error {
+	f.forgetTail()
 	segments, err := f.segments()
 	if err != nil {
 		return err
 	}
-	for len(segments) > 1 && segments[1].first <= after {
-		segments = segments[1:]
-	}
+	segments = segmentsFrom(segments, after)
 	for _, seg := range segments {
 		if err := f.copyAside(seg, name); err != nil {
 			return err
 		}
 	}
-	home, kept := f.segment(1), []byte(nil)
+	home := f.segment(1)
+	var kept []byte
 	if after > 0 {
 		home = segments[0]
-		if kept, err = linesThrough(home, after); err != nil {
+		kept, err = linesThrough(home, after)
+		if err != nil {
 			return err
 		}
 	}
 	// A full segment may have a successor, but the new record goes here anyway:
 	// the next writer starts a new segment.
-	if err := f.writeFile(filepath.Join(logFolder, filepath.Base(home.path)), io.MultiReader(bytes.NewReader(kept), bytes.NewReader(lines))); err != nil {
+	content := io.MultiReader(bytes.NewReader(kept), bytes.NewReader(lines))
+	if err := f.writeFile(filepath.Join(logFolder, filepath.Base(home.path)), content); err != nil {
 		return err
 	}
 	for _, seg := range slices.Backward(segments) {

@@ -5,29 +5,77 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"strings"
+
+	"github.com/knotrust/knotrust/internal/store/backend"
 )
 
-func (f *files) size(context.Context) (uint64, error) {
-	t, err := f.findTail()
-	if err != nil {
-		return 0, err
+// relistings bounds how often a reader starts over, when a prune takes a segment
+// between the listing of the folder and the opening of the file.
+const relistings = 8
+
+var errOvertaken = errors.New("it was pruned while it was being read; try again")
+
+// relisting calls read until it misses no file.
+func relisting[T any](read func() (T, error)) (T, error) {
+	found, err := read()
+	for tries := 0; tries < relistings && errors.Is(err, fs.ErrNotExist); tries++ {
+		found, err = read()
 	}
-	return t.Seq, nil
+	return found, err
 }
 
-func (f *files) read(_ context.Context, from uint64) (io.ReadCloser, error) {
-	segments, err := f.segments()
+func (f *files) End(context.Context) (backend.Tip, error) {
+	t, err := f.findTail()
 	if err != nil {
-		return nil, err
+		return backend.Tip{}, err
 	}
-	for len(segments) > 1 && segments[1].first <= from {
+	return t.Tip, nil
+}
+
+func (f *files) First(context.Context) (uint64, error) {
+	return relisting(func() (uint64, error) {
+		segments, err := f.segments()
+		if err != nil || len(segments) == 0 {
+			return 1, err
+		}
+		file, err := os.Open(segments[0].path)
+		if err != nil {
+			return 0, fmt.Errorf("reading the audit log: %w", err)
+		}
+		defer file.Close()
+		return max(segments[0].first, seqAt(file, 0)), nil
+	})
+}
+
+func (f *files) Read(_ context.Context, from uint64) (io.ReadCloser, error) {
+	f.mu.Lock()
+	known := f.known
+	f.mu.Unlock()
+	return relisting(func() (io.ReadCloser, error) {
+		segments, err := f.segments()
+		if err != nil {
+			return nil, err
+		}
+		r := &segmentReader{rest: segmentsFrom(segments, from), from: from, known: known}
+		if len(r.rest) == 0 {
+			return r, nil
+		}
+		if err := r.next(); err != nil {
+			return nil, errors.Join(err, r.Close())
+		}
+		return r, nil
+	})
+}
+
+// segmentsFrom leaves out the segments before the one that holds a record.
+func segmentsFrom(segments []segment, seq uint64) []segment {
+	for len(segments) > 1 && segments[1].first <= seq {
 		segments = segments[1:]
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return &segmentReader{rest: segments, from: from, known: f.known}, nil
+	return segments
 }
 
 // segmentReader joins segments, up to the last whole record.
@@ -42,9 +90,11 @@ type segmentReader struct {
 func (r *segmentReader) Read(p []byte) (int, error) {
 	for {
 		if r.part != nil {
-			if n, err := r.part.Read(p); !errors.Is(err, io.EOF) {
+			n, err := r.part.Read(p)
+			if !errors.Is(err, io.EOF) {
 				return n, err
-			} else if n > 0 {
+			}
+			if n > 0 {
 				return n, nil
 			}
 		}
@@ -54,25 +104,30 @@ func (r *segmentReader) Read(p []byte) (int, error) {
 		if len(r.rest) == 0 {
 			return 0, io.EOF
 		}
-		if err := r.next(); err != nil {
+		err := r.next()
+		if errors.Is(err, fs.ErrNotExist) {
+			return 0, errOvertaken
+		} else if err != nil {
 			return 0, err
 		}
 	}
 }
 
-func (r *segmentReader) next() error {
+func (r *segmentReader) next() (err error) {
 	seg := r.rest[0]
 	r.rest = r.rest[1:]
-	t, err := readTail(seg)
+	r.file, err = os.Open(seg.path)
+	if err != nil {
+		return fmt.Errorf("reading the audit log: %w", err)
+	}
+	t, err := tailOf(r.file, seg)
 	if t == nil {
 		return err // a bad last line is for the caller to find
 	}
-	if r.file, err = os.Open(seg.path); err != nil {
-		return err
-	}
 	start := r.known.offset
-	if r.known.seq != r.from || r.known.segment != seg || start > t.end {
-		if start, err = seek(r.file, seg, t.end, r.from); err != nil {
+	if r.known.seq != r.from || !os.SameFile(r.known.file, t.info) || start > t.end {
+		start, err = seek(r.file, seg, t.end, r.from)
+		if err != nil {
 			return fmt.Errorf("reading %s: %w", seg.path, err)
 		}
 	}
@@ -87,6 +142,7 @@ func (r *segmentReader) Close() (err error) {
 	if r.file != nil {
 		err = r.file.Close()
 	}
-	r.file, r.part = nil, nil
+	r.file = nil
+	r.part = nil
 	return err
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/knotrust/knotrust/internal/chain"
+	"github.com/knotrust/knotrust/internal/store/backend"
 )
 
 const (
@@ -41,7 +42,8 @@ func (f *files) segments() ([]segment, error) {
 	var segments []segment
 	for _, e := range entries {
 		digits, ok := strings.CutSuffix(e.Name(), ".jsonl")
-		if first, err := strconv.ParseUint(digits, 10, 64); ok && err == nil && len(digits) == 20 {
+		first, err := strconv.ParseUint(digits, 10, 64)
+		if ok && err == nil && len(digits) == 20 {
 			segments = append(segments, f.segment(first))
 		}
 	}
@@ -50,7 +52,7 @@ func (f *files) segments() ([]segment, error) {
 
 // tail is how a segment ends.
 type tail struct {
-	tip
+	backend.Tip
 	segment segment
 	info    fs.FileInfo
 	// end is the offset of the torn bytes, or else the size.
@@ -59,11 +61,15 @@ type tail struct {
 	unended bool
 }
 
+func (t *tail) unread() backend.Tip { return backend.Tip{Mark: t.Mark, Torn: t.Torn, Unread: true} }
+
 // findTail returns the end of the log. With no segment, its info is nil.
-func (f *files) findTail() (*tail, error) {
+func (f *files) findTail() (*tail, error) { return relisting(f.listedTail) }
+
+func (f *files) listedTail() (*tail, error) {
 	segments, err := f.segments()
 	if err != nil || len(segments) == 0 {
-		return &tail{tip: tip{mark: emptyLog}}, err
+		return &tail{Tip: backend.Tip{Mark: backend.Empty}}, err
 	}
 	n := len(segments) - 1
 	t, err := readTail(segments[n])
@@ -76,7 +82,7 @@ func (f *files) findTail() (*tail, error) {
 		if err != nil {
 			return nil, err
 		}
-		t.mark = before.mark
+		t.Mark = before.Mark
 	}
 	if t.Seq+1 != t.segment.first {
 		return nil, damaged("records %d to %d are missing", t.Seq+1, t.segment.first-1)
@@ -84,18 +90,23 @@ func (f *files) findTail() (*tail, error) {
 	return t, nil
 }
 
-// readTail returns a tail with the error too, if only the last line is at fault.
 func readTail(seg segment) (*tail, error) {
 	file, err := os.Open(seg.path)
 	if err != nil {
 		return nil, fmt.Errorf("reading the audit log: %w", err)
 	}
 	defer file.Close()
-	t := &tail{tip: tip{mark: emptyLog}, segment: seg}
-	if t.info, err = file.Stat(); err != nil {
+	return tailOf(file, seg)
+}
+
+// tailOf returns a tail with the error too, if only the last line is at fault.
+func tailOf(file *os.File, seg segment) (*tail, error) {
+	info, err := file.Stat()
+	if err != nil {
 		return nil, err
 	}
-	size := t.info.Size()
+	t := &tail{Tip: backend.Tip{Mark: backend.Empty}, segment: seg, info: info}
+	size := info.Size()
 	for n := min(probeSize, size); ; n = min(4*n, size) {
 		text := make([]byte, n)
 		read, err := file.ReadAt(text, size-n)
@@ -104,31 +115,48 @@ func readTail(seg segment) (*tail, error) {
 		}
 		text = text[:read]
 		whole := bytes.LastIndexByte(text, '\n') + 1
-		if t.unended = jsontext.Value(text[whole:]).IsValid(jsontext.AllowDuplicateNames(true)); t.unended {
-			_, _, err := chain.Link(text[whole:])
-			if t.unended = err == nil; t.unended {
-				whole = len(text)
-			}
+		t.unended = isRecord(text[whole:])
+		if t.unended {
+			whole = len(text)
 		}
-		t.end, t.torn = size-n+int64(whole), text[whole:]
+		t.end = size - n + int64(whole)
+		t.Torn = text[whole:]
 		lines := bytes.TrimRight(text[:whole], "\r\n")
 		start := bytes.LastIndexByte(lines, '\n') + 1
-		if start == 0 && n < size {
-			if n > 2*chain.MaxLine {
-				t.end, t.torn = size, nil
-				return t, damaged("it ends with a line longer than 64 MiB")
-			}
-			continue
+		switch {
+		case start > 0 || n == size:
+			return t, t.endWith(lines[start:])
+		case n > 2*chain.MaxLine:
+			t.end = size
+			t.Torn = nil
+			return t, damaged("it ends with a line longer than 64 MiB")
 		}
-		if len(lines) == 0 {
-			return t, nil
-		}
-		if t.Seq, _, err = chain.Link(lines[start:]); err != nil {
-			return t, unreadable("last record", err)
-		}
-		t.Head = chain.Hash(lines[start:]).String()
-		return t, nil
 	}
+}
+
+func isRecord(line []byte) bool {
+	_, _, err := chain.Link(line)
+	return err == nil && jsontext.Value(line).IsValid(jsontext.AllowDuplicateNames(true))
+}
+
+func (t *tail) endWith(line []byte) error {
+	if len(line) == 0 {
+		return nil
+	}
+	seq, _, err := chain.Link(line)
+	if err != nil {
+		return unreadable("last record", err)
+	}
+	t.Mark = backend.Mark{Seq: seq, Head: chain.Hash(line).String()}
+	return nil
+}
+
+// seqAt returns the number of the record that starts at an offset, or 0.
+func seqAt(file io.ReaderAt, offset int64) uint64 {
+	var start [chain.LinkSize]byte
+	n, _ := file.ReadAt(start[:], offset)
+	seq, _, _ := chain.Link(start[:n])
+	return seq
 }
 
 // seek returns the offset of a record in a segment's first size bytes, or of
@@ -137,40 +165,49 @@ func seek(file io.ReaderAt, seg segment, size int64, seq uint64) (int64, error) 
 	if seq <= seg.first {
 		return 0, nil
 	}
-	r := bufio.NewReaderSize(nil, probeSize)
-	// next passes a line, and returns its length and the seq of the one after, or 0.
-	next := func() (n int64, seq uint64, err error) {
-		for err = bufio.ErrBufferFull; errors.Is(err, bufio.ErrBufferFull); {
-			var part []byte
-			part, err = r.ReadSlice('\n')
-			n += int64(len(part))
-		}
-		start, _ := r.Peek(chain.LinkSize)
-		seq, _, _ = chain.Link(start)
-		return n, seq, err
+	// low is the offset of a line that comes before the record, and lowSeq its number.
+	var low int64
+	lowSeq := max(seg.first, seqAt(file, 0))
+	if seq <= lowSeq {
+		return 0, nil
 	}
-	low, lowSeq := int64(0), seg.first // a line that comes before the record
+	r := bufio.NewReaderSize(nil, probeSize)
 	for high := size; high-low > probeSize; {
 		middle := low + (high-low)/2
 		r.Reset(io.NewSectionReader(file, middle, size-middle))
-		n, found, err := next()
+		n, found, err := passLine(r)
 		if err != nil && !errors.Is(err, io.EOF) {
 			return 0, err
 		}
 		if found == 0 || found >= seq {
 			high = middle
 		} else {
-			low, lowSeq = middle+n, found
+			low = middle + n
+			lowSeq = found
 		}
 	}
 	r.Reset(io.NewSectionReader(file, low, size-low))
 	for {
-		n, found, err := next()
-		if low += n; errors.Is(err, io.EOF) {
+		n, found, err := passLine(r)
+		low += n
+		if errors.Is(err, io.EOF) {
 			return low, nil
-		} else if err != nil || found >= seq || lowSeq == seq-1 {
+		}
+		if err != nil || found >= seq || lowSeq == seq-1 {
 			return low, err
 		}
 		lowSeq = found
 	}
+}
+
+// passLine reads past a line. It returns its length, and the number of the next or 0.
+func passLine(r *bufio.Reader) (n int64, next uint64, err error) {
+	for err = bufio.ErrBufferFull; errors.Is(err, bufio.ErrBufferFull); {
+		var part []byte
+		part, err = r.ReadSlice('\n')
+		n += int64(len(part))
+	}
+	start, _ := r.Peek(chain.LinkSize)
+	next, _, _ = chain.Link(start)
+	return n, next, err
 }

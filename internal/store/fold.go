@@ -13,6 +13,7 @@ import (
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/chain"
 	"github.com/knotrust/knotrust/internal/state"
+	"github.com/knotrust/knotrust/internal/store/backend"
 )
 
 // maxLockedFold is the most records folded while other writers wait.
@@ -46,7 +47,7 @@ func (s *Store) enter(ctx context.Context) (torn []byte, err error) {
 		if torn, err = s.catchUp(ctx); !errors.Is(err, ErrDamaged) {
 			return torn, err
 		}
-		s.log.unlock(ctx) // another process may have recovered the log: look afresh
+		s.log.Unlock(ctx) // another process may have recovered the log: look afresh
 	}
 	if err = s.load(ctx); err == nil {
 		torn, err = s.catchUp(ctx)
@@ -56,7 +57,7 @@ func (s *Store) enter(ctx context.Context) (torn []byte, err error) {
 		if errors.Is(err, ErrDamaged) && !s.opts.ReadOnly {
 			// Only we know that records are gone, and every process must refuse.
 			data, _ := json.Marshal(witness{1, s.seen})
-			err = errors.Join(err, s.log.put(ctx, witnessBlob, data, time.Time{}))
+			err = errors.Join(err, s.log.Put(ctx, witnessBlob, data, time.Time{}))
 		}
 	}
 	if err != nil {
@@ -66,22 +67,22 @@ func (s *Store) enter(ctx context.Context) (torn []byte, err error) {
 }
 
 func (s *Store) catchUp(ctx context.Context) (torn []byte, err error) {
-	end, err := s.log.lock(ctx)
+	end, err := s.log.Lock(ctx)
 	for tries := 0; err == nil && end.Seq > s.state.Seq+maxLockedFold && tries < 3; tries++ {
-		s.log.unlock(ctx)
+		s.log.Unlock(ctx)
 		if err = s.fold(ctx, end.Seq); err == nil {
-			end, err = s.log.lock(ctx)
+			end, err = s.log.Lock(ctx)
 		}
 	}
 	if err == nil && s.opts.ReadOnly {
 		err = s.fold(ctx, end.Seq)
-	} else if err == nil && (end.unread || end.Seq > s.state.Seq) {
+	} else if err == nil && (end.Unread || end.Seq > s.state.Seq) {
 		err = s.fold(ctx, math.MaxUint64) // under the lock, nothing may follow end
 	}
-	if err == nil && markOf(s.state) != end.mark {
+	if err == nil && markOf(s.state) != end.Mark {
 		err = damaged("its records lead to number %d, but it ends with another, numbered %d", s.state.Seq, end.Seq)
 	}
-	return end.torn, err
+	return end.Torn, err
 }
 
 // fold applies the records up to last.
@@ -112,12 +113,12 @@ func (s *Store) fold(ctx context.Context, last uint64) error {
 // witness is left by a process that has seen more records than the log now has.
 type witness struct {
 	V int `json:"v"`
-	mark
+	backend.Mark
 }
 
 // evidence is a place that the log is known to have reached.
 type evidence struct {
-	mark
+	backend.Mark
 	blob string
 }
 
@@ -129,10 +130,10 @@ func (s *Store) load(ctx context.Context) error {
 		return err
 	}
 	for i, e := range known {
-		if i > 0 && e.mark == known[i-1].mark {
+		if i > 0 && e.Mark == known[i-1].Mark {
 			continue
 		}
-		if err := s.holds(ctx, e.mark, "its "+e.blob); err != nil {
+		if err := s.holds(ctx, e.Mark, "its "+e.blob); err != nil {
 			return err
 		}
 	}
@@ -145,13 +146,13 @@ func (s *Store) saved(ctx context.Context) (*state.State, []evidence, error) {
 	st := state.New()
 	var known []evidence
 	for _, name := range []string{snapshotBlob, checkpointBlob, witnessBlob} {
-		data, err := s.log.get(ctx, name)
+		data, err := s.log.Get(ctx, name)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		} else if err != nil {
 			return nil, nil, fmt.Errorf("reading the audit log's %s: %w", name, err)
 		}
-		var at mark
+		var at backend.Mark
 		switch name {
 		case snapshotBlob:
 			if read, err := state.Decode(data); err == nil {
@@ -179,7 +180,7 @@ func (s *Store) Known(ctx context.Context) ([]audit.Checkpoint, error) {
 }
 
 // holds checks that the log has the record that who saw.
-func (s *Store) holds(ctx context.Context, at mark, who string) error {
+func (s *Store) holds(ctx context.Context, at backend.Mark, who string) error {
 	if at.Seq == 0 {
 		return nil
 	}

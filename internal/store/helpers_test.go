@@ -14,6 +14,7 @@ import (
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/state"
 	"github.com/knotrust/knotrust/internal/store"
+	_ "github.com/knotrust/knotrust/internal/store/postgres"
 	"github.com/knotrust/knotrust/internal/store/storetest"
 	"github.com/knotrust/knotrust/internal/testenv"
 	"github.com/knotrust/knotrust/internal/testenv/expect"
@@ -44,6 +45,9 @@ func TestMain(m *testing.M) {
 
 // inPostgres returns the options of a new log, on a server that the tests share.
 func inPostgres(t testing.TB) store.Options {
+	if testing.Short() {
+		t.Skip("needs PostgreSQL")
+	}
 	if server == nil {
 		server = testenv.SharedPostgres(t)
 	}

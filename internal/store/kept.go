@@ -28,7 +28,7 @@ func (s *Store) Keep(ctx context.Context, name string, data []byte, expires time
 	}
 	s.sweepKept(ctx)
 	blob := append(binary.BigEndian.AppendUint64([]byte(keptMagic), uint64(until)), data...)
-	if err := s.log.put(ctx, keptName(name), blob, expires); err != nil {
+	if err := s.log.Put(ctx, keptName(name), blob, expires); err != nil {
 		return fmt.Errorf("keeping %q beside the audit log: %w", name, err)
 	}
 	return nil
@@ -37,7 +37,7 @@ func (s *Store) Keep(ctx context.Context, name string, data []byte, expires time
 // Fetch returns what was kept. The error is [fs.ErrNotExist] if nothing was, or
 // it has expired.
 func (s *Store) Fetch(ctx context.Context, name string) ([]byte, error) {
-	blob, err := s.log.get(ctx, keptName(name))
+	blob, err := s.log.Get(ctx, keptName(name))
 	switch {
 	case err != nil:
 	case len(blob) < keptHeader || string(blob[:len(keptMagic)]) != keptMagic:
@@ -55,7 +55,7 @@ func (s *Store) Drop(ctx context.Context, name string) error {
 	if s.opts.ReadOnly {
 		return errReadOnly
 	}
-	return s.log.remove(ctx, keptName(name))
+	return s.log.Remove(ctx, keptName(name))
 }
 
 func keptName(name string) string {
@@ -80,6 +80,6 @@ func (s *Store) sweepKept(ctx context.Context) {
 	}
 	s.mu.Unlock()
 	if due {
-		_ = s.log.sweep(ctx, time.Now())
+		_ = s.log.Sweep(ctx, time.Now())
 	}
 }

@@ -16,22 +16,28 @@ import (
 type lineWriter struct{ bytes.Buffer }
 
 func (w *lineWriter) reset() {
-	if w.Reset(); w.Cap() > 1<<20 {
+	w.Reset()
+	if w.Cap() > 1<<20 {
 		w.Buffer = bytes.Buffer{}
 	}
+}
+
+// encode writes r as JSON. With mend, it replaces invalid UTF-8 instead of failing.
+func (w *lineWriter) encode(r *audit.Record, mend bool) error {
+	return json.MarshalWrite(&w.Buffer, r,
+		jsonv1.OmitEmptyWithLegacySemantics(true), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(mend))
 }
 
 // add writes r as a line. It returns the line, and the record that other
 // processes will read from it: r itself, unless r holds invalid UTF-8.
 func (w *lineWriter) add(r *audit.Record) (line []byte, asRead *audit.Record, err error) {
 	start := w.Len()
-	encode := func(mend bool) error {
+	asRead = r
+	err = w.encode(r, false)
+	if err != nil {
 		w.Truncate(start)
-		return json.MarshalWrite(&w.Buffer, r,
-			jsonv1.OmitEmptyWithLegacySemantics(true), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(mend))
-	}
-	if asRead = r; encode(false) != nil {
-		if err = encode(true); err == nil {
+		err = w.encode(r, true)
+		if err == nil {
 			asRead, err = parse(w.Bytes()[start:])
 		}
 	}

@@ -14,16 +14,19 @@ import (
 )
 
 // Export returns the log's bytes as they are now, unchecked, for [audit.Verify].
-func (s *Store) Export(ctx context.Context) (io.ReadCloser, error) { return s.log.read(ctx, 1) }
+func (s *Store) Export(ctx context.Context) (io.ReadCloser, error) { return s.log.Read(ctx, 1) }
 
 // Size returns the number of the last record, without checking the log.
-func (s *Store) Size(ctx context.Context) (uint64, error) { return s.log.size(ctx) }
+func (s *Store) Size(ctx context.Context) (uint64, error) {
+	end, err := s.log.End(ctx)
+	return end.Seq, err
+}
 
 // Lines yields the log's lines from a record on, unchecked and without their
 // newlines. Each is valid until the next.
 func (s *Store) Lines(ctx context.Context, from uint64) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
-		r, err := s.log.read(ctx, max(from, 1))
+		r, err := s.log.Read(ctx, max(from, 1))
 		if err != nil {
 			yield(nil, err)
 			return
@@ -66,7 +69,7 @@ func (s *Store) Records(ctx context.Context, from uint64) iter.Seq2[*audit.Recor
 // Backward yields the records, newest first. It reads them in growing pages.
 func (s *Store) Backward(ctx context.Context) iter.Seq2[*audit.Record, error] {
 	return func(yield func(*audit.Record, error) bool) {
-		last, err := s.log.size(ctx)
+		last, err := s.Size(ctx)
 		if err != nil {
 			yield(nil, err)
 			return

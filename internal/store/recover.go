@@ -76,7 +76,7 @@ func (s *Store) diagnose(ctx context.Context) (*Damage, error) {
 	s.state = state.New()
 	err = s.fold(ctx, sound)
 	if err == nil && cause == nil {
-		defer s.log.unlock(ctx)
+		defer s.log.Unlock(ctx)
 		_, err = s.catchUp(ctx)
 	}
 	if d, ok := errors.AsType[damage](err); ok {
@@ -88,16 +88,16 @@ func (s *Store) diagnose(ctx context.Context) (*Damage, error) {
 }
 
 func (s *Store) reset(ctx context.Context, found *Damage, by string) error {
-	defer s.log.unlock(ctx)
+	defer s.log.Unlock(ctx)
 	found.Aside = asideFolder + "/" + time.Now().UTC().Format("20060102T150405.000000Z")
 	beside := []string{snapshotBlob, checkpointBlob, witnessBlob}
-	if _, err := s.log.lock(ctx); err != nil && !errors.Is(err, ErrDamaged) {
+	if _, err := s.log.Lock(ctx); err != nil && !errors.Is(err, ErrDamaged) {
 		return err
 	}
 	for _, name := range beside {
-		data, err := s.log.get(ctx, name)
+		data, err := s.log.Get(ctx, name)
 		if err == nil {
-			err = s.log.put(ctx, found.Aside+"/"+name, data, time.Time{})
+			err = s.log.Put(ctx, found.Aside+"/"+name, data, time.Time{})
 		} else if errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
@@ -111,12 +111,12 @@ func (s *Store) reset(ctx context.Context, found *Damage, by string) error {
 		Message: fmt.Sprintf("%s; what followed record %d was set aside in %s, and all grants, approvals and trust ended", found.Cause, found.Sound, found.Aside),
 	})
 	if err == nil {
-		err = s.log.cut(ctx, found.Sound, found.Aside, s.out.Bytes(), markOf(s.state))
+		err = s.log.Cut(ctx, found.Sound, found.Aside, s.out.Bytes(), markOf(s.state))
 	}
 	// Until these are gone, every process still refuses.
 	for _, name := range beside {
 		if err == nil {
-			err = s.log.remove(ctx, name)
+			err = s.log.Remove(ctx, name)
 		}
 	}
 	if err != nil {

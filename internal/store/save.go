@@ -13,6 +13,7 @@ import (
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/keys"
 	"github.com/knotrust/knotrust/internal/state"
+	"github.com/knotrust/knotrust/internal/store/backend"
 )
 
 // What is kept beside the log.
@@ -80,7 +81,7 @@ func (s *Store) save(ctx context.Context) {
 		return
 	}
 	start := time.Now()
-	var at mark
+	var at backend.Mark
 	var snapshot []byte
 	rearm := func() {
 		v.mu.Lock()
@@ -96,12 +97,12 @@ func (s *Store) save(ctx context.Context) {
 		return err
 	})
 	// After a power cut, neither may be ahead of the log.
-	if err != nil || s.log.sync() != nil {
+	if err != nil || s.log.Sync() != nil {
 		rearm()
 		return
 	}
 	if snapshot != nil {
-		_ = s.log.put(ctx, snapshotBlob, snapshot, time.Time{})
+		_ = s.log.Put(ctx, snapshotBlob, snapshot, time.Time{})
 	}
 	s.keepCheckpoint(ctx, at)
 	s.sweepKept(ctx)
@@ -110,27 +111,27 @@ func (s *Store) save(ctx context.Context) {
 	v.took = time.Since(start)
 }
 
-func (s *Store) keepCheckpoint(ctx context.Context, at mark) {
+func (s *Store) keepCheckpoint(ctx context.Context, at backend.Mark) {
 	if s.opts.Key == nil || s.opts.ReadOnly {
 		return
 	}
 	if key, err := s.opts.Key(); err != nil {
 		warn("the audit log got no checkpoint", err)
 	} else if token, err := s.sign(at, key); err == nil {
-		_ = s.log.put(ctx, checkpointBlob, []byte(token+"\n"), time.Time{})
+		_ = s.log.Put(ctx, checkpointBlob, []byte(token+"\n"), time.Time{})
 	}
 }
 
-func (s *Store) sign(at mark, key crypto.Signer) (string, error) {
+func (s *Store) sign(at backend.Mark, key crypto.Signer) (string, error) {
 	return audit.Checkpoint{Project: s.opts.Project, Size: at.Seq, Head: at.Head, Time: time.Now().UTC().Truncate(time.Second)}.Sign(key)
 }
 
 // synced returns the log's present size and head, once all up to there is on disk.
-func (s *Store) synced(ctx context.Context) (at mark, err error) {
+func (s *Store) synced(ctx context.Context) (at backend.Mark, err error) {
 	if err := s.View(ctx, func(st *state.State) error { at = markOf(st); return nil }); err != nil {
 		return at, err
 	}
-	return at, s.log.sync()
+	return at, s.log.Sync()
 }
 
 // Checkpoint signs the log's present size and head.
@@ -152,17 +153,17 @@ func (s *Store) RenewCheckpoint(ctx context.Context) {
 // LastCheckpoint returns the latest automatic checkpoint, unverified. The error
 // is [fs.ErrNotExist] if there is none.
 func (s *Store) LastCheckpoint(ctx context.Context) (token string, err error) {
-	data, err := s.log.get(ctx, checkpointBlob)
+	data, err := s.log.Get(ctx, checkpointBlob)
 	return strings.TrimSpace(string(data)), err
 }
 
 // claimedMark reads a checkpoint without checking its signature. That is safe
 // here, where a checkpoint can only make us refuse.
-func claimedMark(token []byte) mark { return jsonMark(keys.UnverifiedPayload(string(token))) }
+func claimedMark(token []byte) backend.Mark { return jsonMark(keys.UnverifiedPayload(string(token))) }
 
-func jsonMark(data []byte) (at mark) {
+func jsonMark(data []byte) (at backend.Mark) {
 	if json.Unmarshal(data, &at) != nil {
-		return mark{}
+		return backend.Mark{}
 	}
 	return at
 }

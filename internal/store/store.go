@@ -5,17 +5,18 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"crypto"
 	"errors"
 	"fmt"
-	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/knotrust/knotrust/audit"
-	"github.com/knotrust/knotrust/internal/chain"
 	"github.com/knotrust/knotrust/internal/state"
+	"github.com/knotrust/knotrust/internal/store/backend"
 )
 
 // Options say where a log is.
@@ -37,69 +38,30 @@ type Options struct {
 	patience    time.Duration
 }
 
-// mark is a place in the chain: a record's number and hash.
-type mark struct {
-	Seq  uint64 `json:"size"`
-	Head string `json:"head"`
-}
-
-// tip is the end of a log, with any bytes that a writer left unfinished.
-type tip struct {
-	mark
-	torn []byte
-	// unread is set if there may be new lines, even though the mark is as it was.
-	unread bool
-}
-
-var emptyLog = mark{0, chain.Start}
-
-// backend holds lines and blobs. One goroutine at a time calls lock, commit, cut
-// and unlock; the other methods are safe for concurrent use and need no lock.
-type backend interface {
-	// lock keeps other writers out until unlock, which follows it even on failure.
-	lock(ctx context.Context) (tip, error)
-	// commit adds whole lines, which start at record first and lead to end, in
-	// place of any torn bytes. It adds all or none.
-	commit(ctx context.Context, lines []byte, first uint64, end mark) error
-	// cut sets aside, under the given name, all that follows a record, and puts
-	// lines in its place as commit does.
-	cut(ctx context.Context, after uint64, name string, lines []byte, end mark) error
-	unlock(ctx context.Context)
-	// sync makes what was committed survive a power cut.
-	sync() error
-
-	// read returns the lines from a record on, each with its newline.
-	read(ctx context.Context, from uint64) (io.ReadCloser, error)
-	// size returns the number of the last record.
-	size(ctx context.Context) (uint64, error)
-
-	// put replaces a blob, which sweep removes once it has expired.
-	put(ctx context.Context, name string, data []byte, expires time.Time) error
-	get(ctx context.Context, name string) ([]byte, error)
-	remove(ctx context.Context, name string) error
-	sweep(ctx context.Context, now time.Time) error
-	close() error
-}
-
 // Store is one process's handle on a log. It is safe for concurrent use.
 type Store struct {
 	opts Options
-	log  backend
+	log  backend.Backend
 
 	// mu guards the queues and timers, and is never held during IO.
 	mu      sync.Mutex
 	waiting []*job
 	leading bool
 	later   []*audit.Record
-	flusher *time.Timer
-	swept   time.Time
-	closed  bool
-	saver   saver
+	// writingLater is set while a commit holds records that were in later.
+	writingLater bool
+	flusher      *time.Timer
+	swept        time.Time
+	closed       bool
+	saver        saver
+
+	// noneUnwritten is set once no results are known to wait in the state folder.
+	noneUnwritten atomic.Bool
 
 	// The rest belongs to whichever goroutine leads.
 	state *state.State // nil until loaded, and after a failed commit
 	// seen is the furthest that the log is known to have reached, as of seenReset.
-	seen      mark
+	seen      backend.Mark
 	seenReset time.Time
 	// unsaved counts the bytes folded since the last snapshot.
 	unsaved int
@@ -117,15 +79,18 @@ func Open(ctx context.Context, opts Options) (*Store, error) {
 	if opts.patience == 0 {
 		opts.patience = 5 * time.Second
 	}
-	open := openFiles
-	if opts.URL != "" {
-		open = openPostgres
-	}
-	log, err := open(ctx, opts)
+	log, err := openBackend(ctx, opts)
 	if err != nil {
 		return nil, fmt.Errorf("opening the audit log: %w", err)
 	}
 	return &Store{opts: opts, log: log}, nil
+}
+
+func openBackend(ctx context.Context, opts Options) (backend.Backend, error) {
+	if opts.URL == "" {
+		return openFiles(opts)
+	}
+	return backend.OpenPostgres(ctx, backend.Database{URL: opts.URL, Project: opts.Project, ReadOnly: opts.ReadOnly, Patience: opts.patience})
 }
 
 // Memory returns an empty store that lives and ends with this process.
@@ -154,22 +119,24 @@ func (s *Store) Fork(ctx context.Context) (*Store, error) {
 }
 
 // Close writes what [Store.Later] holds, and a snapshot and checkpoint if due.
+// Results that the log cannot take are saved for the next process, with an error.
 func (s *Store) Close() error {
 	ctx := context.Background()
-	err := s.flush()
+	unflushed := s.flush()
 	s.saver.stop()
-	s.save(ctx)
+	if unflushed == nil {
+		s.save(ctx)
+	}
 	// The last turn: nobody is using the backend's lock, or will.
-	closing := s.run(&job{ctx: ctx, alone: func() error {
+	var err error
+	_ = s.run(&job{ctx: ctx, alone: func() error {
 		s.mu.Lock()
 		s.closed = true
 		s.mu.Unlock()
-		return s.log.close()
-	}})
-	if errors.Is(closing, errClosed) {
+		err = errors.Join(s.putOff(s.takeLater(), cmp.Or(unflushed, errClosed)), s.log.Close())
 		return nil
-	}
-	return errors.Join(err, closing)
+	}})
+	return err
 }
 
-func markOf(st *state.State) mark { return mark{st.Seq, st.Head} }
+func markOf(st *state.State) backend.Mark { return backend.Mark{Seq: st.Seq, Head: st.Head} }

@@ -34,16 +34,10 @@ func NewPostgres(t testing.TB) *Postgres {
 // SharedPostgres starts a server that runs until [Postgres.Remove].
 func SharedPostgres(t testing.TB) *Postgres {
 	t.Helper()
-	p := &Postgres{bin: postgresBin(t), port: freePort(t)}
-	p.URL = fmt.Sprintf("postgres://knotrust:%s@127.0.0.1:%d/postgres?sslmode=disable", PostgresPassword, p.port)
-	// The server's user makes the folder: it may not enter the test's own.
-	dir, err := unprivileged("mktemp", "-d", "/tmp/knotrust-postgres.XXXXXX")
-	if err != nil {
-		t.Fatal(err)
-	}
-	p.dir = strings.TrimSpace(dir)
+	p := emptyPostgres(t)
 	password := filepath.Join(p.dir, "password")
-	if err = os.WriteFile(password, []byte(PostgresPassword), 0o644); err == nil {
+	err := os.WriteFile(password, []byte(PostgresPassword), 0o644)
+	if err == nil {
 		_, err = unprivileged(p.Program("initdb"), "--pgdata", p.data(), "--username=knotrust", "--pwfile", password,
 			"--auth=scram-sha-256", "--encoding=UTF8", "--no-locale", "--no-sync")
 	}
@@ -54,6 +48,20 @@ func SharedPostgres(t testing.TB) *Postgres {
 		p.Remove()
 		t.Fatal(err)
 	}
+	return p
+}
+
+// emptyPostgres picks a port and a folder for a server.
+func emptyPostgres(t testing.TB) *Postgres {
+	t.Helper()
+	p := &Postgres{bin: postgresBin(t), port: freePort(t)}
+	p.URL = fmt.Sprintf("postgres://knotrust:%s@%s/postgres?sslmode=disable", PostgresPassword, p.Address())
+	// The server's user makes the folder: it may not enter the test's own.
+	dir, err := unprivileged("mktemp", "-d", "/tmp/knotrust-postgres.XXXXXX")
+	if err != nil {
+		t.Fatal(err)
+	}
+	p.dir = strings.TrimSpace(dir)
 	return p
 }
 
@@ -87,7 +95,8 @@ func (p *Postgres) data() string { return filepath.Join(p.dir, "data") }
 func (p *Postgres) start() error {
 	log := filepath.Join(p.dir, "log")
 	options := fmt.Sprintf("-c listen_addresses=127.0.0.1 -c port=%d -c unix_socket_directories='' -c max_connections=200", p.port)
-	if _, err := unprivileged(p.Program("pg_ctl"), "start", "--pgdata", p.data(), "--log", log, "--timeout=120", "-o", options); err != nil {
+	_, err := unprivileged(p.Program("pg_ctl"), "start", "--pgdata", p.data(), "--log", log, "--timeout=120", "-o", options)
+	if err != nil {
 		text, _ := os.ReadFile(log)
 		return fmt.Errorf("%w\n%s", err, text)
 	}
@@ -99,14 +108,18 @@ func (p *Postgres) stop() error {
 	return err
 }
 
-// unprivileged runs a command, as nobody if we are root, whom PostgreSQL refuses.
-func unprivileged(words ...string) (string, error) {
+// unprivilegedCommand runs as nobody if we are root, whom PostgreSQL refuses.
+func unprivilegedCommand(words ...string) *exec.Cmd {
 	if os.Geteuid() == 0 {
 		words = append([]string{"setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"}, words...)
 	}
 	cmd := exec.Command(words[0], words[1:]...)
 	cmd.Dir = "/"
-	out, err := cmd.CombinedOutput()
+	return cmd
+}
+
+func unprivileged(words ...string) (string, error) {
+	out, err := unprivilegedCommand(words...).CombinedOutput()
 	if err != nil {
 		return "", fmt.Errorf("%q: %w\n%s", words, err, out)
 	}

@@ -1,0 +1,3 @@
+package main
+
+import _ "github.com/knotrust/knotrust/postgres" // for the key "store"
