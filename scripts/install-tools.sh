@@ -9,7 +9,7 @@ conda_packages=(golangci-lint=2.12.2 nodejs=24.16.0 actionlint=1.7.12)
 # The program that the tests look for, and the Debian package that has it.
 declare -A debian=(
   [chromium]=chromium [cvc5]=cvc5 [fish]=fish [gcc]=gcc [git]=git [ip]=iproute2 [jq]=jq [node]=nodejs [npm]=npm
-  [pg_ctlcluster]=postgresql [rg]=ripgrep [ssh-agent]=openssh-client [strace]=strace [zsh]=zsh
+  [pg_ctlcluster]=postgresql [pgbouncer]=pgbouncer [rg]=ripgrep [ssh-agent]=openssh-client [strace]=strace [zsh]=zsh
 )
 
 missing=()
