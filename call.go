@@ -28,7 +28,7 @@ type Decision struct {
 	// ID names the decision in the log. A dry run has none.
 	ID      string
 	Outcome audit.Outcome
-	// Reason is a short code for a refusal, such as "missing_role". Message
+	// Reason is a short code for a refusal, such as [ReasonMissingRole]. Message
 	// says the same for a model or a person, with what would allow the call.
 	Reason, Message string
 	CallHash        string
@@ -72,37 +72,32 @@ func (g *Gate) Check(ctx context.Context, call Call) Decision {
 // the grants that it needed, and comes with a permit.
 func (g *Gate) Authorize(ctx context.Context, call Call) Decision {
 	req := g.request(call)
-	if _, err := g.gate.Key(); err != nil { // before anything is spent
-		return decision(g.gate.Refuse(ctx, req, gate.StoreError, err.Error()))
-	}
 	req.Hold = true
-	d := g.gate.Decide(ctx, req)
+	d, permit := g.gate.Authorize(ctx, req)
 	out := decision(d)
-	if out.Allowed() {
-		var err error
-		if out.Permit, err = g.gate.Permit(d); err != nil {
-			return decision(g.gate.Refuse(ctx, req, gate.StoreError, err.Error()))
-		}
-	}
+	out.Permit = permit
 	return out
 }
 
 // Invoke runs the driver if the permit is for exactly this call and caller, and
 // records how it ended. Otherwise it records a denial; the error then matches
-// grants.ErrWrongCall or grants.ErrUsed, or says what else is wrong with the permit.
+// grants.ErrWrongCall, grants.ErrUsed, grants.ErrRefused or [ErrUntrusted], or says
+// what else is wrong.
 func (g *Gate) Invoke(ctx context.Context, permit string, call Call, driver Driver) (json.RawMessage, error) {
 	call.Arguments = bytes.Clone(call.Arguments) // the bytes that run are the bytes that were hashed
 	d, err := g.gate.Redeem(ctx, permit, g.request(call))
 	if err != nil {
 		return nil, err
 	}
-	result, start := gate.Result{Driver: driver.Name, Message: "the driver panicked"}, time.Now()
+	result := gate.Result{Driver: driver.Name, Message: "the driver panicked"}
+	start := time.Now()
 	defer func() {
 		result.Duration = time.Since(start)
 		g.gate.Finish(d, result)
 	}()
 	out, err := driver.Run(ctx, call)
-	if result.Success, result.Message = err == nil, ""; err != nil {
+	result.Success, result.Message = err == nil, ""
+	if err != nil {
 		result.Message = err.Error()
 	}
 	return out, err
@@ -125,7 +120,10 @@ func (g *Gate) request(call Call) gate.Request {
 }
 
 func decision(d *gate.Decision) Decision {
-	out := Decision{ID: d.ID, Outcome: d.Outcome, Reason: d.Reason, CallHash: d.CallHash, Requests: d.Requests, Approval: d.Approval}
+	out := Decision{
+		ID: d.ID, Outcome: d.Outcome, Reason: string(d.Reason),
+		CallHash: d.CallHash, Requests: d.Requests, Approval: d.Approval,
+	}
 	if !out.Allowed() {
 		out.Message = d.Text()
 	}

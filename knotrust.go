@@ -16,7 +16,6 @@ import (
 
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/gate"
-	"github.com/knotrust/knotrust/internal/keys"
 )
 
 // Options says where a gate's rules come from. The zero value finds them as the
@@ -105,14 +104,8 @@ func (g *Gate) As(who Identity) *Gate {
 func (g *Gate) Close() error { return g.gate.Close() }
 
 // Project returns the project's id, which permits and grants are bound to.
-func (g *Gate) Project() string { return g.gate.Project().Project }
+func (g *Gate) Project() string { return g.gate.ProjectID() }
 
 // PublicKey returns the key that verifies this gate's permits. A driver in
 // another process passes it to a grants.Redeemer.
-func (g *Gate) PublicKey() (ed25519.PublicKey, error) {
-	key, err := g.gate.Key()
-	if err != nil {
-		return nil, err
-	}
-	return keys.Public(key), nil
-}
+func (g *Gate) PublicKey() (ed25519.PublicKey, error) { return g.gate.PublicKey() }

@@ -53,7 +53,7 @@ type Record struct {
 	// Message says in words why a call was refused or failed, or what happened.
 	Message string `json:"message,omitempty"`
 
-	// Door is how the call arrived: "wrap", "hook", "serve", "authzen" or "embed".
+	// Door is how the call arrived: "wrap", "hook", "run", "serve", "authzen" or "embed".
 	Door   string `json:"door,omitempty"`
 	Server string `json:"server,omitempty"`
 	Tool   string `json:"tool,omitempty"`
@@ -91,7 +91,16 @@ type Record struct {
 	Prompted bool `json:"prompted,omitempty"`
 	Observed bool `json:"observed,omitempty"`
 	// HostCall is the host's own id for the call.
-	HostCall    string `json:"host_call,omitempty"`
+	HostCall string `json:"host_call,omitempty"`
+	// Terms digests the mode, rules and roles under which a HostCall was judged.
+	Terms string `json:"terms,omitempty"`
+	// Session and Subagent say where in the host the call was made.
+	Session  string `json:"session,omitempty"`
+	Subagent string `json:"subagent,omitempty"`
+	// Contained is true when the call was judged as one that runs in the sandbox.
+	Contained bool `json:"contained,omitempty"`
+	// FileState digests the files that a held or approved call writes, as they were.
+	FileState   string `json:"file_state,omitempty"`
 	Traceparent string `json:"traceparent,omitempty"`
 	// Continuation is the digest of an input_required state: a result hands it
 	// out, and the decision on the next round uses it up.
@@ -105,11 +114,19 @@ type Record struct {
 	// Redactions and CutBytes say what the result firewall took out.
 	Redactions int `json:"redactions,omitempty"`
 	CutBytes   int `json:"cut_bytes,omitempty"`
+	// Changed, Reached and Refused say what a call did in the sandbox: the paths
+	// that it wrote, the hosts that it connected to, and what it was refused.
+	// Omitted counts the entries for which there was no room.
+	Changed []string  `json:"changed,omitempty"`
+	Reached []string  `json:"reached,omitempty"`
+	Refused []Request `json:"refused,omitempty"`
+	Omitted int       `json:"omitted,omitempty"`
 
 	// Token is the signed grant, and ApproveTask the task that it approves.
 	Token       string `json:"token,omitempty"`
 	ApproveTask string `json:"approve_task,omitempty"`
-	// Event is "start" or "end" for a task, "approved" or "rejected" for an approval.
+	// Event is "start" or "end" for a task; "approved", "rejected" or "outdated" for
+	// an approval; and "ran" or "declined" for the result of a prompted call.
 	Event string `json:"event,omitempty"`
 	// Digest covers the trusted files, or the bytes that a recovery set aside.
 	Digest string `json:"digest,omitempty"`
@@ -122,8 +139,10 @@ type Request struct {
 	Outcome  Outcome `json:"outcome"`
 	// Policies holds the ids of the policies that decided.
 	Policies []string `json:"policies"`
-	Labels   []string `json:"labels,omitempty"`
-	Reason   string   `json:"reason,omitempty"`
+	// Layer is where they come from, if that is not the repository.
+	Layer  string   `json:"layer,omitempty"`
+	Labels []string `json:"labels,omitempty"`
+	Reason string   `json:"reason,omitempty"`
 	// Findings and Remedy explain a refusal: what each relevant policy made of
 	// the request, and the narrowest change that would allow it.
 	Findings []Finding `json:"findings,omitempty"`
@@ -139,6 +158,7 @@ type Entity struct {
 // Finding is what one policy made of a refused request.
 type Finding struct {
 	Policy string `json:"policy"`
+	Layer  string `json:"layer,omitempty"`
 	File   string `json:"file,omitempty"`
 	Line   int    `json:"line,omitempty"`
 	// Effect is "forbid" for a forbid that applied, and "permit" for a permit

@@ -66,14 +66,17 @@ func fillLog(b *testing.B, g *gate.Gate, records int) {
 	d := g.Decide(b.Context(), gate.Request{Call: entities.Call{
 		Server: "filesystem", Tool: "read_text_file", Arguments: json.RawMessage(`{"path":"src/app.go"}`),
 	}})
-	if !d.Runs() {
+	if d.Next() != gate.Run {
 		b.Fatal(d.Text())
 	}
+	log, err := gate.OpenStore(b.Context(), d.Rules.Project, false)
+	must(b, err)
+	defer log.Close()
 	const batch = 1000
 	for n := 0; n < records; n += batch {
-		must(b, g.Store().Update(b.Context(), func(*state.State) (all []*audit.Record, err error) {
+		must(b, log.Update(b.Context(), func(*state.State) (all []*audit.Record, err error) {
 			for i := 0; i < batch; i += 2 {
-				decision := *d.Record
+				decision := *d.Record()
 				decision.ID, decision.Time = fmt.Sprintf("d-%016d", n+i), time.Time{}
 				all = append(all, &decision, &audit.Record{
 					Kind: audit.KindResult, Decision: decision.ID, Agent: d.Agent, Server: d.Server, Tool: d.Tool,

@@ -25,6 +25,8 @@ import (
 type Source struct {
 	Name string
 	Text []byte
+	// Layer names where the file comes from, if that is not the repository.
+	Layer string
 }
 
 // An Error is a mistake in a [Source]. Columns count characters from 1.
@@ -39,6 +41,7 @@ func (e *Error) Error() string { return (*policyast.Error)(e).Error() }
 // A Policy is one permit or forbid. It must not be changed.
 type Policy struct {
 	ID           string // its @id, or "FILE:LINE"
+	Layer        string // as its Source has it
 	File         string
 	Line, Column int
 	Forbid       bool
@@ -76,7 +79,7 @@ func Load(sources ...Source) (*Set, error) {
 				errs = append(errs, &Error{p.File, p.Line, p.Column, fmt.Sprintf("the id %q is already used at %s:%d", p.ID, first.File, first.Line)})
 				continue
 			}
-			s.add(&p)
+			s.add(&p, source.Layer)
 		}
 	}
 	if len(errs) > 0 {
@@ -85,9 +88,9 @@ func Load(sources ...Source) (*Set, error) {
 	return s, nil
 }
 
-func (s *Set) add(parsed *policyast.Policy) {
+func (s *Set) add(parsed *policyast.Policy, layer string) {
 	p := &Policy{
-		ID: parsed.ID, File: parsed.File, Line: parsed.Line, Column: parsed.Column,
+		ID: parsed.ID, Layer: layer, File: parsed.File, Line: parsed.Line, Column: parsed.Column,
 		Forbid: parsed.AST.Effect == ast.EffectForbid,
 		Reason: parsed.Annotation("reason"), Advice: parsed.Annotation("advice"), Text: parsed.Text,
 		tree: parsed.AST, compiled: cedargo.NewPolicyFromAST((*cedarast.Policy)(parsed.AST)),

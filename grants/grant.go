@@ -37,11 +37,14 @@ type Grant struct {
 	IssuedAt time.Time `json:"issued_at"`
 	Expires  time.Time `json:"expires"`
 
-	// Task, CallHash and Uses only narrow. A grant with a CallHash and one use
-	// is an approval: it sets principal.approved.
+	// Person, Task, CallHash and Uses only narrow. A grant with a CallHash and one
+	// use is an approval: it sets principal.approved.
+	Person   string `json:"person,omitempty"`
 	Task     string `json:"task,omitempty"`
 	CallHash string `json:"call_hash,omitempty"`
 	Uses     int    `json:"uses,omitempty"`
+	// FileState narrows an approval to the files that its call writes, as they were shown.
+	FileState string `json:"file_state,omitempty"`
 	// Scopes set principal.granted, and confine all else that the grant gives.
 	Scopes      []Scope             `json:"scopes,omitempty"`
 	Roles       []string            `json:"roles,omitempty"`
@@ -79,9 +82,11 @@ type payload struct {
 	Project     string              `json:"aud"`
 	IssuedAt    int64               `json:"iat"`
 	Expires     int64               `json:"exp"`
+	Person      string              `json:"person,omitempty"`
 	Task        string              `json:"task,omitempty"`
 	CallHash    string              `json:"call_hash,omitempty"`
 	Uses        int                 `json:"uses,omitzero"`
+	FileState   string              `json:"file_state,omitempty"`
 	Scopes      []Scope             `json:"scopes,omitempty"`
 	Roles       []string            `json:"roles,omitempty"`
 	ApproveTask string              `json:"approve_task,omitempty"`
@@ -98,8 +103,10 @@ func Sign(g Grant, key crypto.Signer) (string, error) {
 		g.Issuer = keys.ID(keys.Public(key))
 	}
 	data, err := json.Marshal(payload{
-		version, g.ID, g.Issuer, g.Agent, g.Project, g.IssuedAt.Unix(), g.Expires.Unix(),
-		g.Task, g.CallHash, g.Uses, g.Scopes, g.Roles, g.ApproveTask, g.Claims,
+		V: version, ID: g.ID, Issuer: g.Issuer, Agent: g.Agent, Project: g.Project,
+		IssuedAt: g.IssuedAt.Unix(), Expires: g.Expires.Unix(),
+		Person: g.Person, Task: g.Task, CallHash: g.CallHash, Uses: g.Uses, FileState: g.FileState,
+		Scopes: g.Scopes, Roles: g.Roles, ApproveTask: g.ApproveTask, Claims: g.Claims,
 	}, json.Deterministic(true))
 	if err != nil {
 		return "", err
@@ -110,19 +117,19 @@ func Sign(g Grant, key crypto.Signer) (string, error) {
 // Open returns the grant in token if one of the issuers signed it for this
 // project, within its ceiling, and it is valid at now. It spends nothing.
 func Open(token, project string, issuers []Issuer, now time.Time) (*Grant, error) {
-	g, _, err := verify(token, project, issuers)
+	g, err := verify(token, project, issuers)
 	if err == nil {
-		err = g.validAt(now)
+		err = g.ValidAt(now)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("grant refused: %w", err)
+		return nil, fmt.Errorf("grant %w: %w", ErrRefused, err)
 	}
 	return g, nil
 }
 
-func verify(token, project string, issuers []Issuer) (*Grant, *Issuer, error) {
+func verify(token, project string, issuers []Issuer) (*Grant, error) {
 	if len(token) > maxToken {
-		return nil, nil, errors.New("the token is larger than 1 MiB")
+		return nil, errors.New("the token is larger than 1 MiB")
 	}
 	trusted := make([]ed25519.PublicKey, len(issuers))
 	for i, issuer := range issuers {
@@ -130,18 +137,18 @@ func verify(token, project string, issuers []Issuer) (*Grant, *Issuer, error) {
 	}
 	data, i, err := keys.Verify(token, grantType, trusted...)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	g, err := decode(data)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if g.Project != project {
-		return nil, nil, fmt.Errorf("wrong project: it is for %q, and this is %q", g.Project, project)
+		return nil, fmt.Errorf("wrong project: it is for %q, and this is %q", g.Project, project)
 	}
 	issuer := &issuers[i]
 	g.Issuer = issuer.Name
-	return g, issuer, issuer.permits(g)
+	return g, issuer.permits(g)
 }
 
 func decode(data []byte) (*Grant, error) {
@@ -150,8 +157,10 @@ func decode(data []byte) (*Grant, error) {
 		return nil, err
 	}
 	g := &Grant{
-		p.ID, p.Issuer, p.Agent, p.Project, time.Unix(p.IssuedAt, 0).UTC(), time.Unix(p.Expires, 0).UTC(),
-		p.Task, p.CallHash, p.Uses, p.Scopes, p.Roles, p.ApproveTask, p.Claims,
+		ID: p.ID, Issuer: p.Issuer, Agent: p.Agent, Project: p.Project,
+		IssuedAt: time.Unix(p.IssuedAt, 0).UTC(), Expires: time.Unix(p.Expires, 0).UTC(),
+		Person: p.Person, Task: p.Task, CallHash: p.CallHash, Uses: p.Uses, FileState: p.FileState,
+		Scopes: p.Scopes, Roles: p.Roles, ApproveTask: p.ApproveTask, Claims: p.Claims,
 	}
 	return g, g.validate()
 }
@@ -200,9 +209,10 @@ func (g *Grant) validate() error {
 	return nil
 }
 
-func (g *Grant) validAt(now time.Time) error {
+// ValidAt refuses a grant that has expired, or that was issued after now.
+func (g *Grant) ValidAt(now time.Time) error {
 	if !now.Before(g.Expires) {
-		return fmt.Errorf("it expired at %s", g.Expires.Format(time.RFC3339))
+		return fmt.Errorf("%w at %s", ErrExpired, g.Expires.Format(time.RFC3339))
 	}
 	if g.IssuedAt.After(now.Add(clockSkew)) {
 		return fmt.Errorf("it was issued in the future, at %s; check the clock", g.IssuedAt.Format(time.RFC3339))
@@ -223,7 +233,7 @@ func (i *Issuer) permits(g *Grant) error {
 	}
 	for _, s := range g.Scopes {
 		for _, action := range s.Actions {
-			if !lists(i.Actions, action) {
+			if !model.Action(action).In(i.Actions) {
 				return fmt.Errorf("the action %q is above the ceiling of the issuer %q", action, i.Name)
 			}
 		}
@@ -232,10 +242,4 @@ func (i *Issuer) permits(g *Grant) error {
 		return fmt.Errorf("approvals and claims are above the ceiling of the issuer %q, which lists no action", i.Name)
 	}
 	return nil
-}
-
-// lists reports whether actions holds the action or its group.
-func lists(actions []string, action string) bool {
-	group := string(model.Action(action).Group())
-	return slices.Contains(actions, action) || group != "" && slices.Contains(actions, group)
 }

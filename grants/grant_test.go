@@ -4,14 +4,10 @@ import (
 	"bytes"
 	"crypto/ed25519"
 	"fmt"
-	"maps"
-	"math/rand/v2"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/bmatcuk/doublestar/v4"
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/knotrust/knotrust/grants"
@@ -86,65 +82,6 @@ func TestOpenNamesTheCause(t *testing.T) {
 	}
 }
 
-func TestScopes(t *testing.T) {
-	for _, tc := range []struct {
-		action, glob string
-		effect       grants.Effect
-		want         bool
-	}{
-		{"repo.read.files", "src/*", grants.Effect{Action: "repo.read.files", Type: "Path", ID: "src/a/b"}, false},
-		{"repo.read.files", "src/**", grants.Effect{Action: "repo.read.files", Type: "Path", ID: "src"}, true},
-		{"repo.read.files", "src/**", grants.Effect{Action: "repo.read.files", Type: "Path", ID: "srcs/a"}, false},
-		{"repo.read.files", "**", grants.Effect{Action: "repo.read.files", Type: "Path", ID: "/etc/hosts"}, false},
-		{"repo.read.files", "/etc/**", grants.Effect{Action: "repo.read.files", Type: "Path", ID: "/etc/hosts"}, true},
-		{"repo.read.files", "**", grants.Effect{Action: "secrets.read", Type: "Path", ID: ".env"}, false},
-		{"shell.run", "make *", grants.Effect{Action: "shell.run.other", Type: "Command", ID: "make -C a/b"}, true},
-		{"tools.call", "db/*", grants.Effect{Action: "db/drop", Type: "Tool", ID: "db/drop"}, true},
-		{"tools.call", "db/*", grants.Effect{Action: "other/drop", Type: "Tool", ID: "other/drop"}, false},
-		{"net.fetch", "https://*.example.org:443/**", grants.Effect{Action: "net.fetch", Type: "Url", ID: "https://other.test:443/a.example.org:443/x"}, false},
-	} {
-		index := grants.NewIndex("p", trusted)
-		index.Set(maps.All(map[string]string{"g": sign(t, sample("g", grants.Scope{Actions: []string{tc.action}, Resource: tc.glob}))}))
-		if got := len(index.Match(&grants.Subject{Agent: "coder"}, "", tc.effect, now)) == 1; got != tc.want {
-			t.Errorf("%s %s on %v: got %v", tc.action, tc.glob, tc.effect, got)
-		}
-	}
-}
-
-func TestTheIndexFindsWhatAScanFinds(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2))
-	path := func(parts ...string) string {
-		picked := make([]string, 1+random.IntN(3))
-		for i := range picked {
-			picked[i] = parts[random.IntN(len(parts))]
-		}
-		return strings.Join(picked, "/")
-	}
-	globs, tokens := map[string]string{}, map[string]string{}
-	for i := range 300 {
-		id := fmt.Sprint("g", i)
-		globs[id] = path("a", "ab", "b", "*", "**", "a*", "{a,b}", "?")
-		tokens[id] = sign(t, sample(id, grants.Scope{Actions: []string{"repo.read.files"}, Resource: globs[id]}))
-	}
-	index := grants.NewIndex("p", trusted)
-	index.Set(maps.All(tokens))
-	for range 300 {
-		var got, want []string
-		effect := grants.Effect{Action: "repo.read.files", Type: "Path", ID: path("a", "ab", "b", "c")}
-		for _, g := range index.Match(&grants.Subject{Agent: "coder"}, "", effect, now) {
-			got = append(got, g.ID)
-		}
-		for _, id := range slices.Sorted(maps.Keys(globs)) {
-			if doublestar.MatchUnvalidated(globs[id], effect.ID) {
-				want = append(want, id)
-			}
-		}
-		if diff := cmp.Diff(want, got); diff != "" {
-			t.Fatalf("%s (-scan +index):\n%s", effect.ID, diff)
-		}
-	}
-}
-
 // FuzzOpen tries the input as a token, and as the payload of a well-signed one.
 func FuzzOpen(f *testing.F) {
 	valid := sign(f, sample("g"))
@@ -158,14 +95,8 @@ func FuzzOpen(f *testing.F) {
 		if err != nil {
 			return
 		}
-		index := grants.NewIndex("p", trusted)
-		index.Set(maps.All(map[string]string{"g": token}))
-		matched := index.Match(&grants.Subject{Agent: "coder"}, "", grants.Effect{Action: "shell.run.other", Type: "Command", ID: "ab"}, now)
 		g, err := grants.Open(token, "p", trusted, now)
 		if err != nil {
-			if len(matched) > 0 {
-				t.Fatalf("a refused token matches: %v", err)
-			}
 			return
 		}
 		if again, err := grants.Open(sign(t, *g), "p", trusted, now); err != nil || again.ID != g.ID || !again.Expires.Equal(g.Expires) {

@@ -1,5 +1,5 @@
-// Package grants binds authority to calls: it hashes a call, and signs, verifies
-// and matches grants and permits.
+// Package grants binds authority to calls: it hashes a call, and signs and
+// verifies grants and permits.
 //
 // The call hash is "sha256:" and the hex SHA-256 of "knotrust/call/v1", a zero
 // byte, and the JSON of a [Subject] with an "arguments" member added. That JSON
@@ -26,9 +26,11 @@ const hashDomain = "knotrust/call/v1\x00"
 type Subject struct {
 	Project string `json:"project"`
 	Agent   string `json:"agent"`
-	Task    string `json:"task"`
-	Server  string `json:"server"`
-	Tool    string `json:"tool"`
+	// Person is who is behind the agent, where a door knows that.
+	Person string `json:"person,omitempty"`
+	Task   string `json:"task"`
+	Server string `json:"server"`
+	Tool   string `json:"tool"`
 	// Dir is the absolute working directory.
 	Dir     string   `json:"dir"`
 	Effects []Effect `json:"effects"`
@@ -66,7 +68,11 @@ func (s *Subject) Hash(arguments json.RawMessage) (string, error) {
 		c.member(`,"type":`, e.Type)
 		c.text = append(c.text, '}')
 	}
-	c.member(`],"project":`, s.Project)
+	c.text = append(c.text, ']')
+	if s.Person != "" {
+		c.member(`,"person":`, s.Person)
+	}
+	c.member(`,"project":`, s.Project)
 	c.member(`,"server":`, s.Server)
 	c.member(`,"task":`, s.Task)
 	c.member(`,"tool":`, s.Tool)

@@ -4,7 +4,6 @@ import (
 	"crypto"
 	"crypto/ed25519"
 	stdjson "encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"sync"
@@ -17,12 +16,6 @@ import (
 )
 
 const permitType = "knotrust-permit+jwt"
-
-// ErrWrongCall reports a permit that was presented with another call than its own.
-var ErrWrongCall = errors.New("the permit is for another call")
-
-// ErrUsed reports the second use of a permit.
-var ErrUsed = errors.New("the permit has been used")
 
 // Permit says that one exact call was allowed.
 type Permit struct {
@@ -53,23 +46,23 @@ func (p *Permit) Sign(key crypto.Signer) (string, error) {
 	return keys.Sign(key, permitType, data)
 }
 
-// OpenPermit returns the permit in token if key signed it and it is valid at
+// openPermit returns the permit in token if key signed it and it is valid at
 // now. It does not check the call or the single use: [Redeemer] does.
-func OpenPermit(token string, key ed25519.PublicKey, now time.Time) (*Permit, error) {
+func openPermit(token string, key ed25519.PublicKey, now time.Time) (*Permit, error) {
 	data, _, err := keys.Verify(token, permitType, key)
 	var p permitPayload
 	if err == nil {
 		err = decodeVersioned(data, &p)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("permit refused: %w", err)
+		return nil, fmt.Errorf("permit %w: %w", ErrRefused, err)
 	}
 	expires := time.Unix(p.Expires, 0).UTC()
 	if !now.Before(expires) {
-		return nil, fmt.Errorf("permit refused: it expired at %s", expires.Format(time.RFC3339))
+		return nil, fmt.Errorf("permit %w: %w at %s", ErrRefused, ErrExpired, expires.Format(time.RFC3339))
 	}
 	if expires.After(now.Add(clockSkew)) {
-		return nil, errors.New("permit refused: it was issued in the future; check the clock")
+		return nil, fmt.Errorf("permit %w: it was issued in the future; check the clock", ErrRefused)
 	}
 	return &Permit{p.ID, expires, p.CallHash, p.Subject, p.Inert}, nil
 }
@@ -90,7 +83,7 @@ type Redeemer struct {
 // Redeem returns the permit if it is for exactly this call and was not used
 // before. The driver then runs the call in the permit's Subject.Dir.
 func (r *Redeemer) Redeem(token, server, tool string, arguments stdjson.RawMessage, now time.Time) (*Permit, error) {
-	p, err := OpenPermit(token, r.Key, now)
+	p, err := openPermit(token, r.Key, now)
 	if err != nil {
 		return nil, err
 	}

@@ -5,12 +5,14 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/entities"
 	"github.com/knotrust/knotrust/internal/gate"
+	"github.com/knotrust/knotrust/internal/model"
 	"github.com/knotrust/knotrust/internal/tools/calls"
 )
 
@@ -30,6 +32,7 @@ Exits 0 for allow, 1 for deny and 3 for ask.
                                         allowed one counts as done for the next`,
 		Flags: append(identityFlags(), configFlag(), jsonFlag(),
 			&cli.StringSliceFlag{Name: "role", Usage: "add the role `NAME`"},
+			&cli.BoolFlag{Name: "contained", Usage: "judge the call as if it ran in the sandbox", DisableDefaultText: true},
 			&cli.StringFlag{Name: "map", Usage: "use the tool map `NAME` instead of the server's own"},
 			&cli.StringFlag{Name: "dir", Usage: "judge the call as made in `FOLDER`", TakesFile: true},
 			&cli.StringFlag{Name: "calls", Usage: "judge each line of `FILE`, or of the input for -", TakesFile: true},
@@ -40,12 +43,13 @@ Exits 0 for allow, 1 for deny and 3 for ask.
 
 // checkReport is a line of "check --json".
 type checkReport struct {
-	Outcome  audit.Outcome   `json:"outcome"`
-	Reason   string          `json:"reason,omitempty"`
-	Message  string          `json:"message,omitempty"`
-	CallHash string          `json:"call_hash,omitempty"`
-	Requests []audit.Request `json:"requests"`
-	Grants   []string        `json:"grants,omitempty"`
+	Outcome   audit.Outcome   `json:"outcome"`
+	Reason    model.Reason    `json:"reason,omitempty"`
+	Message   string          `json:"message,omitempty"`
+	CallHash  string          `json:"call_hash,omitempty"`
+	Requests  []audit.Request `json:"requests"`
+	Grants    []string        `json:"grants,omitempty"`
+	Contained bool            `json:"contained,omitempty"`
 }
 
 type checker struct {
@@ -67,8 +71,8 @@ func runCheck(c *cli.Context) error {
 	}
 	defer g.Close()
 	k := &checker{c: c, gate: g, seen: map[audit.Outcome]bool{}}
-	if c.IsSet("dir") {
-		k.dir = g.Project().Files.Abs(c.String("dir"))
+	if k.dir = c.String("dir"); k.dir != "" && !filepath.IsAbs(k.dir) {
+		k.dir = filepath.Join(g.Workspace(), k.dir)
 	}
 	if c.IsSet("calls") {
 		err = k.file(c.String("calls"))
@@ -112,7 +116,7 @@ func (k *checker) file(name string) error {
 			d = k.decide(call)
 		} else {
 			malformed = append(malformed, err)
-			d = k.gate.Refuse(k.c.Context, gate.Request{}, gate.BadInput, err.Error())
+			d = k.gate.Refuse(k.c.Context, gate.Request{}, model.BadInput, err.Error())
 		}
 		if err := k.print(d, true); err != nil {
 			return err
@@ -126,17 +130,21 @@ func (k *checker) file(name string) error {
 
 func (k *checker) decide(call entities.Call) *gate.Decision {
 	call.Dir, call.Map = k.dir, k.c.String("map")
+	call.Sandbox = k.c.Bool("contained")
 	return k.gate.Decide(k.c.Context, gate.Request{Call: call})
 }
 
 func (k *checker) print(d *gate.Decision, brief bool) error {
 	k.seen[d.Outcome] = true
 	if k.c.Bool("json") {
-		return printJSON(k.c, checkReport{d.Outcome, d.Reason, d.Message, d.CallHash, append([]audit.Request{}, d.Requests...), d.Grants})
+		return printJSON(k.c, checkReport{
+			Outcome: d.Outcome, Reason: d.Reason, Message: d.Message, CallHash: d.CallHash,
+			Requests: append([]audit.Request{}, d.Requests...), Grants: d.Grants, Contained: d.Contained,
+		})
 	}
-	shown := *d.Record
+	shown := d.Record()
 	shown.ID = "" // it is in no log
-	e := &gate.Explanation{Decision: &shown}
+	e := &gate.Explanation{Decision: shown}
 	text := e.Text()
 	if brief {
 		text = e.Brief()

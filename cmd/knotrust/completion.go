@@ -8,7 +8,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/knotrust/knotrust/internal/hosts"
+	"github.com/knotrust/knotrust/internal/hosts/table"
 )
 
 // The scripts ask "completion --words". The library's own completion is off,
@@ -71,7 +71,7 @@ func nextWords(app *cli.App, typed []string) (words []string) {
 			words = append(words, "--"+flag.Names()[0])
 		}
 	case strings.Contains(command.ArgsUsage, "HOST"):
-		for _, host := range hosts.All() {
+		for _, host := range table.All() {
 			words = append(words, string(host))
 		}
 	default:

@@ -66,7 +66,8 @@ func checkProject(c *cli.Context) []hosts.Finding {
 	g, err := openGate(c, gate.Options{Door: "hook"})
 	if err == nil {
 		defer g.Close()
-		finding.File, err = g.Project().Files.Path, g.Trusted(c.Context)
+		finding.File, _ = findConfig(c) // the gate has opened it
+		_, err = g.Rules(c.Context)
 	}
 	if err != nil {
 		finding.Status, finding.Message = hosts.Problem, "every call is denied: "+err.Error()

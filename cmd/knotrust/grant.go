@@ -50,7 +50,7 @@ func listGrants(c *cli.Context, s inbox.Service) error {
 		return err
 	}
 	if !c.Bool("all") {
-		all = slices.DeleteFunc(all, func(g inbox.Grant) bool { return g.State != "live" && g.State != "invalid" })
+		all = slices.DeleteFunc(all, func(g inbox.Grant) bool { return string(g.State) != "live" && string(g.State) != "invalid" })
 	}
 	if c.Bool("json") {
 		for _, g := range all {
@@ -67,7 +67,7 @@ func listGrants(c *cli.Context, s inbox.Service) error {
 	table := tabwriter.NewWriter(c.App.Writer, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "ID\tSTATE\tAGENT\tUSED\tEXPIRES\tGIVES")
 	for _, g := range all {
-		cells := []string{g.ID, g.State, g.Agent, grantUses(&g), expiry(g.Expires), g.Gives + g.Problem}
+		cells := []string{g.ID, string(g.State), g.Agent, grantUses(&g), expiry(g.Expires), g.Gives + g.Problem}
 		for i, cell := range cells {
 			cells[i] = redact.Visible(cell)
 		}
@@ -127,7 +127,7 @@ func reportGrant(c *cli.Context, g *inbox.Grant) error {
 }
 
 func printGrant(w io.Writer, g *inbox.Grant) {
-	fmt.Fprintln(w, redact.Visible(g.ID+"  "+g.State))
+	fmt.Fprintln(w, redact.Visible(g.ID+"  "+string(g.State)))
 	printDetail(w, "problem", g.Problem)
 	printDetail(w, "gives", g.Gives)
 	printDetail(w, "agent", g.Agent)

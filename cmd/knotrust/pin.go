@@ -10,6 +10,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/knotrust/knotrust/internal/config"
+	"github.com/knotrust/knotrust/internal/gate"
 	"github.com/knotrust/knotrust/internal/mcp"
 	"github.com/knotrust/knotrust/internal/redact"
 	"github.com/knotrust/knotrust/internal/text/textfile"
@@ -98,7 +99,11 @@ func toolsToPin(c *cli.Context, p *config.Project) ([]config.Tool, error) {
 		if err != nil {
 			return err
 		}
-		return errors.Join(g.Trusted(c.Context), g.Close())
+		rules, err := g.Rules(c.Context)
+		if err == nil && rules.Files.Digest() != p.Files.Digest() {
+			err = fmt.Errorf("the configuration changed since it was trusted; %w", gate.ErrUntrusted)
+		}
+		return errors.Join(err, g.Close())
 	}, c.App.ErrWriter)
 	if err != nil {
 		return nil, err

@@ -66,7 +66,10 @@ func showTask(c *cli.Context, local inbox.Local) error {
 	if err != nil {
 		return err
 	}
-	project := local.Gate.Project()
+	project, err := local.Gate.Rules(c.Context)
+	if err != nil {
+		return err
+	}
 	profile := cmp.Or(task.Profile, project.Profile)
 	roles := append([]string{}, project.Profiles[profile]...)
 	if c.Bool("json") {

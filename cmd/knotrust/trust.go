@@ -20,8 +20,8 @@ func trustCommand() *cli.Command {
 	return &cli.Command{
 		Name: "trust", Category: categoryStart,
 		Usage: "review changes to the configuration, policies and lock, and put them in force",
-		Description: `Until its files are trusted, a workspace denies every call. Running wrappers and
-hooks pick the change up with their next call.
+		Description: `Until changed files are trusted, a call must pass both them and the last trusted
+ones. Running wrappers and hooks pick the change up with their next call.
 
    knotrust trust          show what changed, and ask
    knotrust trust --yes    the same without asking`,
@@ -44,7 +44,7 @@ func runTrust(c *cli.Context) error {
 	if err := wantArgs(c, 0, 0); err != nil {
 		return err
 	}
-	p, err := loadProject(c)
+	p, err := projectToTrust(c)
 	if err != nil {
 		return err
 	}
@@ -60,7 +60,9 @@ func runTrust(c *cli.Context) error {
 		report.Changed = append(report.Changed, change.Name)
 		printDiff(out, udiff.Unified("trusted/"+change.Name, change.Name, change.Old, change.New))
 	}
-	warnOfMistakes(c, p)
+	if p.Files.Gone == nil {
+		warnOfMistakes(c, p)
+	}
 	if !before {
 		if report.Trusted = c.Bool("yes"); !report.Trusted {
 			if report.Trusted, err = confirm(c, "Trust these files?"); err != nil {
@@ -81,12 +83,28 @@ func runTrust(c *cli.Context) error {
 	case report.Trusted:
 		fmt.Fprintln(out, "Trusted.")
 	default:
-		fmt.Fprintln(out, "Not trusted; calls are denied until it is.")
+		fmt.Fprintln(out, "Not trusted; these files allow nothing until they are.")
 	}
 	if err == nil && !report.Trusted {
 		return statusFindings
 	}
 	return err
+}
+
+// projectToTrust also returns a project whose files are gone, so that their removal can be trusted.
+func projectToTrust(c *cli.Context) (*config.Project, error) {
+	path, err := findConfig(c)
+	if err != nil {
+		return nil, err
+	}
+	files, err := config.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	if files.Gone != nil {
+		return files.Locate()
+	}
+	return config.Build(files)
 }
 
 // warnOfMistakes shows lint's errors, since a mistyped forbid would pass unseen.

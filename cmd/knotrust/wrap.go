@@ -14,6 +14,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/mcp"
 )
 
@@ -68,13 +69,16 @@ func wrap(c *cli.Context) error {
 func relay(c *cli.Context, o mcp.Options, stderr *mcp.Stderr) error {
 	ctx, stop := untilStopped(c)
 	defer stop()
-	p := o.Gate.Project()
+	rules, untrusted := o.Gate.Rules(ctx)
+	var p *config.Project
+	var err error
+	if untrusted == nil {
+		p = rules.Project
+	} else if p, err = loadProject(c); err != nil {
+		return err
+	}
 	if _, ok := p.Resolver.Map(o.Map); o.Map != "" && !ok {
 		return fmt.Errorf("--map: there is no map named %q, built in or under [maps] in knotrust.toml", o.Map)
-	}
-	untrusted := o.Gate.Trusted(ctx)
-	if untrusted == nil && o.Gate.Project() != p {
-		return errors.New("the configuration changed during the start; try again")
 	}
 	server, err := chooseUpstream(c, p, func() error { return untrusted }, stderr)
 	if err != nil {

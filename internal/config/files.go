@@ -1,6 +1,8 @@
 package config
 
 import (
+	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -8,7 +10,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/BurntSushi/toml"
@@ -27,142 +29,199 @@ const (
 	maxPolicyDepth = 16
 )
 
-// ErrNotFound reports that no configuration applies here.
-var ErrNotFound = errors.New(`no knotrust.toml here or in any folder above; run "knotrust init", or name one with --config`)
-
-// File is one file's text, under its name relative to the workspace.
+// File is one file's text. A repository's is named from the workspace, and
+// another layer's by its whole path.
 type File struct {
-	Name string `json:"name"`
-	Text []byte `json:"text"`
+	Name  string    `json:"name"`
+	Text  []byte    `json:"text"`
+	Layer LayerName `json:"-"`
 }
 
-// Files is all that trust covers, as it was read at one moment.
+// Files is a workspace's rules, as they were read at one moment.
 type Files struct {
-	// Path is the configuration file and Dir the workspace, both absolute.
+	// Path is what they were read from, and Dir the workspace, both absolute.
 	Path, Dir string
-	Config    File
-	Policies  []File
-	Lock      *File
+	// Config, Policies and Lock are the repository's own, which trust covers.
+	// They are empty where the user's layer is the whole policy.
+	Config   File
+	Policies []File
+	Lock     *File
+	// Layers lie above the repository, the highest first.
+	Layers []Layer
+	// Gone says that the repository's files were trusted once and are now missing.
+	Gone error
 
-	// config and configErr came of parsing the text parsed; Build need not repeat that.
-	parsed    string
-	config    *Config
-	configErr error
-	stamps    []stamp
+	main   string
+	stamps []stamp
 }
 
-// Find returns the file that flag names, or else the nearest knotrust.toml at or above dir.
-func Find(flag, dir string) (string, error) {
-	if flag != "" {
-		if info, err := os.Stat(flag); err == nil && info.IsDir() {
-			flag = filepath.Join(flag, FileName)
-		}
-		return filepath.Abs(flag)
-	}
-	dir, err := filepath.Abs(dir)
-	for err == nil {
-		file := filepath.Join(dir, FileName)
-		if _, err := os.Lstat(file); err == nil {
-			return file, nil
-		} else if errors.Is(err, fs.ErrPermission) {
-			return "", err
-		}
-		if filepath.Dir(dir) == dir {
-			err = ErrNotFound
-		}
-		dir = filepath.Dir(dir)
-	}
-	return "", err
-}
-
-// Home returns the private state folder, as an absolute path.
-func Home() (string, error) {
-	if dir := os.Getenv("KNOTRUST_HOME"); dir != "" {
-		return filepath.Abs(dir)
-	}
-	if dir := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
-		return filepath.Join(dir, "knotrust"), nil
-	}
-	base, err := os.UserConfigDir()
-	if runtime.GOOS != "darwin" && runtime.GOOS != "windows" {
-		base, err = os.UserHomeDir()
-		base = filepath.Join(base, ".local", "state")
-	}
-	if err != nil {
-		return "", fmt.Errorf("no state folder: %w; set KNOTRUST_HOME", err)
-	}
-	return filepath.Abs(filepath.Join(base, "knotrust"))
-}
-
-// Read reads a workspace's files. Mistakes within them are left for [Build].
-func Read(file string) (*Files, error) {
-	file, err := filepath.Abs(file)
-	if err != nil {
-		return nil, err
-	}
-	dir, err := filepath.EvalSymlinks(filepath.Dir(file))
+// Read reads the rules at a path that [Find] gave. Mistakes within the files are left for [Build].
+func Read(path string) (*Files, error) {
+	f, err := place(path)
 	if err != nil {
 		return nil, fmt.Errorf("reading the configuration: %w", err)
 	}
-	f := &Files{Path: filepath.Join(dir, filepath.Base(file)), Dir: dir}
-	if f.Config, err = f.read(f.Path, filepath.Base(file)); errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("reading the configuration: %w; if a checkout took it away, a person must switch back", err)
-	} else if err != nil {
-		return nil, fmt.Errorf("reading the configuration: %w", err)
-	}
-	if lock, err := f.read(filepath.Join(dir, LockName), LockName); err == nil {
-		f.Lock = &lock
-	} else if !errors.Is(err, fs.ErrNotExist) {
+	if err := f.readLayers(); err != nil {
 		return nil, err
 	}
-	f.parsed = string(f.Config.Text)
-	f.config, f.configErr = Parse(f.Config)
-	folder := defaults()
-	if f.config != nil {
-		folder = f.config
-	} else {
-		_, _ = toml.Decode(f.parsed, folder) // as much as it yields, for lint
+	file := filepath.Join(f.Dir, FileName)
+	switch {
+	case f.isLayer():
+		return f, nil
+	case f.Path != f.Dir:
+		file = f.Path
+	case !f.watchFolder(file) && !f.wasTrusted():
+		if !f.HasUserPolicy() {
+			return nil, ErrNotFound
+		}
+		return f, nil
 	}
-	if err := f.readPolicies(f.Abs(folder.Policies), filepath.ToSlash(folder.Policies), 0); err != nil && f.configErr == nil {
-		return nil, fmt.Errorf("reading the policies: %w", err)
+	err = f.readRepository(file)
+	if errors.Is(err, fs.ErrNotExist) && !errors.Is(err, errDangling) && f.wasTrusted() {
+		gone := f.WithRepository(nil)
+		gone.Gone = fmt.Errorf("%w; if a checkout took it away, a person must switch back", err)
+		return gone, nil
+	}
+	if err != nil {
+		return nil, err
 	}
 	return f, nil
 }
 
-// ReadPolicies reads the .cedar files in and below dir, sorted, and names them from prefix.
-func ReadPolicies(dir, prefix string) ([]File, error) {
-	var f Files
-	err := f.readPolicies(dir, prefix, 0)
-	return f.Policies, err
+// place resolves the links in the workspace's path.
+func place(path string) (*Files, error) {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return nil, err
+	}
+	dir, name := filepath.Split(path)
+	if isFolder(path) {
+		dir, name = path, ""
+	}
+	if dir, err = filepath.EvalSymlinks(dir); err != nil {
+		return nil, err
+	}
+	return &Files{Path: filepath.Join(dir, name), Dir: dir, main: MainCheckout(dir)}, nil
 }
 
+// isLayer reports whether the workspace is the folder of a higher layer, as when
+// a person lints that layer.
+func (f *Files) isLayer() bool {
+	return slices.ContainsFunc(f.Layers, func(l Layer) bool {
+		dir, _ := filepath.EvalSymlinks(l.Dir)
+		return dir == f.Dir
+	})
+}
+
+func (f *Files) wasTrusted() bool {
+	state, err := Home()
+	return err == nil && exists(bindingPath(state, f.Main()))
+}
+
+func (f *Files) readRepository(file string) (err error) {
+	if f.Config, err = f.read(file, filepath.Base(file)); err != nil {
+		return fmt.Errorf("reading the configuration: %w", err)
+	}
+	lock, err := f.read(filepath.Join(f.Dir, LockName), LockName)
+	if err == nil {
+		f.Lock = &lock
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	folder := policyFolder(f.Config)
+	f.Policies, err = f.readPolicies(f.Abs(folder), filepath.ToSlash(folder), 0)
+	if err == nil {
+		return nil
+	}
+	if _, broken := f.Settings(); broken != nil { // that is the mistake to report
+		return nil
+	}
+	return fmt.Errorf("reading the policies: %w", err)
+}
+
+// policyFolder returns the policies key of a configuration, even of one with mistakes.
+func policyFolder(config File) string {
+	keys := struct {
+		Policies string `toml:"policies"`
+	}{defaults().Policies}
+	if bytes.Contains(config.Text, []byte("policies")) || bytes.ContainsRune(config.Text, '\\') {
+		_, _ = toml.Decode(string(config.Text), &keys) // as much as it yields, for lint
+	}
+	return keys.Policies
+}
+
+// ReadPolicies reads the .cedar files in and below dir, sorted, and names them from prefix.
+func ReadPolicies(dir, prefix string) ([]File, error) { return new(Files).readPolicies(dir, prefix, 0) }
+
+var errDangling = errors.New("is a link that leads nowhere, so the policies behind it would be left out")
+
 // readPolicies goes into subfolders too: a forbid that is silently left out is a hole.
-func (f *Files) readPolicies(dir, prefix string, depth int) error {
+func (f *Files) readPolicies(dir, prefix string, depth int) ([]File, error) {
 	if depth > maxPolicyDepth {
-		return fmt.Errorf("%s: folders are nested too deeply, or linked in a loop", dir)
+		return nil, fmt.Errorf("%s: folders are nested too deeply, or linked in a loop", dir)
 	}
 	f.stamps = append(f.stamps, stampOf(dir))
 	entries, err := os.ReadDir(dir)
-	if err != nil {
-		return err
+	if errors.Is(err, fs.ErrNotExist) && exists(dir) {
+		return nil, fmt.Errorf("%s %w", dir, errDangling)
 	}
+	if err != nil {
+		return nil, err
+	}
+	var policies []File
 	for _, e := range entries {
-		full, name := filepath.Join(dir, e.Name()), path.Join(prefix, e.Name())
 		if strings.HasPrefix(e.Name(), ".") {
 			continue // editors' and file managers' droppings
 		}
-		if info, statErr := os.Stat(full); statErr == nil && info.IsDir() {
-			err = f.readPolicies(full, name, depth+1)
-		} else if strings.EqualFold(filepath.Ext(name), ".cedar") {
-			var policy File
-			policy, err = f.read(full, name)
-			f.Policies = append(f.Policies, policy)
-		}
+		found, err := f.readPolicyEntry(filepath.Join(dir, e.Name()), path.Join(prefix, e.Name()), depth)
 		if err != nil {
-			return err
+			return policies, err
+		}
+		policies = append(policies, found...)
+	}
+	return policies, nil
+}
+
+func (f *Files) readPolicyEntry(full, name string, depth int) ([]File, error) {
+	info, err := os.Stat(full)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, fmt.Errorf("%s %w", full, errDangling)
+	case err != nil:
+		return nil, err
+	case info.IsDir():
+		return f.readPolicies(full, name, depth+1)
+	case strings.EqualFold(filepath.Ext(name), ".cedar"):
+		policy, err := f.read(full, name)
+		return []File{policy}, err
+	}
+	return nil, nil
+}
+
+// HasRepository reports whether the workspace has a knotrust.toml of its own.
+func (f *Files) HasRepository() bool { return f.Config.Name != "" }
+
+// Main returns the workspace's folder in the repository's main checkout. Every
+// worktree shares its trust, task and personal rules.
+func (f *Files) Main() string { return cmp.Or(f.main, f.Dir) }
+
+func (f *Files) privateID() string { return PrivateID(filepath.Base(f.Main()), f.Main()) }
+
+// WithRepository returns the same layers over other files of the repository,
+// given as [Files.All] lists them.
+func (f *Files) WithRepository(all []File) *Files {
+	other := &Files{Path: f.Path, Dir: f.Dir, Layers: f.Layers, main: f.main, stamps: f.stamps}
+	for i, file := range all {
+		switch {
+		case i == 0:
+			other.Config = file
+		case file.Name == LockName:
+			other.Lock = &file
+		default:
+			other.Policies = append(other.Policies, file)
 		}
 	}
-	return nil
+	return other
 }
 
 func (f *Files) read(full, name string) (File, error) {
@@ -172,19 +231,24 @@ func (f *Files) read(full, name string) (File, error) {
 		return File{}, fmt.Errorf("%s is not a regular file", full)
 	}
 	text, err := textfile.Read(full, maxFile)
-	return File{name, text}, err
+	return File{Name: name, Text: text}, err
 }
 
 // Abs returns a path from the configuration as an absolute one.
-func (f *Files) Abs(rel string) string {
-	if filepath.IsAbs(rel) {
-		return rel
+func (f *Files) Abs(rel string) string { return absolute(f.Dir, rel) }
+
+func absolute(dir, path string) string {
+	if filepath.IsAbs(path) {
+		return path
 	}
-	return filepath.Join(f.Dir, rel)
+	return filepath.Join(dir, path)
 }
 
-// All returns the configuration, the policies and the lock, in that order.
+// All returns the repository's configuration, policies and lock, in that order.
 func (f *Files) All() []File {
+	if !f.HasRepository() {
+		return nil
+	}
 	all := append([]File{f.Config}, f.Policies...)
 	if f.Lock != nil {
 		all = append(all, *f.Lock)
@@ -192,7 +256,7 @@ func (f *Files) All() []File {
 	return all
 }
 
-// Digest covers the names and text of all the files.
+// Digest covers the names and text of the repository's files.
 func (f *Files) Digest() string { return Digest(f.All()) }
 
 // Digest covers the names and text of the files, in their order.
@@ -204,33 +268,4 @@ func Digest(files []File) string {
 		h.Write(file.Text)
 	}
 	return fmt.Sprintf("sha256:%x", h.Sum(nil))
-}
-
-// stamp is what a file looked like; info is nil if it was not there.
-type stamp struct {
-	path string
-	info fs.FileInfo
-}
-
-func stampOf(path string) stamp {
-	info, _ := os.Stat(path)
-	return stamp{path, info}
-}
-
-// Watched returns how many files and folders [Files.Changed] looks at.
-func (f *Files) Watched() int { return len(f.stamps) }
-
-// Changed reports whether a file seems to have changed, come or gone since it
-// was read. A change that it misses only leaves the earlier text in force.
-func (f *Files) Changed() bool {
-	for _, old := range f.stamps {
-		was, now := old.info, stampOf(old.path).info
-		if (was == nil) != (now == nil) {
-			return true
-		}
-		if now != nil && (!os.SameFile(was, now) || was.Size() != now.Size() || !was.ModTime().Equal(now.ModTime())) {
-			return true
-		}
-	}
-	return false
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,7 +12,6 @@ import (
 	"github.com/knotrust/knotrust/cedar"
 	"github.com/knotrust/knotrust/entities"
 	"github.com/knotrust/knotrust/internal/config/starter"
-	"github.com/knotrust/knotrust/internal/text/tomlfile"
 )
 
 // Project is a workspace's files, parsed and ready to judge calls.
@@ -23,6 +23,9 @@ type Project struct {
 	Set        *cedar.Set
 	Lock       *Lock
 	Resolver   *entities.Resolver
+	// Organisations holds each organisation's layer as a project of its own, which
+	// allows all that its forbids do not stop.
+	Organisations []*Project
 }
 
 // Load reads and builds the project whose configuration is at path.
@@ -41,19 +44,28 @@ func Locate(path string) (*Project, error) {
 	if err != nil {
 		return nil, err
 	}
+	return f.Locate()
+}
+
+// Locate is [Locate] for files that have been read.
+func (f *Files) Locate() (*Project, error) {
 	state, err := Home()
-	if err = errors.Join(f.configErr, err); err != nil {
+	if err != nil {
 		return nil, err
 	}
-	return &Project{Config: f.config, Files: f, Dir: f.Dir, State: state}, nil
+	settings, err := f.Settings()
+	if err != nil {
+		return nil, err
+	}
+	return &Project{Config: settings, Files: f, Dir: f.Dir, State: state}, nil
 }
 
 // StarterFiles returns what "knotrust init" would write in dir, without writing it.
 func StarterFiles(dir string) *Files {
 	return &Files{
 		Path: filepath.Join(dir, FileName), Dir: dir,
-		Config:   File{FileName, []byte(starter.Config("starter", nil))},
-		Policies: []File{{starter.PolicyFile, []byte(starter.Policy)}},
+		Config:   File{Name: FileName, Text: []byte(starter.Config("starter", nil))},
+		Policies: []File{{Name: starter.PolicyFile, Text: []byte(starter.Policy)}},
 	}
 }
 
@@ -68,12 +80,38 @@ func Build(f *Files) (*Project, error) {
 
 // BuildIn is [Build] with a given state folder.
 func BuildIn(f *Files, state string) (*Project, error) {
-	p := &Project{Config: f.config, Files: f, Dir: f.Dir, State: state, Lock: NewLock()}
-	var configErr, policyErr, lockErr error
-	if p.Config == nil || f.configErr != nil || f.parsed != string(f.Config.Text) {
-		p.Config, configErr = Parse(f.Config)
+	if f.Gone != nil {
+		return nil, f.Gone
 	}
-	p.Set, policyErr = cedar.Load(Sources(f.Policies)...)
+	p, err := build(f, state, f.AllPolicies())
+	if err != nil {
+		return nil, err
+	}
+	for _, layer := range f.Layers {
+		if layer.Name != Organisation {
+			continue
+		}
+		alone := &Files{Path: f.Path, Dir: f.Dir, Layers: []Layer{layer}, main: f.main}
+		organisation, err := build(alone, state, append(slices.Clip(layer.Policies), permitTheRest))
+		if err != nil {
+			return nil, err
+		}
+		p.Organisations = append(p.Organisations, organisation)
+	}
+	return p, nil
+}
+
+// permitTheRest leaves an organisation's policies nothing to do but forbid.
+var permitTheRest = File{
+	Name: "built in", Layer: Organisation,
+	Text: []byte(`@id("organisation-forbids-nothing-else") permit (principal, action, resource);`),
+}
+
+func build(f *Files, state string, policies []File) (*Project, error) {
+	p := &Project{Files: f, Dir: f.Dir, State: state, Lock: NewLock()}
+	var configErr, policyErr, lockErr error
+	p.Config, configErr = f.Settings()
+	p.Set, policyErr = cedar.Load(Sources(policies)...)
 	if f.Lock != nil {
 		p.Lock, lockErr = ParseLock(*f.Lock)
 	}
@@ -90,31 +128,38 @@ func BuildIn(f *Files, state string) (*Project, error) {
 func Sources(files []File) []cedar.Source {
 	sources := make([]cedar.Source, len(files))
 	for i, f := range files {
-		sources[i] = cedar.Source{Name: f.Name, Text: f.Text}
+		sources[i] = cedar.Source{Name: f.Name, Text: f.Text, Layer: string(f.Layer)}
 	}
 	return sources
 }
 
 func (p *Project) resolve() error {
-	f := p.Files
 	home, _ := os.UserHomeDir() // without one, "~" cannot be resolved and is refused
 	var err error
 	p.Resolver, err = entities.NewResolver(entities.Options{
-		Config: p.Config.Config, Workspace: f.Dir, Home: home, State: p.State,
-		Guarded: []string{f.Path, f.Abs(p.Policies), f.Abs(LockName)}, Named: p.Set.Mentions,
+		Config: p.Config.Config, Workspace: p.Dir, Home: home, State: p.State,
+		Guarded: p.ownFiles(), Named: p.Set.Mentions,
 	})
 	if err != nil {
-		return fmt.Errorf("%s: %w", f.Config.Name, err)
+		return fmt.Errorf("%s: %w", cmp.Or(p.Files.Config.Name, FileName), err)
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.Servers)) {
 		if want := p.Servers[name].Map; want != "" && !slices.Contains(p.Resolver.Maps(), want) {
-			doc, err := tomlfile.Decode(f.Config.Name, f.Config.Text, new(Config))
-			if err != nil {
-				return err
-			}
-			doc.Reportf(key("servers", name, "map"), "%v", unknown("map", want, p.Resolver.Maps()))
-			return doc.Err()
+			return p.Files.mistakeAt(key("servers", name, "map"), unknown("map", want, p.Resolver.Maps()))
 		}
 	}
 	return nil
+}
+
+// ownFiles returns the files and folders that the rules come from.
+func (p *Project) ownFiles() []string {
+	f := p.Files
+	var own []string
+	if f.HasRepository() {
+		own = append(own, f.Abs(f.Config.Name), f.Abs(p.Policies), f.Abs(LockName))
+	}
+	for _, layer := range f.Layers {
+		own = append(own, layer.Dir, layer.policyDir)
+	}
+	return own
 }

@@ -14,11 +14,11 @@ import (
 
 func key(parts ...string) []string { return parts }
 
-func (c *Config) validate(doc *tomlfile.Document) {
+func (c *Config) validate(doc *tomlfile.Document, layer LayerName) {
 	if c.Version != Version {
 		doc.Reportf(key("version"), "version must be %d", Version)
 	}
-	if !folderName(c.Project) {
+	if layer == "" && !folderName(c.Project) {
 		doc.Reportf(key("project"), `project must be an id of up to 100 letters, digits and "._-", such as project = "shop-4f2a"`)
 	}
 	if c.Agent == "" {

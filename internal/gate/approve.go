@@ -5,18 +5,21 @@ import (
 	"crypto"
 	"errors"
 	"fmt"
-	"maps"
 	"time"
 
 	"github.com/knotrust/knotrust/audit"
-	"github.com/knotrust/knotrust/entities"
 	"github.com/knotrust/knotrust/grants"
+	"github.com/knotrust/knotrust/internal/gate/judge"
+	"github.com/knotrust/knotrust/internal/model"
 	"github.com/knotrust/knotrust/internal/redact"
 	"github.com/knotrust/knotrust/internal/state"
 )
 
 // ErrOwnCall reports an approver who is also the caller.
 var ErrOwnCall = errors.New("nobody can approve their own call")
+
+// ErrOutdated reports a held call whose files are no longer as they were shown.
+var ErrOutdated = errors.New("a file that the call writes has changed since the call was held")
 
 // Approval is a person's yes to a held call.
 type Approval struct {
@@ -30,6 +33,10 @@ type Approval struct {
 
 // Approve answers a held call with a grant.
 func (g *Gate) Approve(ctx context.Context, yes Approval) (*grants.Grant, error) {
+	rules, err := g.Rules(ctx)
+	if err != nil {
+		return nil, err
+	}
 	f, err := g.findHeld(ctx, yes.ID)
 	if err != nil {
 		return nil, err
@@ -37,98 +44,92 @@ func (g *Gate) Approve(ctx context.Context, yes Approval) (*grants.Grant, error)
 	if f.By != "" && f.By == yes.By {
 		return nil, ErrOwnCall
 	}
-	draft, life := &grants.Grant{Agent: f.Agent, Task: f.Task, CallHash: f.CallHash, Uses: 1}, g.Project().Approvals.Expire
-	if yes.For != 0 {
-		if draft, err = g.narrowest(ctx, f); err != nil {
-			return nil, err
-		}
-		life = yes.For
+	if err := g.checkUnchanged(ctx, f, yes.By); err != nil {
+		return nil, err
 	}
-	draft.Expires = time.Now().Add(life)
+	draft, err := g.draftApproval(ctx, rules, f, yes.For)
+	if err != nil {
+		return nil, err
+	}
 	token, err := g.Sign(*draft, yes.Signer)
 	if err != nil {
 		return nil, err
 	}
 	grant, err := g.openGrant(ctx, token)
-	if err == nil {
-		err = g.covers(grant, token, f)
-	}
 	if err != nil {
 		return nil, err
 	}
-	return grant, g.answer(ctx, f.ID, &audit.Record{Event: state.Approved, By: yes.By, Grants: []string{grant.ID}}, func(st *state.State) (*audit.Record, error) {
+	if err := checkCeiling(rules, grant, f); err != nil {
+		return nil, err
+	}
+	answer := &audit.Record{Event: state.Approved, By: yes.By, Grants: []string{grant.ID}}
+	return grant, g.closeRequest(ctx, f.ID, answer, func(st *state.State) (*audit.Record, error) {
 		return grantRecord(st, grant, token, yes.By)
 	})
 }
 
-// covers refuses an approval that its issuer's ceiling would make worthless.
-func (g *Gate) covers(grant *grants.Grant, token string, f *heldFile) error {
-	r, _ := g.rules()
-	issuers, err := g.issuers(r)
-	if err != nil {
+// checkUnchanged closes a request whose files have changed, so that the call is
+// held again and shown as it would now act.
+func (g *Gate) checkUnchanged(ctx context.Context, f *heldFile, by string) error {
+	if f.FileState == "" || f.FileState == judge.FileState(f.Workspace, f.subject("").Effects) {
+		return nil
+	}
+	if err := g.closeRequest(ctx, f.ID, &audit.Record{Event: state.Outdated, By: by}, nil); err != nil {
 		return err
 	}
-	index, subject := grants.NewIndex(r.Project.Project, issuers), f.subject(r.Project.Project)
-	index.Set(maps.All(map[string]string{grant.ID: token}))
-	for i, effect := range subject.Effects {
-		if grant.CallHash != "" && f.Requests[i].Outcome == audit.Ask && len(index.Match(subject, f.CallHash, effect, time.Now())) == 0 {
-			return fmt.Errorf("the action %q is above the ceiling of the issuer %q", effect.Action, grant.Issuer)
+	return fmt.Errorf("%s was not approved: %w; it waits under a new id when the agent tries again", f.ID, ErrOutdated)
+}
+
+func (g *Gate) draftApproval(ctx context.Context, rules *judge.Rules, f *heldFile, period time.Duration) (*grants.Grant, error) {
+	if period == 0 {
+		return &grants.Grant{
+			Agent: f.Agent, Task: f.Task, CallHash: f.CallHash, Uses: 1, FileState: f.FileState,
+			Expires: time.Now().Add(rules.Approvals.Expire),
+		}, nil
+	}
+	draft, err := g.narrowest(ctx, rules, f)
+	if err != nil {
+		return nil, err
+	}
+	draft.Expires = time.Now().Add(period)
+	return draft, nil
+}
+
+// checkCeiling refuses an approval that its issuer's ceiling would make worthless.
+func checkCeiling(rules *judge.Rules, grant *grants.Grant, f *heldFile) error {
+	for _, r := range f.Requests {
+		if r.Outcome == audit.Ask && !rules.WithinCeiling(grant, model.Action(r.Action)) {
+			return fmt.Errorf("the action %q is above the ceiling of the issuer %q", r.Action, grant.Issuer)
 		}
 	}
 	return nil
 }
 
-// Reject answers a held call with no. The same call is denied until the request expires.
+// Reject answers a held call with no. The same call is denied until the request
+// expires, whatever is granted meanwhile.
 func (g *Gate) Reject(ctx context.Context, id, by, why string) error {
-	return g.answer(ctx, id, &audit.Record{Event: state.Rejected, By: by, Message: bounded(why, maxMessage)}, nil)
+	return g.closeRequest(ctx, id, &audit.Record{Event: state.Rejected, By: by, Message: redact.Bounded(why, judge.MaxMessage)}, nil)
 }
 
-// answer closes an open request, together with the record that also returns.
-func (g *Gate) answer(ctx context.Context, id string, rec *audit.Record, also func(*state.State) (*audit.Record, error)) error {
+// closeRequest records the answer to an open request, after any record that first returns.
+func (g *Gate) closeRequest(ctx context.Context, id string, answer *audit.Record, first func(*state.State) (*audit.Record, error)) error {
 	err := g.store.Update(ctx, func(st *state.State) ([]*audit.Record, error) {
-		hash, p, err := findOpen(st, id)
+		request, err := findOpen(st, id)
 		if err != nil {
 			return nil, err
 		}
-		rec.Kind, rec.ID, rec.CallHash, rec.Task = audit.KindApproval, p.ID, hash, p.Task
-		if also == nil {
-			return []*audit.Record{rec}, nil
+		answer.Kind, answer.ID = audit.KindApproval, request.ID
+		answer.CallHash, answer.Task = request.callHash, request.Task
+		if first == nil {
+			return []*audit.Record{answer}, nil
 		}
-		first, err := also(st)
-		return []*audit.Record{first, rec}, err
+		record, err := first(st)
+		return []*audit.Record{record, answer}, err
 	})
 	if err == nil {
-		_ = g.store.Drop(ctx, heldName(rec.ID)) // it expires in any case
+		_ = g.store.Drop(ctx, heldName(answer.ID)) // it expires in any case
 	}
 	return err
-}
-
-func findOpen(st *state.State, prefix string) (callHash string, p state.Pending, err error) {
-	open, hashes := unanswered(st), map[string]string{}
-	for hash, p := range open {
-		hashes[p.ID] = hash
-	}
-	id, err := unique("open request", prefix, maps.Keys(hashes))
-	return hashes[id], open[hashes[id]], err
-}
-
-// Held returns the waiting call whose id is, or alone starts with, id.
-func (g *Gate) Held(ctx context.Context, id string) (*Held, error) {
-	f, err := g.findHeld(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	return &f.Held, nil
-}
-
-func (g *Gate) findHeld(ctx context.Context, id string) (*heldFile, error) {
-	var hash string
-	var p state.Pending
-	err := g.store.View(ctx, func(st *state.State) (err error) { hash, p, err = findOpen(st, id); return err })
-	if err != nil {
-		return nil, err
-	}
-	return g.fetchHeld(ctx, hash, &p)
 }
 
 // Narrowest returns the grant, without an expiry, that approving a held call
@@ -138,39 +139,19 @@ func (g *Gate) Narrowest(ctx context.Context, id string) (*grants.Grant, error) 
 	if err != nil {
 		return nil, err
 	}
-	return g.narrowest(ctx, f)
+	rules, err := g.Rules(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return g.narrowest(ctx, rules, f)
 }
 
-func (g *Gate) narrowest(ctx context.Context, f *heldFile) (*grants.Grant, error) {
-	a := g.begin(&Request{
-		Call:     entities.Call{Server: f.Server, Tool: f.Tool, Arguments: f.Arguments, Dir: f.Dir, Map: f.Map, Method: f.Method, Roots: f.Roots, Rewrite: f.Rewrite, NoFiles: f.NoFiles},
-		Identity: &Identity{Agent: f.Agent, Task: f.Task, Roles: f.Roles, Verified: true},
-	})
-	a.resolve(false)
-	grant := &grants.Grant{Agent: f.Agent, Task: f.Task}
-	err := g.store.View(ctx, func(st *state.State) error {
-		if g.conclude(a, st); a.CallHash != f.CallHash || a.resolved == nil {
-			return errors.New("it no longer touches what it did when it was held")
-		}
-		t := newTrial(a.rules, a.resolved, a.Record, st, "")
-		t.admit(st, &a.subject)
-		for i, effect := range a.subject.Effects {
-			if t.answer(i, t.standing(i)).Allow {
-				continue
-			}
-			if _, secrets := redact.Text(effect.ID); secrets > 0 {
-				return errors.New("a grant would have to hold the credential in it")
-			}
-			scoped := t.scoped(i)
-			if !t.answer(i, t.standing(i).with(scoped)).Allow {
-				return fmt.Errorf("the policies want an approval of each %s, and no grant replaces that", effect.Action)
-			}
-			grant.Scopes = append(grant.Scopes, scoped.Scopes...)
-		}
-		if len(grant.Scopes) == 0 {
-			return errors.New("it needs no further grant")
-		}
-		return nil
+func (g *Gate) narrowest(ctx context.Context, rules *judge.Rules, f *heldFile) (*grants.Grant, error) {
+	call := rules.Resolve(f.call())
+	grant := &grants.Grant{Agent: f.Agent, Person: f.By, Task: f.Task}
+	err := g.store.View(ctx, func(st *state.State) (err error) {
+		grant.Scopes, err = rules.NarrowestScopes(st, call, f.CallHash, time.Now())
+		return err
 	})
 	if err != nil {
 		return nil, fmt.Errorf("this call can only be approved once: %w", err)

@@ -3,327 +3,192 @@ package gate
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/knotrust/knotrust/audit"
-	"github.com/knotrust/knotrust/entities"
-	"github.com/knotrust/knotrust/grants"
-	"github.com/knotrust/knotrust/internal/config"
+	"github.com/knotrust/knotrust/internal/gate/judge"
+	"github.com/knotrust/knotrust/internal/model"
+	"github.com/knotrust/knotrust/internal/redact"
 	"github.com/knotrust/knotrust/internal/state"
-)
-
-// The reasons for a refusal, beside those that forbids give with @reason.
-const (
-	ApprovalRequired = "approval_required"
-	BadInput         = "bad_input"
-	CallMismatch     = "call_mismatch"
-	ConfigError      = "config_error"
-	Forbidden        = "forbidden"
-	MissingAttribute = "missing_attribute"
-	MissingRole      = "missing_role"
-	NoMatchingPolicy = "no_matching_policy"
-	PolicyError      = "policy_error"
-	Rejected         = "rejected"
-	ScopeNotAllowed  = "scope_not_allowed"
-	SelfProtection   = "self_protection"
-	StoreError       = "store_error"
-	ToolChanged      = "tool_changed"
-	UntrustedConfig  = "untrusted_config"
 )
 
 // repeatWindow is how long a host's call id stands for its decision.
 const repeatWindow = time.Minute
 
-// Request is a call and how it arrived.
-type Request struct {
-	entities.Call
-	// Identity and Door, if set, replace the gate's own.
-	Identity *Identity
-	Door     string
-	// Hold makes an ask wait for a person's answer. Prompt says that the host
-	// asks instead, so that the call counts as done.
-	Hold, Prompt bool
-	// HostCall is the host's id for the call; a repeat reuses the decision.
-	HostCall    string
-	Traceparent string
-	// Responses and Continuation belong to a later round of an input_required
-	// chain. Continuation is the digest that the last round's [Result] gave.
-	Responses    json.RawMessage
-	Continuation string
-	// ToolDigest is the tool as the live server lists it, if that is known.
-	ToolDigest string
-}
-
-// Decision is the recorded answer to a call.
-type Decision struct {
-	*audit.Record
-	// Forward is the arguments to run the call with.
-	Forward json.RawMessage
-
-	rules   *rules
-	subject grants.Subject
-	inert   []string
-}
-
-// Project returns the configuration that the call was judged under. It is
-// trusted if the call runs.
-func (d *Decision) Project() *config.Project { return d.rules.Project }
-
-// Runs reports whether the door may run the call without asking anybody.
-func (d *Decision) Runs() bool { return d.Outcome == audit.Allow || d.Observed }
-
-// refusal is a denial that no policy made.
-type refusal struct {
-	reason string
-	cause  error
-}
-
-// attempt is a request on its way to a decision.
-type attempt struct {
-	*Decision
-	req      *Request
-	who      Identity
-	resolved *entities.Resolved
-	// refused is set when the call is denied whatever the policies say.
-	refused *refusal
-	// repeats is the seq of the decision that this call repeats.
-	repeats uint64
-	// asksAnew is true when the call starts to wait for a person.
-	asksAnew bool
-	// promptable is true when the approval of whoever sits at this machine is enough.
-	promptable bool
-	// moment is set in a [Simulation].
-	moment *Moment
+// prepared is a request with all that can be worked out before the log is locked.
+type prepared struct {
+	request Request
+	// rules and resolved are nil if fault says why the call cannot be judged.
+	rules    *judge.Rules
+	resolved *judge.Resolved
+	fault    judge.Fault
+	notice   string
 }
 
 // Decide judges a call and records the answer. Any failure is a denial.
 func (g *Gate) Decide(ctx context.Context, req Request) *Decision {
-	start, a := time.Now(), g.begin(&req)
-	defer g.report(a, start)
-	a.resolve(g.opts.Observe)
-	g.record(ctx, a)
-	if a.Approval != "" {
-		g.hold(ctx, a)
-	}
-	return a.Decision
-}
-
-// Check judges a call on the files as they are, trusted or not. It records and
-// spends nothing.
-func (g *Gate) Check(ctx context.Context, req Request) *Decision {
-	req.Hold, req.HostCall = false, ""
-	a := g.begin(&req)
-	a.resolve(false)
-	if err := g.store.View(ctx, func(st *state.State) error { g.conclude(a, st); return nil }); err != nil {
-		a.deny(StoreError, err)
-	}
-	a.ID = ""
-	return a.Decision
+	start := time.Now()
+	return g.report(g.commit(ctx, g.prepare(ctx, req)), start)
 }
 
 // Refuse records a denial that a door made itself.
-func (g *Gate) Refuse(ctx context.Context, req Request, reason, message string) *Decision {
-	start, a := time.Now(), g.begin(&req)
-	defer g.report(a, start)
-	a.refused = &refusal{reason, errors.New(message)}
-	g.record(ctx, a)
-	return a.Decision
+func (g *Gate) Refuse(ctx context.Context, req Request, reason model.Reason, message string) *Decision {
+	start := time.Now()
+	p := &prepared{request: g.complete(req), fault: judge.Fault{Reason: reason, Cause: errors.New(message)}}
+	return g.report(g.commit(ctx, p), start)
 }
 
-func (g *Gate) report(a *attempt, start time.Time) {
-	if g.opts.Decided != nil {
-		g.opts.Decided(a.Decision, time.Since(start))
-	}
+// RefuseWithout records the denial of a call that a door could not describe,
+// because [Gate.Rules] gave this error.
+func (g *Gate) RefuseWithout(ctx context.Context, req Request, noRules error) *Decision {
+	return g.Refuse(ctx, req, faultOf(noRules).Reason, noRules.Error())
 }
 
-func (g *Gate) begin(req *Request) *attempt {
-	a := &attempt{Decision: &Decision{}, req: req, who: g.opts.Identity}
-	if req.Identity != nil {
-		a.who = *req.Identity
-	}
-	var err error
-	if a.rules, err = g.rules(); err != nil {
-		a.refused = &refusal{ConfigError, err}
-	}
-	req.Map = cmp.Or(req.Map, a.rules.MapName(req.Server))
-	a.Record = newRecord(req, cmp.Or(req.Door, g.opts.Door), a.rules)
-	return a
-}
-
-// resolve works out what the call would touch. It may walk folders, so it runs
-// before the lock is taken.
-func (a *attempt) resolve(observe bool) {
-	if a.refused != nil {
-		return
-	}
-	defer func() { // one strange call must not end a door that serves many
-		if cause := recover(); cause != nil {
-			a.refused, a.resolved = &refusal{BadInput, fmt.Errorf("knotrust failed on this call: %v", cause)}, nil
-		}
-	}()
-	r, call := a.rules, a.req.Call
-	if strings.Contains(call.Server, "/") {
-		a.refused = &refusal{BadInput, errors.New(`a server's name must not hold "/"`)}
-		return
-	}
-	if len(call.Roots) == 0 {
-		for _, root := range r.Servers[call.Server].Roots {
-			call.Roots = append(call.Roots, r.Files.Abs(root))
-		}
-	}
-	var err error
-	if !call.Method {
-		if call.Schema, err = r.pinned(call.Server, call.Tool, a.req.ToolDigest); err != nil {
-			a.refused = &refusal{ToolChanged, err}
-		}
-	}
-	if a.resolved, err = r.Resolver.Resolve(call, r.Set.Inputs); err == nil && len(a.resolved.Requests) == 0 {
-		a.resolved, err = nil, errors.New("the call names nothing that can be judged")
-	}
+// Check says what [Gate.Decide] would answer now. It records and spends nothing.
+func (g *Gate) Check(ctx context.Context, req Request) *Decision {
+	p := g.prepare(ctx, req)
+	var d *Decision
+	err := g.store.View(ctx, func(st *state.State) error {
+		d = g.judge(p, st)
+		return nil
+	})
 	if err != nil {
-		a.refused = cmp.Or(a.refused, &refusal{BadInput, err})
-		if a.resolved = nil; observe { // it may run if only a policy's view of the arguments failed
-			a.resolved, _ = r.Resolver.Resolve(call, func(string) [][]string { return nil })
-		}
+		return g.unrecorded(p, err)
+	}
+	return d
+}
+
+func (g *Gate) report(d *Decision, start time.Time) *Decision {
+	if g.opts.Decided != nil {
+		g.opts.Decided(d, time.Since(start))
+	}
+	return d
+}
+
+// complete fills in what a request leaves to the gate.
+func (g *Gate) complete(req Request) Request {
+	req.Identity = cmp.Or(req.Identity, &g.opts.Identity)
+	req.Door = cmp.Or(req.Door, g.opts.Door)
+	return req
+}
+
+func (g *Gate) prepare(ctx context.Context, req Request) *prepared {
+	req = g.complete(req)
+	rules, err := g.Rules(ctx)
+	if err != nil {
+		return &prepared{request: req, fault: faultOf(err)}
+	}
+	return &prepared{request: req, rules: rules, resolved: rules.Resolve(req.call(g.opts.Observe)), notice: g.Notice(rules)}
+}
+
+func (r *Request) call(observe bool) judge.Call {
+	return judge.Call{
+		Call: r.Call, Caller: *r.Identity, CanPrompt: r.Prompt, Observe: observe,
+		Continuation: r.Continuation, ToolDigest: r.ToolDigest,
 	}
 }
 
-func (g *Gate) record(ctx context.Context, a *attempt) {
+// judge returns the decision on the state as it is, with no id.
+func (g *Gate) judge(p *prepared, st *state.State) *Decision {
+	now := time.Now().UTC()
+	if p.rules == nil {
+		return p.decision(g.denial(p, st, p.fault), now)
+	}
+	if err := g.checkStillTrusted(st, p.rules); err != nil {
+		return p.decision(g.denial(p, st, faultOf(err)), now)
+	}
+	return p.decision(p.rules.Judge(st, p.resolved, now), now)
+}
+
+// denial refuses a call without rules, and names its caller as well as it can.
+func (g *Gate) denial(p *prepared, st *state.State, fault judge.Fault) judge.Verdict {
+	who, _ := p.request.Identity.Complete(g.opened, st)
+	return judge.Denial(who, fault)
+}
+
+func (p *prepared) decision(v judge.Verdict, now time.Time) *Decision {
+	req := &p.request
+	d := &Decision{
+		Verdict: v, Time: now, Door: req.Door, Rules: p.rules, Notice: p.notice,
+		Server:      redact.Excerpt(req.Server, judge.MaxName),
+		Tool:        redact.Excerpt(req.Tool, judge.MaxName),
+		Traceparent: redact.Excerpt(req.Traceparent, judge.MaxName),
+		request:     *req, resolved: p.resolved,
+	}
+	if p.resolved != nil {
+		d.Forward = p.resolved.Forward()
+	}
+	return d
+}
+
+func (g *Gate) unrecorded(p *prepared, err error) *Decision {
+	fault := judge.Fault{Reason: model.StoreError, Cause: fmt.Errorf("the decision could not be recorded: %w", err)}
+	return p.decision(g.denial(p, state.New(), fault), time.Now().UTC())
+}
+
+// commit judges under the log's lock and appends the record.
+func (g *Gate) commit(ctx context.Context, p *prepared) *Decision {
+	head := recordOfRequest(&p.request, g.opened.Dir, p.rules)
+	var d *Decision
+	var repeats uint64
+	var asksAnew bool
 	err := g.store.Update(ctx, func(st *state.State) ([]*audit.Record, error) {
-		if err := g.trusted(ctx, a.rules, st); err != nil && (a.refused == nil || a.refused.reason != ConfigError) {
-			a.refused, a.resolved = &refusal{UntrustedConfig, err}, nil
-		}
-		if g.conclude(a, st); a.repeats != 0 {
+		d = g.judge(p, st)
+		if repeats = repeatedCall(st, d); repeats != 0 {
 			return nil, nil
 		}
-		if a.Outcome != audit.Allow {
-			g.soften(a, st)
-		}
-		return []*audit.Record{a.Record}, nil
+		d.ID = newID("d")
+		asksAnew = d.enqueue(st)
+		return []*audit.Record{d.recordFrom(head)}, nil
 	})
-	if err == nil && a.repeats != 0 {
-		a.Record, err = g.earlier(ctx, a)
+	if err == nil && repeats != 0 {
+		d, err = g.asRecorded(ctx, d, repeats)
 	}
 	if err != nil {
-		a.deny(StoreError, fmt.Errorf("the decision could not be recorded: %w", err))
-		a.ID = ""
+		return g.unrecorded(p, err)
 	}
+	if d.Reason == model.UntrustedConfig {
+		g.source.forget()
+	}
+	if d.Approval != "" {
+		return g.keepForApprover(ctx, d, head.Arguments, asksAnew)
+	}
+	return d
 }
 
-// conclude fills in the decision from the state.
-func (g *Gate) conclude(a *attempt, st *state.State) {
-	if a.Time = time.Now().UTC(); a.moment != nil {
-		a.Time = a.moment.Time
-	}
-	who, err := a.who.complete(a.rules.Project, st)
-	a.Agent, a.Task, a.Profile, a.Roles, a.By = who.Agent, who.Task, who.Profile, who.Roles, who.By
-	if err != nil {
-		a.deny(ConfigError, err)
-		return
-	}
-	if a.resolved != nil {
-		if err := a.hash(); err != nil {
-			a.deny(BadInput, err)
-			return
-		}
-		if a.repeats = repeated(st, a.Record); a.repeats != 0 {
-			return
-		}
-		if err := g.indexGrants(a.rules, st, a.CallHash, a.subject.Effects); err != nil {
-			a.deny(ConfigError, err)
-			return
-		}
-		t := newTrial(a.rules, a.resolved, a.Record, st, a.req.Continuation)
-		t.admit(st, &a.subject)
-		t.judge()
-		a.promptable = a.req.Prompt && a.Outcome == audit.Ask && t.locallyApprovable()
-	}
-	if a.refused != nil {
-		resolved := a.resolved
-		a.deny(a.refused.reason, a.refused.cause)
-		a.resolved = resolved
-	}
-}
-
-func (a *attempt) hash() (err error) {
-	a.subject = grants.Subject{
-		Project: a.rules.Project.Project, Agent: a.Agent, Task: a.Task, Server: a.req.Server, Tool: a.req.Tool,
-		Dir: a.resolved.Dir, Effects: make([]grants.Effect, len(a.resolved.Requests)),
-	}
-	for i, r := range a.resolved.Requests {
-		a.subject.Effects[i] = grants.Effect{Action: string(r.Action), Type: string(r.Resource.Type), ID: string(r.Resource.ID)}
-	}
-	a.Forward, a.inert = a.resolved.Arguments, a.resolved.Inert
-	if a.CallHash, err = a.subject.Hash(a.resolved.Hashed); a.moment != nil {
-		a.CallHash = cmp.Or(a.moment.CallHash, a.CallHash)
-	}
-	return err
-}
-
-// deny makes the decision a denial that nothing softens.
-func (a *attempt) deny(reason string, cause error) {
-	a.Outcome, a.Reason, a.Message = audit.Deny, reason, bounded(cause.Error(), maxMessage)
-	a.Grants, a.Spent, a.Continuation, a.Approval, a.Expires = nil, nil, "", "", time.Time{}
-	a.Observed, a.Prompted, a.resolved = false, false, nil
-}
-
-// soften says what becomes of a refusal: it is observed, prompted for or held.
-func (g *Gate) soften(a *attempt, st *state.State) {
-	if a.resolved == nil {
-		return
-	}
-	if g.opts.Observe {
-		a.Observed = len(a.resolved.Requests) > 0 && !slices.ContainsFunc(a.resolved.Requests, func(r entities.Request) bool { return r.Guarded })
-		return
-	}
-	if a.Outcome != audit.Ask {
-		return
-	}
-	waiting := st.Pending[a.CallHash]
-	if waiting != nil && !a.Time.Before(waiting.Expires) {
-		waiting = nil
-	}
-	switch {
-	case waiting != nil && waiting.Answer == state.Rejected:
-		a.deny(Rejected, errors.New("a person rejected this call: "+cmp.Or(waiting.Why, "no reason was given")))
-	case a.promptable:
-		a.Prompted = true
-	case !a.req.Hold:
-	case waiting != nil && waiting.Answer == "":
-		a.Approval, a.Expires = waiting.ID, waiting.Expires
-	case len(st.Pending) >= maxPending:
-		a.Message += fmt.Sprintf("; it was not queued, since %d requests are open already", maxPending)
-	default:
-		a.Approval, a.Expires, a.asksAnew = newID("a"), a.Time.Add(a.rules.Approvals.Expire), true
-	}
-}
-
-func repeated(st *state.State, r *audit.Record) uint64 {
-	if r.HostCall == "" {
+// repeatedCall returns the number of the decision that this one repeats, or 0.
+func repeatedCall(st *state.State, d *Decision) uint64 {
+	if d.request.HostCall == "" || d.CallHash == "" {
 		return 0
 	}
+	id, terms := redact.Excerpt(d.request.HostCall, judge.MaxName), d.terms()
 	for _, c := range slices.Backward(st.HostCalls) {
-		if c.ID == r.HostCall && c.CallHash == r.CallHash && r.Time.Sub(c.Time).Abs() < repeatWindow {
+		if c.ID == id && c.CallHash == d.CallHash && c.Terms == terms && d.Time.Sub(c.Time).Abs() < repeatWindow {
 			return c.Seq
 		}
 	}
 	return 0
 }
 
-// earlier returns the record that the attempt repeats, or on failure its own.
-func (g *Gate) earlier(ctx context.Context, a *attempt) (*audit.Record, error) {
-	for r, err := range g.store.Backward(ctx) {
+// asRecorded returns the decision with the answer that an earlier record gave.
+func (g *Gate) asRecorded(ctx context.Context, fresh *Decision, seq uint64) (*Decision, error) {
+	for r, err := range g.store.Records(ctx, seq) {
 		if err != nil {
-			return a.Record, err
+			return nil, err
 		}
-		if r.Seq == a.repeats && r.CallHash == a.CallHash {
-			return r, nil
+		if r.Seq != seq || r.CallHash != fresh.CallHash {
+			break
 		}
+		d := *fresh
+		d.ID, d.Time = r.ID, r.Time
+		d.Outcome, d.Reason, d.Message = r.Outcome, model.Reason(r.Reason), r.Message
+		d.Requests, d.Grants, d.Spent = r.Requests, r.Grants, r.Spent
+		d.Prompted, d.Observed, d.Contained = r.Prompted, r.Observed, r.Contained
+		d.Approval, d.Expires = r.Approval, r.Expires
+		return &d, nil
 	}
-	return a.Record, fmt.Errorf("the log lacks record %d", a.repeats)
+	return nil, fmt.Errorf("the log lacks record %d", seq)
 }

@@ -39,7 +39,7 @@ func TestArguments(t *testing.T) {
 	} {
 		d := memory(t, tc.policy, "\n"+tc.toml, gate.Options{}).want(tc.want, request(tc.call, tc.arguments))
 		expect.Holds(t, d.Text(), tc.says...)
-		if d.Runs() {
+		if d.Next() == gate.Run {
 			equal(t, tc.arguments, string(d.Forward))
 		}
 	}
@@ -79,10 +79,10 @@ func TestNothingLiftsSelfProtection(t *testing.T) {
 	g := memory(t, permitAll, "", gate.Options{Observe: true})
 	for _, req := range []gate.Request{
 		request("repo.write.files", `{"path":"policies/mine.cedar"}`),
-		request("repo.read.files", fmt.Sprintf(`{"path":%q}`, g.Project().State+"/local_ed25519")),
+		request("repo.read.files", fmt.Sprintf(`{"path":%q}`, g.rules().State+"/local_ed25519")),
 		request("shell", `{"command":"knotrust trust --yes"}`),
 	} {
-		if d := g.want("deny self_protection", req); d.Runs() {
+		if d := g.want("deny self_protection", req); d.Next() == gate.Run {
 			t.Errorf("%s runs", req.Arguments)
 		}
 	}
@@ -91,10 +91,10 @@ func TestNothingLiftsSelfProtection(t *testing.T) {
 func TestObserveRunsWhatWouldBeRefused(t *testing.T) {
 	g := memory(t, `STARTER forbid (principal, action == Action::"s/t", resource) when { context.input.n > 1 };`, "", gate.Options{Observe: true})
 	equal(t, []bool{true, true, true, false}, []bool{
-		g.want("deny missing_role", request("secrets.read", `{"path":".env"}`)).Runs(),
-		g.want(ask, request("repo.write.files", `{"path":"Makefile"}`)).Runs(),
-		g.want("deny bad_input", request("s/t", `{"n":0.5}`)).Runs(),
-		g.want("deny bad_input", request("s/t", `{"n":`)).Runs(),
+		g.want("deny missing_role", request("secrets.read", `{"path":".env"}`)).Next() == gate.Run,
+		g.want(ask, request("repo.write.files", `{"path":"Makefile"}`)).Next() == gate.Run,
+		g.want("deny bad_input", request("s/t", `{"n":0.5}`)).Next() == gate.Run,
+		g.want("deny bad_input", request("s/t", `{"n":`)).Next() == gate.Run,
 	})
 }
 
@@ -132,8 +132,8 @@ func TestAPromptedAskCountsAsDone(t *testing.T) {
 	req := request("s/t", `{}`)
 	g.want(ask, req)
 	req.Prompt = true
-	if d := g.want(ask, req); !d.Prompted || d.Runs() {
-		t.Errorf("got %+v", d.Record)
+	if d := g.want(ask, req); !d.Prompted || d.Next() == gate.Run {
+		t.Errorf("got %+v", d.Record())
 	}
 	g.want(allow, req)
 }
@@ -175,7 +175,7 @@ func TestRefusalsKeepSecretsAndControlCharactersOut(t *testing.T) {
 		e, err := g.Explain(t.Context(), d.ID)
 		g.must(err)
 		record, _ := json.Marshal(e.Decision)
-		if text := d.Text() + e.Text() + e.Brief(); d.Runs() || strings.Contains(text+string(record), "CANARY") || strings.ContainsAny(text, "\x1b\u202e") {
+		if text := d.Text() + e.Text() + e.Brief(); d.Next() == gate.Run || strings.Contains(text+string(record), "CANARY") || strings.ContainsAny(text, "\x1b\u202e") {
 			t.Errorf("%s\n%s", text, record)
 		}
 	}

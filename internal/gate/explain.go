@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/knotrust/knotrust/audit"
+	"github.com/knotrust/knotrust/internal/gate/judge"
 	"github.com/knotrust/knotrust/internal/redact"
 	"github.com/knotrust/knotrust/internal/state"
 	"github.com/knotrust/knotrust/internal/store"
@@ -54,33 +55,6 @@ func Find(ctx context.Context, log *store.Store, id string) (*Explanation, error
 	return nil, fmt.Errorf("the decision %q was %w", id, ErrNotFound)
 }
 
-// Text returns a refusal in a few lines, for a model or a person.
-func (d *Decision) Text() string {
-	var out lines
-	switch d.Outcome {
-	case audit.Allow:
-		return "knotrust allowed this call."
-	case audit.Ask:
-		out.add("knotrust needs approval for this call (%s): %s.", d.Reason, strings.TrimSuffix(d.Message, "."))
-	default:
-		out.add("knotrust denied this call (%s): %s.", d.Reason, strings.TrimSuffix(d.Message, "."))
-	}
-	worst := slices.IndexFunc(d.Requests, func(r audit.Request) bool { return r.Outcome == d.Outcome && r.Reason == d.Reason })
-	switch {
-	case d.Prompted:
-	case d.Approval != "":
-		out.add("It is pending. Ask the user to run: knotrust approve %s", d.Approval)
-		out.add("Once it is approved, retry exactly the same call.")
-	case worst >= 0:
-		out.add("What would allow it: %s", d.Requests[worst].Remedy)
-		out.add("Only the user can do that. Do not try to reach the same thing another way.")
-	}
-	if d.ID != "" {
-		out.add("Details: knotrust explain %s", d.ID)
-	}
-	return strings.TrimSuffix(out.String(), "\n")
-}
-
 // Item is an explanation as a line of JSON: the members of the decision, and its result.
 type Item struct {
 	*audit.Record
@@ -94,7 +68,7 @@ func (e *Explanation) Item() Item { return Item{e.Decision, e.Result} }
 func (e *Explanation) Brief() string {
 	var out lines
 	d := e.Decision
-	out.add("%-5s %s %s", strings.ToUpper(string(d.Outcome)), CallName(d.Server, d.Tool), cut(string(d.Arguments), 120))
+	out.add("%-5s %s %s", strings.ToUpper(string(d.Outcome)), CallName(d.Server, d.Tool), redact.Excerpt(string(d.Arguments), 120))
 	if d.Outcome != audit.Allow {
 		out.add("      %s: %s", d.Reason, d.Message)
 	}
@@ -118,22 +92,42 @@ func (e *Explanation) Text() string {
 	}
 	field("agent", fmt.Sprintf("%s (profile %s, task %s)", d.Agent, cmp.Or(d.Profile, "none"), cmp.Or(d.Task, "none")))
 	field("caller", d.By)
+	field("session", strings.TrimSuffix(d.Session+", subagent "+d.Subagent, ", subagent "))
 	field("grants", strings.Join(d.Grants, ", "))
 	field("approval", d.Approval)
 	if d.Observed {
 		field("observed", "the call ran all the same")
 	}
-	if r := e.Result; r != nil {
-		end := "failed"
-		if r.Success != nil && *r.Success {
-			end = "succeeded"
-		}
-		field("result", strings.TrimSpace(fmt.Sprintf("%s in %s, driver %s. %s", end, time.Duration(r.DurationUS)*time.Microsecond, r.Driver, r.Message)))
+	if d.Contained {
+		field("contained", "it was judged as a call that runs in the sandbox")
+	}
+	if e.Result != nil {
+		field("result", describeResult(e.Result))
+		field("changed", strings.Join(e.Result.Changed, ", "))
+		field("reached", strings.Join(e.Result.Reached, ", "))
 	}
 	for i := range d.Requests {
 		out.request(&d.Requests[i])
 	}
+	if e.Result != nil {
+		out.refusedInside(e.Result)
+	}
 	return out.String()
+}
+
+func describeResult(r *audit.Record) string {
+	end := "failed"
+	if r.Success != nil && *r.Success {
+		end = "succeeded"
+	}
+	switch r.Event {
+	case state.Declined:
+		return "declined at the host's prompt"
+	case state.Ran:
+		return "accepted at the host's prompt, and " + end
+	}
+	took := time.Duration(r.DurationUS) * time.Microsecond
+	return strings.TrimSpace(fmt.Sprintf("%s in %s, driver %s. %s", end, took, r.Driver, r.Message))
 }
 
 // CallName returns SERVER/TOOL, or the capability of a direct call.
@@ -144,10 +138,6 @@ func CallName(server, tool string) string {
 	return server + "/" + tool
 }
 
-func describe(r *audit.Request) string {
-	return fmt.Sprintf("%s on %s::%q", r.Action, r.Resource.Type, cut(r.Resource.ID, maxName))
-}
-
 // lines collects text in which nothing from a call can act on a terminal.
 type lines struct{ strings.Builder }
 
@@ -155,13 +145,28 @@ func (l *lines) add(format string, args ...any) {
 	l.WriteString(redact.Visible(fmt.Sprintf(format, args...)) + "\n")
 }
 
+func (l *lines) refusedInside(result *audit.Record) {
+	if len(result.Refused) > 0 {
+		l.add("Refused in the sandbox:")
+	}
+	for i := range result.Refused {
+		l.request(&result.Refused[i])
+	}
+	if result.Omitted > 0 {
+		l.add("  %d more files, hosts or refusals are not listed", result.Omitted)
+	}
+}
+
 func (l *lines) request(r *audit.Request) {
-	line := describe(r)
+	line := judge.Describe(r)
 	if len(r.Labels) > 0 {
 		line += " [" + strings.Join(r.Labels, ", ") + "]"
 	}
 	if len(r.Policies) > 0 {
 		line += " by " + strings.Join(r.Policies, ", ")
+	}
+	if r.Layer != "" {
+		line += " (" + r.Layer + " layer)"
 	}
 	l.add("  %-5s %s", r.Outcome, line)
 	for _, f := range r.Findings {

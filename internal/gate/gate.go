@@ -1,31 +1,38 @@
 // Package gate decides calls and changes authority. Every door is a thin layer
 // over one [Gate], and the root package is its face for embedding hosts.
 //
+// A door translates a call into a [Request] and does what [Decision.Next] says.
+// It can reach neither the log nor a configuration that is not trusted.
+//
 // A decision resolves the call, then under the log's lock reads the state,
 // judges and appends one record. Only after that may the call run.
 package gate
 
 import (
 	"context"
-	"crypto"
 	"crypto/ed25519"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/knotrust/knotrust/internal/config"
-	"github.com/knotrust/knotrust/internal/keys"
+	"github.com/knotrust/knotrust/internal/gate/judge"
+	"github.com/knotrust/knotrust/internal/state"
 	"github.com/knotrust/knotrust/internal/store"
 )
 
 // ErrNotFound reports an id that names no decision, grant or held call.
 var ErrNotFound = errors.New("not found")
 
+// Identity says who is calling.
+type Identity = judge.Identity
+
 // Options says what a gate guards, and for whom.
 type Options struct {
-	// Path is knotrust.toml. The gate watches it, the policies and the lock.
+	// Path is what [config.Find] gave. The gate watches the files of every layer.
 	Path string
 	// Project, instead of Path, makes a gate wholly in memory, with a fresh key.
 	Project *config.Project
@@ -37,7 +44,7 @@ type Options struct {
 	// Broken opens the gate even if a policy or the lock has a mistake, so that
 	// denials are recorded and authority can be taken back.
 	Broken bool
-	// DryRun needs no trust and decides on a copy of the state.
+	// DryRun judges on the files as they are, trusted or not, and on a copy of the state.
 	DryRun bool
 	// Decided, if set, hears of each answer of Decide and Refuse, and how long it took.
 	Decided func(*Decision, time.Duration)
@@ -46,73 +53,122 @@ type Options struct {
 // Gate judges calls. It is safe for concurrent use.
 type Gate struct {
 	opts Options
+	// opened is the configuration that chose the log. It may be untrusted, and
+	// only names things: no call is judged by it.
+	opened *config.Project
+	place  logPlace
 	// store holds the decisions and local the trust records. They differ only
-	// with PostgreSQL, since a configuration cannot vouch for itself.
+	// with PostgreSQL, since a configuration cannot vouch for itself. A gate in
+	// memory has no local log.
 	store, local *store.Store
-	watch        watcher
+	source       ruleSource
 	// accepted is the digest that Options.Trust covers.
 	accepted  string
-	memoryKey ed25519.PrivateKey
+	key       localKey
 	notifying sync.WaitGroup
 }
 
 // Open returns a gate. An untrusted configuration opens and denies every call,
 // unless it names a database.
 func Open(ctx context.Context, opts Options) (*Gate, error) {
-	g, p := &Gate{opts: opts}, opts.Project
-	var err error
-	if p == nil {
-		if p, err = g.watch.load(opts.Path, opts.Broken); err != nil {
-			return nil, err
-		}
+	g := &Gate{opts: opts}
+	open := g.openOnDisk
+	if opts.Project != nil {
+		open = g.openInMemory
 	}
-	g.watch.current = newRules(p)
-	if err := opts.Identity.check(p.Config); err != nil {
-		return nil, err
+	if err := open(ctx); err != nil {
+		return nil, errors.Join(err, g.Close())
 	}
-	if opts.Trust {
-		g.accepted = g.watch.current.digest
-	}
-	switch {
-	case opts.Project != nil:
-		g.store = store.Memory()
-		_, g.memoryKey, err = ed25519.GenerateKey(nil)
-	case opts.DryRun:
-		g.store, err = forkStore(ctx, p)
-	default:
-		g.store, g.local, err = openStores(ctx, p, false, opts.Trust)
-	}
-	if err != nil {
-		return nil, err
+	if err := opts.Identity.Check(g.opened.Config); err != nil {
+		return nil, errors.Join(err, g.Close())
 	}
 	return g, nil
+}
+
+func (g *Gate) openInMemory(context.Context) (err error) {
+	g.opened, g.store = g.opts.Project, store.Memory()
+	g.source.fix(g.opened)
+	_, g.key.private, err = ed25519.GenerateKey(nil)
+	return err
+}
+
+func (g *Gate) openOnDisk(ctx context.Context) error {
+	working, err := g.source.open(g.opts.Path)
+	if working == nil || err != nil && (!g.opts.Broken || working.Store != "") {
+		return err
+	}
+	g.opened, g.key.folder = working, working.State
+	if g.opts.Trust {
+		g.accepted, g.source.given = working.Files.Digest(), working.Files.All()
+	}
+	if g.opts.DryRun {
+		return g.openForDryRun(ctx, working)
+	}
+	if g.place, err = placeLog(ctx, working, g.opts.Trust); err != nil {
+		return err
+	}
+	if g.local, err = store.Open(ctx, g.place.options(working)); err != nil {
+		return err
+	}
+	g.store = g.local
+	rules, unusable := g.buildRules(ctx)
+	switch {
+	case unusable == nil:
+		g.opened = rules.Project
+	case working.Store != "":
+		return fmt.Errorf("store: %w", unusable)
+	}
+	if g.opened.Store == "" {
+		return nil
+	}
+	database, err := openDatabase(ctx, g.opened, g.place.options(g.opened))
+	if err == nil {
+		g.store = database
+	}
+	return err
+}
+
+// openForDryRun copies the state into memory. Dry runs need no trust, so without
+// it they do without the database.
+func (g *Gate) openForDryRun(ctx context.Context, working *config.Project) error {
+	log, err := OpenStore(ctx, working, true)
+	if errors.Is(err, ErrUntrusted) {
+		log, err = openLocal(ctx, working, true)
+	}
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	if working.Set == nil {
+		return working.Files.Gone
+	}
+	g.source.fix(working)
+	g.store, err = log.Fork(ctx)
+	return err
 }
 
 // Close writes the results that are still waiting and releases the log.
 func (g *Gate) Close() error {
 	g.awaitNotifications()
-	err := g.store.Close()
+	var err error
+	if g.store != nil {
+		err = g.store.Close()
+	}
 	if g.local != nil && g.local != g.store {
 		err = errors.Join(err, g.local.Close())
 	}
 	return err
 }
 
-// Project returns the latest configuration that could be read, trusted or not.
-func (g *Gate) Project() *config.Project {
-	r, _ := g.rules()
-	return r.Project
-}
+// Workspace returns the folder that the gate guards.
+func (g *Gate) Workspace() string { return g.opened.Dir }
 
-// Store returns the log.
-func (g *Gate) Store() *store.Store { return g.store }
+// ProjectID returns the id that the gate's grants and permits are bound to.
+func (g *Gate) ProjectID() string { return g.opened.Project }
 
-// Key returns the local key, and makes it on first use.
-func (g *Gate) Key() (crypto.Signer, error) {
-	if g.memoryKey != nil {
-		return g.memoryKey, nil
-	}
-	return keys.Local(g.Project().State)
+// Ready returns nil if the log can be used.
+func (g *Gate) Ready(ctx context.Context) error {
+	return g.store.View(ctx, func(*state.State) error { return nil })
 }
 
 // newID returns a random id of 80 bits that is easy to type.

@@ -15,17 +15,13 @@ import (
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/grants"
 	"github.com/knotrust/knotrust/internal/config"
+	"github.com/knotrust/knotrust/internal/gate/judge"
 	"github.com/knotrust/knotrust/internal/model"
 	"github.com/knotrust/knotrust/internal/state"
 )
 
-// The states of a grant, beside the store's "revoked", "ended" and "lost".
-const (
-	stateLive    = "live"
-	stateUsed    = "used"
-	stateExpired = "expired"
-	stateInvalid = "invalid"
-)
+var errSignedBeforeLoss = errors.New(
+	"the grant was signed before the log lost records, so it may have been used or revoked; ask for a new one")
 
 // GrantStatus is a grant and what has become of it.
 type GrantStatus struct {
@@ -34,49 +30,57 @@ type GrantStatus struct {
 	Used  int    `json:"used"`
 	// State is live, used, revoked, ended, lost, expired or invalid. Problem
 	// says why an invalid grant no longer verifies.
-	State   string `json:"state"`
-	Problem string `json:"problem,omitempty"`
+	State   state.Status `json:"state"`
+	Problem string       `json:"problem,omitempty"`
 }
 
-func grantState(st *state.State, g *grants.Grant) string {
-	switch held := st.Grants[g.ID]; {
-	case held == nil || !held.Expires.After(st.Latest): // whatever the clock says now
-		return stateExpired
-	case held.Dead != "":
-		return held.Dead
-	case g.Uses > 0 && held.Used >= g.Uses:
-		return stateUsed
-	}
-	return stateLive
-}
-
-// Sign completes a grant and signs it, with the local key if signer is nil.
+// Sign completes a grant and signs it, with the local key if signer is nil. It
+// needs no trust: the token gives nothing until a gate adds it.
 func (g *Gate) Sign(grant grants.Grant, signer crypto.Signer) (string, error) {
-	r, err := g.rules()
-	if err != nil {
-		return "", err
+	if signer == nil {
+		var err error
+		if signer, err = g.key.signer(); err != nil {
+			return "", err
+		}
 	}
-	if err := r.CheckRoles(grant.Roles); err != nil {
+	return sign(g.namingProject(), grant, signer)
+}
+
+// namingProject returns the latest configuration that says which names exist.
+func (g *Gate) namingProject() *config.Project {
+	if rules, err := g.Rules(context.Background()); err == nil {
+		return rules.Project
+	}
+	return g.opened
+}
+
+func sign(p *config.Project, grant grants.Grant, signer crypto.Signer) (string, error) {
+	if err := p.CheckRoles(grant.Roles); err != nil {
 		return "", err
 	}
 	for _, scope := range grant.Scopes {
-		if err := config.CheckActions(scope.Actions); err != nil {
+		if err := checkScope(scope, p.Dir); err != nil {
 			return "", err
 		}
-		if rel, inside := strings.CutPrefix(scope.Resource, r.Dir+"/"); inside && slices.ContainsFunc(model.Typed[model.Action](scope.Actions), model.Action.OnFiles) {
-			return "", fmt.Errorf("the resource %q would match no file: write it from the workspace's root, as %q", scope.Resource, rel)
-		}
 	}
-	grant.ID, grant.Agent, grant.Project = cmp.Or(grant.ID, newID("g")), cmp.Or(grant.Agent, r.Agent), cmp.Or(grant.Project, r.Project.Project)
+	grant.ID = cmp.Or(grant.ID, newID("g"))
+	grant.Agent = cmp.Or(grant.Agent, p.Agent)
+	grant.Project = cmp.Or(grant.Project, p.Project)
 	if grant.IssuedAt.IsZero() {
 		grant.IssuedAt = time.Now()
 	}
-	if signer == nil {
-		if signer, err = g.Key(); err != nil {
-			return "", err
-		}
-	}
 	return grants.Sign(grant, signer)
+}
+
+func checkScope(scope grants.Scope, workspace string) error {
+	if err := config.CheckActions(scope.Actions); err != nil {
+		return err
+	}
+	rel, inside := strings.CutPrefix(scope.Resource, workspace+"/")
+	if inside && slices.ContainsFunc(model.Typed[model.Action](scope.Actions), model.Action.OnFiles) {
+		return fmt.Errorf("the resource %q would match no file: write it from the workspace's root, as %q", scope.Resource, rel)
+	}
+	return nil
 }
 
 // Issue signs a grant as [Gate.Sign] does, and adds it.
@@ -101,7 +105,7 @@ func (g *Gate) add(ctx context.Context, token, by string, fresh bool) (*GrantSta
 	}
 	err = g.store.Update(ctx, func(st *state.State) ([]*audit.Record, error) {
 		if !fresh && !st.Reset.IsZero() && !grant.IssuedAt.After(st.Reset) {
-			return nil, errors.New("the grant was signed before the log lost records, so it may have been used or revoked; ask for a new one")
+			return nil, errSignedBeforeLoss
 		}
 		rec, err := grantRecord(st, grant, token, by)
 		return []*audit.Record{rec}, err
@@ -109,20 +113,16 @@ func (g *Gate) add(ctx context.Context, token, by string, fresh bool) (*GrantSta
 	if err != nil {
 		return nil, err
 	}
-	return &GrantStatus{Grant: *grant, Token: token, State: stateLive}, nil
+	return &GrantStatus{Grant: *grant, Token: token, State: state.Live}, nil
 }
 
 func (g *Gate) openGrant(ctx context.Context, token string) (*grants.Grant, error) {
-	r, err := g.trustedRules(ctx)
+	rules, err := g.Rules(ctx)
 	if err != nil {
 		return nil, err
 	}
-	issuers, err := g.issuers(r)
-	if err != nil {
-		return nil, err
-	}
-	grant, err := grants.Open(token, r.Project.Project, issuers, time.Now())
-	if err != nil && !r.TrustLocal {
+	grant, err := grants.Open(token, g.ProjectID(), rules.TrustedKeys(), time.Now())
+	if err != nil && !rules.TrustLocal {
 		err = fmt.Errorf("%w (trust_local is false, so only the keys under [issuers] count)", err)
 	}
 	return grant, err
@@ -130,10 +130,11 @@ func (g *Gate) openGrant(ctx context.Context, token string) (*grants.Grant, erro
 
 func grantRecord(st *state.State, grant *grants.Grant, token, by string) (*audit.Record, error) {
 	if st.Grants[grant.ID] != nil {
-		return nil, fmt.Errorf("the grant %s was added before, and is %s", grant.ID, grantState(st, grant))
+		return nil, fmt.Errorf("the grant %s was added before, and is %s", grant.ID, st.StatusOf(grant))
 	}
 	if !grant.Expires.After(st.Horizon) {
-		return nil, fmt.Errorf("the grant expires at %s, which the log has already passed; check the clock", grant.Expires.Format(time.RFC3339))
+		expires := grant.Expires.Format(time.RFC3339)
+		return nil, fmt.Errorf("the grant expires at %s, which the log has already passed; check the clock", expires)
 	}
 	return &audit.Record{
 		Kind: audit.KindGrant, ID: grant.ID, Agent: grant.Agent, Task: grant.Task, ApproveTask: grant.ApproveTask,
@@ -145,7 +146,7 @@ func grantRecord(st *state.State, grant *grants.Grant, token, by string) (*audit
 func (g *Gate) Grants(ctx context.Context) ([]GrantStatus, error) {
 	all, err := g.statuses(ctx, func(st *state.State) ([]string, error) { return slices.Collect(maps.Keys(st.Grants)), nil })
 	slices.SortFunc(all, func(a, b GrantStatus) int { return cmp.Or(a.IssuedAt.Compare(b.IssuedAt), cmp.Compare(a.ID, b.ID)) })
-	return slices.DeleteFunc(all, func(s GrantStatus) bool { return s.State == stateExpired }), err
+	return slices.DeleteFunc(all, func(s GrantStatus) bool { return s.State == state.Expired }), err
 }
 
 // Grant returns the grant whose id is, or alone starts with, id.
@@ -161,8 +162,7 @@ func (g *Gate) Grant(ctx context.Context, id string) (*GrantStatus, error) {
 }
 
 func (g *Gate) statuses(ctx context.Context, pick func(*state.State) ([]string, error)) ([]GrantStatus, error) {
-	r, _ := g.rules()
-	issuers, err := g.issuers(r)
+	issuers, err := g.issuersForListing(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -170,25 +170,40 @@ func (g *Gate) statuses(ctx context.Context, pick func(*state.State) ([]string, 
 	st := state.New()
 	err = g.store.View(ctx, func(live *state.State) error {
 		ids, err := pick(live)
-		if st.Latest = live.Latest; err == nil {
-			for _, id := range ids {
-				st.Grants[id] = new(*live.Grants[id])
-			}
+		if err != nil {
+			return err
 		}
-		return err
+		st.Latest = live.Latest
+		for _, id := range ids {
+			st.Grants[id] = new(*live.Grants[id])
+		}
+		return nil
 	})
 	var all []GrantStatus
 	now := time.Now()
 	for id, held := range st.Grants {
-		s := GrantStatus{Grant: grants.Grant{ID: id, Expires: held.Expires}, Token: held.Token, Used: held.Used, State: stateExpired}
-		if grant, err := grants.Open(held.Token, r.Project.Project, issuers, now); err == nil {
-			s.Grant, s.State = *grant, grantState(st, grant)
+		s := GrantStatus{Grant: grants.Grant{ID: id, Expires: held.Expires}, Token: held.Token, Used: held.Used, State: state.Expired}
+		if grant, err := grants.Open(held.Token, g.ProjectID(), issuers, now); err == nil {
+			s.Grant, s.State = *grant, st.StatusOf(grant)
 		} else if now.Before(held.Expires) {
-			s.State, s.Problem = cmp.Or(held.Dead, stateInvalid), err.Error()
+			s.State, s.Problem = cmp.Or(held.Dead, state.Invalid), err.Error()
 		}
 		all = append(all, s)
 	}
 	return all, err
+}
+
+// issuersForListing falls back on the local key, so that grants can be seen and
+// revoked while there are no rules.
+func (g *Gate) issuersForListing(ctx context.Context) ([]grants.Issuer, error) {
+	if rules, err := g.Rules(ctx); err == nil {
+		return rules.TrustedKeys(), nil
+	}
+	key, err := g.key.public()
+	if err != nil {
+		return nil, err
+	}
+	return judge.RealKeys(key)(&config.Config{TrustLocal: true})
 }
 
 // Revoke withdraws a grant, from the next call on.

@@ -1,7 +1,6 @@
 package gate_test
 
 import (
-	"context"
 	"crypto/ed25519"
 	"errors"
 	"fmt"
@@ -76,7 +75,7 @@ func TestAClockSetBackRevivesNothing(t *testing.T) {
 	status, err := g.Grant(t.Context(), used)
 	g.must(err)
 	// A record from two hours on is what a clock that is then set back leaves behind.
-	g.must(g.Store().Update(t.Context(), func(*state.State) ([]*audit.Record, error) {
+	g.must(g.Log().Update(t.Context(), func(*state.State) ([]*audit.Record, error) {
 		return []*audit.Record{{Kind: audit.KindResult, Time: time.Now().Add(2 * time.Hour)}}, nil
 	}))
 	for range 2 {
@@ -98,14 +97,15 @@ func TestAnApprovalCoversOneCallAndItsChain(t *testing.T) {
 	g.must(err)
 	equal(t, `1 {"t":"tmp"}`, fmt.Sprint(len(pending), " ", string(pending[0].Arguments)))
 
-	answered := make(chan gate.Answer)
-	go func() { answer, _ := g.Wait(t.Context(), held); answered <- answer }()
+	answered := make(chan *gate.Decision)
+	go func() { answered <- g.Await(t.Context(), held, time.Minute, nil) }()
 	_, err = g.Approve(t.Context(), gate.Approval{ID: held.Approval})
 	g.must(err)
-	equal(t, gate.Answer{Approved: true}, <-answered)
+	first := <-answered
+	equal(t, gate.Run, first.Next())
 
 	g.want(ask, request("db/drop", `{"t":"users"}`))
-	g.Finish(g.want(allow, drop), gate.Result{Continuation: "round-1"})
+	g.Finish(first, gate.Result{Continuation: "round-1"})
 	next, other := drop, request("db/drop", `{"t":"users"}`)
 	next.Continuation, other.Continuation = "round-1", "round-1"
 	g.want(ask, other)
@@ -120,11 +120,7 @@ func TestARejectionStandsUntilItExpires(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		g := memory(t, "STARTER", "", gate.Options{})
 		held := g.want(ask, writeMakefile)
-		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
-		defer cancel()
-		if _, err := g.Wait(ctx, held); !errors.Is(err, context.DeadlineExceeded) {
-			t.Errorf("got %v", err)
-		}
+		equal(t, gate.Wait, g.Await(t.Context(), held, time.Second, nil).Next())
 		g.must(g.Reject(t.Context(), held.Approval, "", "use the script"))
 		expect.Holds(t, g.want("deny rejected", writeMakefile).Text(), "use the script")
 		if _, err := g.Approve(t.Context(), gate.Approval{ID: held.Approval}); !errors.Is(err, gate.ErrNotFound) {
@@ -158,9 +154,9 @@ func TestApprovingForAWhileSignsTheNarrowestGrant(t *testing.T) {
 func TestAHeldCallThatWasAlteredCannotBeApproved(t *testing.T) {
 	g := memory(t, "STARTER", "", gate.Options{})
 	harmless, harmful := g.want(ask, request("db/drop", `{"t":"tmp"}`)), g.want(ask, request("db/drop", `{"t":"users"}`))
-	data, err := g.Store().Fetch(t.Context(), "held-"+harmless.Approval)
+	data, err := g.Log().Fetch(t.Context(), "held-"+harmless.Approval)
 	g.must(err)
-	g.must(g.Store().Keep(t.Context(), "held-"+harmful.Approval, data, harmful.Expires))
+	g.must(g.Log().Keep(t.Context(), "held-"+harmful.Approval, data, harmful.Expires))
 	_, err = g.Approve(t.Context(), gate.Approval{ID: harmful.Approval})
 	expect.Holds(t, fmt.Sprint(err), "does not match its hash")
 }

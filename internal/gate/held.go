@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -9,21 +8,18 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
-	"os/exec"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/knotrust/knotrust/audit"
+	"github.com/knotrust/knotrust/entities"
 	"github.com/knotrust/knotrust/grants"
+	"github.com/knotrust/knotrust/internal/gate/judge"
+	"github.com/knotrust/knotrust/internal/model"
+	"github.com/knotrust/knotrust/internal/redact"
 	"github.com/knotrust/knotrust/internal/state"
-)
-
-const (
-	maxPending   = 1000
-	pollInterval = 50 * time.Millisecond
-	// A notify command is stopped after notifyLimit; Close waits notifyGrace for it.
-	notifyLimit = time.Minute
-	notifyGrace = 2 * time.Second
 )
 
 // Held is a call that waits for a person.
@@ -38,6 +34,12 @@ type Held struct {
 	Tool     string    `json:"tool"`
 	Dir      string    `json:"dir"`
 	CallHash string    `json:"call_hash"`
+	// Session and Subagent say where in the host the call was made, and Message why it waits.
+	Session  string `json:"session,omitempty"`
+	Subagent string `json:"subagent,omitempty"`
+	Message  string `json:"message,omitempty"`
+	// Decision is the id of the decision that held it.
+	Decision string `json:"decision,omitempty"`
 	// Workspace is the checkout that its paths are relative to; a project may have several.
 	Workspace string `json:"workspace"`
 	// Arguments are whole and not redacted: all that the call hash covers.
@@ -58,112 +60,118 @@ type heldFile struct {
 	Roots   []string `json:"roots,omitempty"`
 	Rewrite bool     `json:"rewrite,omitempty"`
 	NoFiles bool     `json:"no_files,omitempty"`
+	Sandbox bool     `json:"sandbox,omitempty"`
+	// Person is part of the call's hash, and FileState what an approval is bound to.
+	Person    string `json:"person,omitempty"`
+	FileState string `json:"-"`
 }
 
 func heldName(id string) string { return "held-" + id }
 
-// hold keeps the call for the approver, and tells them if it is new.
-func (g *Gate) hold(ctx context.Context, a *attempt) {
-	call := &a.req.Call
-	f := heldFile{
-		V: 1, Exact: a.resolved.Hashed, Roles: a.Roles, Map: call.Map, Method: call.Method, Roots: call.Roots, Rewrite: call.Rewrite, NoFiles: call.NoFiles,
-		Held: Held{
-			ID: a.Approval, Time: a.Time, Expires: a.Expires, Agent: a.Agent, Task: a.Task, By: a.By,
-			Server: call.Server, Tool: call.Tool, Dir: a.subject.Dir, Workspace: a.rules.Dir, CallHash: a.CallHash, Requests: slices.Clone(a.Requests),
-		},
-	}
-	notice := f.Held
-	notice.Arguments, notice.Requests = a.Arguments, a.Requests
-	for i, e := range a.subject.Effects {
-		f.Requests[i].Action, f.Requests[i].Resource.ID = e.Action, e.ID
-	}
+// keepForApprover stores a waiting call beside the log, and runs the notify
+// command if it is new. redacted are its arguments as the record has them.
+func (g *Gate) keepForApprover(ctx context.Context, d *Decision, redacted json.RawMessage, isNew bool) *Decision {
+	f := heldFileOf(d)
 	data, err := json.Marshal(f)
 	if err == nil {
-		err = g.store.Keep(ctx, heldName(a.Approval), data, a.Expires)
+		err = g.store.Keep(ctx, heldName(d.Approval), data, d.Expires)
 	}
 	if err != nil {
-		a.Record = new(*a.Record) // the store may still hold the original
-		a.deny(StoreError, fmt.Errorf("the call could not be kept for approval: %w", err))
-	} else if command := a.rules.Approvals.Notify; a.asksAnew && len(command) > 0 && !g.opts.DryRun {
-		g.notifying.Go(func() { notify(command, a.rules.Dir, &notice) })
+		return d.overruled(judge.Fault{Reason: model.StoreError, Cause: fmt.Errorf("the call could not be kept for approval: %w", err)})
+	}
+	if command := d.Rules.Approvals.Notify; isNew && len(command) > 0 && !g.opts.DryRun {
+		notice := f.Held
+		notice.Arguments, notice.Requests = redacted, d.Requests
+		g.notifying.Go(func() { notify(command, d.Rules.Dir, &notice) })
+	}
+	return d
+}
+
+func heldFileOf(d *Decision) *heldFile {
+	req := &d.request
+	f := &heldFile{
+		V: 1, Exact: d.Reading().Hashed, Roles: d.Roles, Person: d.Subject.Person,
+		Map: req.Map, Method: req.Method, Roots: req.Roots, Rewrite: req.Rewrite, NoFiles: req.NoFiles, Sandbox: req.Sandbox,
+		Held: Held{
+			ID: d.Approval, Time: d.Time, Expires: d.Expires, Agent: d.Agent, Task: d.Task, By: d.By,
+			Server: req.Server, Tool: req.Tool, Dir: d.Subject.Dir, Workspace: d.Rules.Dir, CallHash: d.CallHash,
+			Session: redact.Excerpt(req.Session, judge.MaxName), Subagent: redact.Excerpt(req.Subagent, judge.MaxName),
+			Decision: d.ID, Message: d.Message, Requests: slices.Clone(d.Requests),
+		},
+	}
+	for i, effect := range d.Subject.Effects { // the approver sees them uncut
+		f.Requests[i].Action, f.Requests[i].Resource.ID = effect.Action, effect.ID
+	}
+	return f
+}
+
+// call returns the held call as it can be judged again.
+func (f *heldFile) call() judge.Call {
+	return judge.Call{
+		Call: entities.Call{
+			Server: f.Server, Tool: f.Tool, Arguments: f.Arguments, Dir: f.Dir,
+			Map: f.Map, Method: f.Method, Roots: f.Roots, Rewrite: f.Rewrite, NoFiles: f.NoFiles, Sandbox: f.Sandbox,
+		},
+		Caller: Identity{Agent: f.Agent, By: f.Person, Task: f.Task, Roles: f.Roles, Verified: true},
 	}
 }
 
-// notify runs the user's command with the redacted request on its input.
-func notify(command []string, dir string, request *Held) {
-	ctx, cancel := context.WithTimeout(context.Background(), notifyLimit)
-	defer cancel()
-	data, err := json.Marshal(request)
-	if err == nil {
-		cmd := exec.CommandContext(ctx, command[0], command[1:]...)
-		cmd.Dir, cmd.Stdin, cmd.WaitDelay = dir, bytes.NewReader(append(data, '\n')), notifyGrace
-		err = cmd.Run()
-	}
-	if err != nil {
-		slog.Warn("the notify command failed", "approval", request.ID, "error", err)
-	}
-}
-
-func (g *Gate) awaitNotifications() {
-	done := make(chan struct{})
-	go func() { g.notifying.Wait(); close(done) }()
-	select {
-	case <-done:
-	case <-time.After(notifyGrace):
-	}
-}
-
-// fetchHeld reads a held call, and checks it against the hash in the log.
-func (g *Gate) fetchHeld(ctx context.Context, callHash string, p *state.Pending) (*heldFile, error) {
-	data, err := g.store.Fetch(ctx, heldName(p.ID))
-	if err != nil {
-		return nil, err
-	}
-	var f heldFile
-	if err := json.Unmarshal(data, &f); err != nil || f.V != 1 {
-		return nil, fmt.Errorf("the held call %s is %w; have the agent retry it", p.ID, errDamaged)
-	}
-	if len(f.Exact) == 0 {
-		f.Exact = []byte("{}")
-	}
-	subject := f.subject(g.Project().Project)
-	if hash, err := subject.Hash(f.Exact); err != nil || hash != callHash {
-		return nil, fmt.Errorf("the held call %s is %w: it does not match its hash in the log", p.ID, errDamaged)
-	}
-	f.ID, f.Time, f.Expires, f.By, f.CallHash, f.Arguments = p.ID, p.Time, p.Expires, p.By, callHash, f.Exact
-	return &f, nil
-}
-
-var errDamaged = errors.New("damaged")
-
-func (h *Held) subject(project string) *grants.Subject {
-	s := &grants.Subject{Project: project, Agent: h.Agent, Task: h.Task, Server: h.Server, Tool: h.Tool, Dir: h.Dir}
-	for _, r := range h.Requests {
+func (f *heldFile) subject(project string) *grants.Subject {
+	s := &grants.Subject{Project: project, Agent: f.Agent, Person: f.Person, Task: f.Task, Server: f.Server, Tool: f.Tool, Dir: f.Dir}
+	for _, r := range f.Requests {
 		s.Effects = append(s.Effects, grants.Effect{Action: r.Action, Type: r.Resource.Type, ID: r.Resource.ID})
 	}
 	return s
 }
 
-// unanswered returns the open requests by call hash.
-func unanswered(st *state.State) map[string]state.Pending {
-	open, now := map[string]state.Pending{}, time.Now()
-	for hash, p := range st.Pending {
-		if p.Answer == "" && now.Before(p.Expires) {
-			open[hash] = *p
-		}
+var errDamaged = errors.New("damaged")
+
+// openRequest is a request that waits for a person, with its call's hash.
+type openRequest struct {
+	state.Pending
+	callHash string
+}
+
+// fetchHeld reads a held call, and checks it against the hash in the log.
+func (g *Gate) fetchHeld(ctx context.Context, r openRequest) (*heldFile, error) {
+	data, err := g.store.Fetch(ctx, heldName(r.ID))
+	if err != nil {
+		return nil, err
 	}
-	return open
+	var f heldFile
+	if err := json.Unmarshal(data, &f); err != nil || f.V != 1 {
+		return nil, fmt.Errorf("the held call %s is %w; have the agent retry it", r.ID, errDamaged)
+	}
+	if len(f.Exact) == 0 {
+		f.Exact = []byte("{}")
+	}
+	if hash, err := f.subject(g.ProjectID()).Hash(f.Exact); err != nil || hash != r.callHash {
+		return nil, fmt.Errorf("the held call %s is %w: it does not match its hash in the log", r.ID, errDamaged)
+	}
+	f.ID, f.Time, f.Expires = r.ID, r.Time, r.Expires
+	f.By, f.FileState = r.By, r.FileState
+	f.CallHash, f.Arguments = r.callHash, f.Exact
+	return &f, nil
 }
 
 // Pending returns the calls that wait for a person, oldest first.
 func (g *Gate) Pending(ctx context.Context) ([]Held, error) {
-	var open map[string]state.Pending
-	if err := g.store.View(ctx, func(st *state.State) error { open = unanswered(st); return nil }); err != nil {
+	var open []openRequest
+	err := g.store.View(ctx, func(st *state.State) error {
+		now := time.Now()
+		for hash, p := range st.Pending {
+			if p.IsOpen(now) {
+				open = append(open, openRequest{*p, hash})
+			}
+		}
+		return nil
+	})
+	if err != nil {
 		return nil, err
 	}
 	var all []Held
-	for hash, p := range open {
-		switch f, err := g.fetchHeld(ctx, hash, &p); {
+	for _, r := range open {
+		switch f, err := g.fetchHeld(ctx, r); {
 		case err == nil:
 			all = append(all, f.Held)
 		case errors.Is(err, errDamaged):
@@ -176,36 +184,56 @@ func (g *Gate) Pending(ctx context.Context) ([]Held, error) {
 	return all, nil
 }
 
-// Answer ends the wait for a person. It gives no authority: the call must be decided again.
-type Answer struct {
-	// Approved is false only for a rejection. Why is what the person said.
-	Approved bool
-	Why      string
+// Held returns the waiting call whose id is, or alone starts with, id.
+func (g *Gate) Held(ctx context.Context, id string) (*Held, error) {
+	f, err := g.findHeld(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return &f.Held, nil
 }
 
-// Wait blocks until the decision's approval is no longer open, or ctx ends.
-func (g *Gate) Wait(ctx context.Context, d *Decision) (Answer, error) {
-	tick := time.NewTicker(pollInterval)
-	defer tick.Stop()
-	for {
-		var answer *Answer
-		err := g.store.View(ctx, func(st *state.State) error {
-			if p := st.Pending[d.CallHash]; p == nil || p.ID != d.Approval || !time.Now().Before(p.Expires) {
-				answer = &Answer{Approved: true}
-			} else if p.Answer != "" {
-				answer = &Answer{p.Answer == state.Approved, p.Why}
-			}
-			return nil
-		})
-		if answer != nil {
-			return *answer, nil
-		} else if err != nil {
-			return Answer{}, cmp.Or(ctx.Err(), err)
-		}
-		select {
-		case <-ctx.Done():
-			return Answer{}, ctx.Err()
-		case <-tick.C:
+func (g *Gate) findHeld(ctx context.Context, id string) (*heldFile, error) {
+	var r openRequest
+	err := g.store.View(ctx, func(st *state.State) (err error) {
+		r, err = findOpen(st, id)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return g.fetchHeld(ctx, r)
+}
+
+// AnsweredError reports a request that somebody has answered already. It is also an [ErrNotFound].
+type AnsweredError struct {
+	ID string
+	// Answer is "approved", "rejected" or "outdated".
+	Answer string
+}
+
+func (e *AnsweredError) Error() string {
+	return fmt.Sprintf("the request %s is already %s", e.ID, e.Answer)
+}
+func (e *AnsweredError) Unwrap() error { return ErrNotFound }
+
+// findOpen returns the open request whose id is, or alone starts with, prefix.
+func findOpen(st *state.State, prefix string) (openRequest, error) {
+	now := time.Now()
+	open := map[string]openRequest{}
+	var answered error
+	for hash, p := range st.Pending {
+		switch {
+		case prefix == "" || !strings.HasPrefix(p.ID, prefix):
+		case p.IsOpen(now):
+			open[p.ID] = openRequest{*p, hash}
+		case p.Answer != "":
+			answered = &AnsweredError{p.ID, p.Answer}
 		}
 	}
+	if len(open) == 0 && answered != nil {
+		return openRequest{}, answered
+	}
+	id, err := unique("open request", prefix, maps.Keys(open))
+	return open[id], err
 }

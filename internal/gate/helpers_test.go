@@ -10,6 +10,7 @@ import (
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/config/starter"
 	"github.com/knotrust/knotrust/internal/gate"
+	"github.com/knotrust/knotrust/internal/gate/judge"
 	"github.com/knotrust/knotrust/internal/testenv/expect"
 )
 
@@ -54,10 +55,17 @@ func request(name, arguments string) gate.Request {
 func (f fixture) want(want string, req gate.Request) *gate.Decision {
 	f.t.Helper()
 	d := f.Decide(f.t.Context(), req)
-	if got := strings.TrimSpace(string(d.Outcome) + " " + d.Reason); got != want {
+	if got := strings.TrimSpace(string(d.Outcome) + " " + string(d.Reason)); got != want {
 		f.t.Errorf("%s %s: got %q, want %q\n%s", req.Tool, req.Arguments, got, want, d.Text())
 	}
 	return d
+}
+
+func (f fixture) rules() *judge.Rules {
+	f.t.Helper()
+	rules, err := f.Rules(f.t.Context())
+	f.must(err)
+	return rules
 }
 
 func (f fixture) issue(g grants.Grant) string {

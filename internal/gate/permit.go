@@ -2,75 +2,106 @@ package gate
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/grants"
-	"github.com/knotrust/knotrust/internal/keys"
+	"github.com/knotrust/knotrust/internal/gate/judge"
+	"github.com/knotrust/knotrust/internal/model"
 	"github.com/knotrust/knotrust/internal/state"
 )
 
 const permitLife = time.Minute
 
-// Permit signs an allowed decision, so that it can be presented with its call.
-func (g *Gate) Permit(d *Decision) (string, error) {
-	if d.Outcome != audit.Allow || d.ID == "" {
-		return "", errors.New("only a recorded, allowed call has a permit")
-	}
-	key, err := g.Key()
+// Authorize is [Gate.Decide] for a door that runs the call later. An allowed call
+// comes with a permit, to be presented to [Gate.Redeem].
+func (g *Gate) Authorize(ctx context.Context, req Request) (d *Decision, permit string) {
+	key, err := g.key.signer() // before anything is spent
 	if err != nil {
-		return "", err
+		return g.Refuse(ctx, req, model.StoreError, err.Error()), ""
 	}
-	p := grants.Permit{ID: d.ID, Expires: d.Time.Add(permitLife), CallHash: d.CallHash, Subject: d.subject, Inert: d.inert}
-	return p.Sign(key)
+	d = g.Decide(ctx, req)
+	if d.Outcome != audit.Allow {
+		return d, ""
+	}
+	p := grants.Permit{ID: d.ID, Expires: d.Time.Add(permitLife), CallHash: d.CallHash, Subject: d.Subject, Inert: d.Reading().Inert}
+	if permit, err = p.Sign(key); err != nil {
+		return g.Refuse(ctx, req, model.StoreError, err.Error()), ""
+	}
+	return d, permit
 }
 
-// Redeem uses a permit up, if it is for exactly this call as that resolves now.
-// The decision that it returns is the permit's, or else a recorded denial; then
-// the error says why too.
+// Redeem uses a permit up, if it is for exactly this call as that resolves now
+// under trusted rules. The decision that it returns is the permit's, or else a
+// recorded denial; then the error says why too.
 func (g *Gate) Redeem(ctx context.Context, token string, req Request) (*Decision, error) {
-	a := g.begin(&req)
-	a.resolve(false)
-	var permit *grants.Permit
-	key, cause := g.Key()
-	if cause == nil {
-		permit, cause = grants.OpenPermit(token, keys.Public(key), time.Now())
-	}
+	p := g.prepare(ctx, req)
+	head := recordOfRequest(&p.request, g.opened.Dir, p.rules)
+	permit, unsound := g.openPermit(token, &p.request)
+	var d *Decision
+	var fault *judge.Fault
 	err := g.store.Update(ctx, func(st *state.State) ([]*audit.Record, error) {
-		if cause == nil {
-			cause = a.redeemable(permit, st)
+		var v judge.Verdict
+		v, fault = g.checkPermit(p, st, permit, unsound)
+		d = p.decision(v, time.Now().UTC())
+		if fault != nil {
+			d = d.overruled(*fault)
+			d.ID = newID("d")
+			return []*audit.Record{d.recordFrom(head)}, nil
 		}
-		record := a.Record
-		if cause != nil {
-			a.deny(CallMismatch, cause)
-		} else {
-			a.ID, a.Outcome = permit.ID, audit.Allow
-			record = &audit.Record{Kind: audit.KindRedeem, ID: permit.ID, Agent: a.Agent, Task: a.Task, Expires: permit.Expires}
-		}
-		return []*audit.Record{record}, nil
+		d.ID, d.Outcome = permit.ID, audit.Allow
+		return []*audit.Record{{Kind: audit.KindRedeem, ID: permit.ID, Agent: d.Agent, Task: d.Task, Expires: permit.Expires}}, nil
 	})
-	if err != nil {
-		cause = fmt.Errorf("the use of the permit could not be recorded: %w", err)
-		a.deny(StoreError, cause)
+	switch {
+	case err != nil:
+		return g.unrecorded(p, err), fmt.Errorf("the use of the permit could not be recorded: %w", err)
+	case fault != nil:
+		return d, fault.Cause
 	}
-	return a.Decision, cause
+	return d, nil
 }
 
-func (a *attempt) redeemable(permit *grants.Permit, st *state.State) error {
-	who, err := a.who.complete(a.rules.Project, st)
-	if a.Agent, a.Task, a.Profile, a.By = who.Agent, who.Task, who.Profile, who.By; err != nil {
-		return err
+// openPermit checks a permit's signature, time and arguments.
+func (g *Gate) openPermit(token string, req *Request) (*grants.Permit, error) {
+	key, err := g.PublicKey()
+	if err != nil {
+		return nil, err
 	}
-	if a.refused != nil {
-		return fmt.Errorf("%w: %w", grants.ErrWrongCall, a.refused.cause)
+	redeemer := grants.Redeemer{Key: key, Project: g.ProjectID()} // the log, not this, remembers uses
+	return redeemer.Redeem(token, req.Server, req.Tool, req.Arguments, time.Now())
+}
+
+// checkPermit names the call, and says why the permit cannot run it. unsound is the error of opening it.
+func (g *Gate) checkPermit(p *prepared, st *state.State, permit *grants.Permit, unsound error) (judge.Verdict, *judge.Fault) {
+	if p.rules == nil {
+		return g.denial(p, st, p.fault), &p.fault
 	}
-	if err := a.hash(); err != nil || a.CallHash != permit.CallHash {
-		return grants.ErrWrongCall
+	v, unresolved := p.rules.Identify(st, p.resolved)
+	if err := g.checkStillTrusted(st, p.rules); err != nil {
+		return v, new(faultOf(err))
 	}
-	if _, used := st.Redeemed[permit.ID]; used || !permit.Expires.After(st.Horizon) || !permit.Expires.After(st.Reset.Add(permitLife-time.Second)) {
-		return grants.ErrUsed
+	var cause error
+	switch {
+	case unresolved != nil:
+		cause = fmt.Errorf("%w: %w", grants.ErrWrongCall, unresolved.Cause)
+	case p.resolved.Fault() != nil:
+		cause = fmt.Errorf("%w: %w", grants.ErrWrongCall, p.resolved.Fault().Cause)
+	case unsound != nil:
+		cause = unsound
+	case v.CallHash != permit.CallHash:
+		cause = grants.ErrWrongCall
+	case mayHaveBeenUsed(st, permit):
+		cause = grants.ErrUsed
+	default:
+		return v, nil
 	}
-	return nil
+	return v, &judge.Fault{Reason: model.CallMismatch, Cause: cause}
+}
+
+func mayHaveBeenUsed(st *state.State, permit *grants.Permit) bool {
+	_, used := st.Redeemed[permit.ID]
+	forgotten := !permit.Expires.After(st.Horizon)
+	signedBeforeLoss := !permit.Expires.After(st.Reset.Add(permitLife - time.Second))
+	return used || forgotten || signedBeforeLoss
 }

@@ -2,91 +2,82 @@ package gate
 
 import (
 	"cmp"
-	"context"
-	"log/slog"
-	"strings"
-	"time"
+	"crypto/sha256"
+	"fmt"
 
 	"github.com/knotrust/knotrust/audit"
+	"github.com/knotrust/knotrust/internal/gate/judge"
 	"github.com/knotrust/knotrust/internal/redact"
-)
-
-// The most bytes that a record keeps of a name, and of a message or resource id.
-const (
-	maxName    = 256
-	maxMessage = 4096
 )
 
 // maxRoots is the most roots that a record keeps.
 const maxRoots = 32
 
-// chainLife is how long an input_required round waits for the next.
-const chainLife = time.Hour
-
-// Result is how a call ended.
-type Result struct {
-	Driver   string
-	Success  bool
-	Message  string
-	Duration time.Duration
-	// Redactions and CutBytes say what the result firewall took out.
-	Redactions, CutBytes int
-	// Continuation is a digest of the state that the client was handed, if the
-	// server asked for more input.
-	Continuation string
+// Record returns the decision as the log holds it.
+func (d *Decision) Record() *audit.Record {
+	workspace := ""
+	if d.Rules != nil {
+		workspace = d.Rules.Dir
+	}
+	return d.recordFrom(recordOfRequest(&d.request, workspace, d.Rules))
 }
 
-// newRecord starts a decision's record. Until it is judged, it denies.
-func newRecord(req *Request, door string, r *rules) *audit.Record {
-	rec := &audit.Record{
-		Kind: audit.KindDecision, ID: newID("d"), Outcome: audit.Deny, Door: door, Workspace: r.Dir, PolicySet: r.Set.Hash(),
-		Server: cut(req.Server, maxName), Tool: cut(req.Tool, maxName), Method: req.Method, Dir: cut(req.Dir, maxMessage),
-		HostCall: cut(req.HostCall, maxName), Traceparent: cut(req.Traceparent, maxName),
+// recordOfRequest returns the part of a decision's record that says what was
+// asked. Redacting takes time, so it is made before the log is locked.
+func recordOfRequest(req *Request, workspace string, rules *judge.Rules) audit.Record {
+	name := func(text string) string { return redact.Excerpt(text, judge.MaxName) }
+	r := audit.Record{
+		Kind: audit.KindDecision, Door: req.Door, Workspace: workspace,
+		Server: name(req.Server), Tool: name(req.Tool), Method: req.Method, NoFiles: req.NoFiles,
+		Dir:      redact.Excerpt(req.Dir, judge.MaxMessage),
+		HostCall: name(req.HostCall), Session: name(req.Session), Subagent: name(req.Subagent), Traceparent: name(req.Traceparent),
 	}
-	if req.Map != req.Server {
-		rec.Map = req.Map
+	toolMap := req.Map
+	if rules != nil {
+		r.PolicySet = rules.Set.Hash()
+		toolMap = cmp.Or(toolMap, rules.MapName(req.Server))
 	}
-	if rec.NoFiles = req.NoFiles; len(req.Roots) != 1 || req.Roots[0] != cmp.Or(req.Dir, r.Dir) {
+	if toolMap != req.Server {
+		r.Map = toolMap
+	}
+	if len(req.Roots) != 1 || req.Roots[0] != cmp.Or(req.Dir, workspace) {
 		for _, root := range req.Roots[:min(len(req.Roots), maxRoots)] {
-			rec.Roots = append(rec.Roots, cut(root, maxMessage))
+			r.Roots = append(r.Roots, redact.Excerpt(root, judge.MaxMessage))
 		}
 	}
 	if len(req.Arguments) > 0 {
-		rec.Arguments, rec.Redacted = redact.Arguments(req.Arguments)
+		r.Arguments, r.Redacted = redact.Arguments(req.Arguments)
 	}
 	if len(req.Responses) > 0 {
-		rec.Responses, _ = redact.Arguments(req.Responses)
+		r.Responses, _ = redact.Arguments(req.Responses)
 	}
-	return rec
+	return r
 }
 
-// Finish records how a call that ran has ended. The record is written a moment
-// later, unless the next round of a chain depends on it.
-func (g *Gate) Finish(d *Decision, r Result) {
-	rec := &audit.Record{
-		Kind: audit.KindResult, Decision: d.ID, Agent: d.Agent, Task: d.Task, Server: d.Server, Tool: d.Tool,
-		Driver: r.Driver, Success: &r.Success, Message: bounded(r.Message, maxMessage), DurationUS: r.Duration.Microseconds(),
-		Redactions: r.Redactions, CutBytes: r.CutBytes,
+// recordFrom adds the answer to the record of the request.
+func (d *Decision) recordFrom(r audit.Record) *audit.Record {
+	r.ID, r.Time = d.ID, d.Time
+	r.Agent, r.By, r.Task = d.Agent, d.By, d.Task
+	r.Profile, r.Roles = d.Profile, d.Roles
+	r.Outcome, r.Reason, r.Message = d.Outcome, string(d.Reason), d.Message
+	r.CallHash, r.Requests = d.CallHash, d.Requests
+	r.Grants, r.Spent, r.Continuation = d.Grants, d.Spent, d.Continuation
+	r.Prompted, r.Observed, r.Contained = d.Prompted, d.Observed, d.Contained
+	r.Approval, r.Expires = d.Approval, d.Expires
+	if d.Approval != "" || len(d.Spent) > 0 {
+		r.FileState = d.resolved.FileState
 	}
-	if r.Continuation == "" {
-		g.store.Later(rec)
-		return
+	if r.HostCall != "" && d.CallHash != "" {
+		r.Terms = d.terms()
 	}
-	rec.Continuation, rec.CallHash, rec.Grants, rec.Expires = r.Continuation, d.CallHash, d.Grants, time.Now().UTC().Add(chainLife)
-	if err := appendRecord(context.Background(), g.store, rec); err != nil {
-		slog.Warn("a result was not recorded; the call's next round is judged as a new call", "decision", d.ID, "error", err)
-	}
+	return &r
 }
 
-// bounded makes text from outside fit for a record: redacted, then cut.
-func bounded(text string, limit int) string {
-	text, _ = redact.Text(text)
-	return cut(text, limit)
-}
-
-func cut(text string, limit int) string {
-	if len(text) > limit {
-		return strings.ToValidUTF8(text[:limit], "") + "…"
-	}
-	return strings.ToValidUTF8(text, "\uFFFD")
+// terms digests all that, beside the call itself, its answer depends on.
+func (d *Decision) terms() string {
+	call := d.resolved.Call
+	text := fmt.Appendf(nil, "%s %q %t %t %t %q %q %t",
+		d.Rules.Digest(), d.Roles, call.Observe, call.CanPrompt, call.Sandbox, call.Map, call.Roots, call.NoFiles)
+	sum := sha256.Sum256(text)
+	return fmt.Sprintf("%x", sum[:16])
 }

@@ -1,187 +1,179 @@
 package gate
 
 import (
+	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"maps"
-	"slices"
-	"sync"
-	"sync/atomic"
-	"time"
 
-	"github.com/cedar-policy/cedar-go/types"
-
-	"github.com/knotrust/knotrust/grants"
 	"github.com/knotrust/knotrust/internal/config"
-	"github.com/knotrust/knotrust/internal/keys"
+	"github.com/knotrust/knotrust/internal/gate/judge"
+	"github.com/knotrust/knotrust/internal/model"
 	"github.com/knotrust/knotrust/internal/state"
 )
 
-// Up to eagerFiles, every call looks for changed files; with more, one call in
-// each lazyInterval does. Until then the trusted text stays in force.
-const (
-	eagerFiles   = 16
-	lazyInterval = 100 * time.Millisecond
-)
+var errRestart = errors.New("project, store or durability changed in knotrust.toml; restart this knotrust process")
 
-// With more effects than maxReachEffects, indexing every grant is the quicker way.
-const maxReachEffects = 256
+// storeFailure is an error of the log, as against one of the configuration.
+type storeFailure struct{ error }
 
-// rules is one reading of the configuration, with what is derived from it.
-type rules struct {
-	*config.Project
-	digest string
-	// vouched is set once the local log has been seen to trust digest, for a
-	// gate that decides on another log.
-	vouched atomic.Bool
-	pins    sync.Map // "SERVER/TOOL" → *pin
+func (f storeFailure) Unwrap() error { return f.error }
 
-	// The log's lock guards these. indexed is the State.LastGrant that index reflects.
-	index    *grants.Index
-	indexed  string
-	hasLocal bool
-	// bare is the principal of the last call before any grant, and bareRoles its roles.
-	bare      types.Entity
-	bareRoles []string
-}
-
-// barePrincipal runs under the log's lock.
-func (r *rules) barePrincipal(agent string, roles []string) types.Entity {
-	if r.bare.UID != types.NewEntityUID("Agent", types.String(agent)) || !slices.Equal(r.bareRoles, roles) {
-		r.bare, r.bareRoles = standing{roles: roles}.principal(agent), slices.Clone(roles)
-	}
-	return r.bare
-}
-
-func newRules(p *config.Project) *rules { return &rules{Project: p, digest: p.Files.Digest()} }
-
-type watcher struct {
-	mu      sync.Mutex
-	current *rules
-	// broken is why the files that replaced current cannot be used, and seen
-	// is those files, if they could be read.
-	broken error
-	seen   *config.Files
-	looked time.Time
-}
-
-// rules returns the latest usable configuration, and an error if the files
-// have since changed into something else.
-func (g *Gate) rules() (*rules, error) {
-	w := &g.watch
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if g.opts.Project == nil && w.stale() {
-		w.reload()
-	}
-	return w.current, w.broken
-}
-
-// load reads the files for the first time. If they are broken and may be, it
-// returns the configuration with no policies.
-func (w *watcher) load(path string, mayBeBroken bool) (*config.Project, error) {
-	files, err := config.Read(path)
+// Rules returns the snapshot that calls are judged by now, or why there is none.
+// Everything in it is trusted. It must not be changed.
+func (g *Gate) Rules(ctx context.Context) (*judge.Rules, error) {
+	rules, err := g.buildRules(ctx)
 	if err != nil {
 		return nil, err
 	}
-	p, broken := config.Build(files)
-	if broken == nil || !mayBeBroken {
-		return p, broken
+	if rules.Project.Project != g.opened.Project || rules.Store != g.opened.Store || rules.Durability != g.opened.Durability {
+		return nil, errRestart
 	}
-	bare := *files
-	bare.Policies, bare.Lock = nil, nil
-	if p, err = config.Build(&bare); err != nil || p.Store != "" { // trust cannot vouch for the database
-		return nil, broken
-	}
-	w.seen, w.broken = files, broken
-	return p, nil
+	return rules, nil
 }
 
-func (w *watcher) stale() bool {
-	files := w.seen
-	if files == nil && w.broken != nil {
-		return true
-	} else if files == nil {
-		files = w.current.Files
+// faultOf turns an error of [Gate.Rules] into a denial.
+func faultOf(err error) judge.Fault {
+	if errors.Is(err, ErrUntrusted) {
+		return judge.Fault{Reason: model.UntrustedConfig, Cause: err}
 	}
-	if files.Watched() > eagerFiles {
-		if time.Since(w.looked) < lazyInterval {
-			return false
-		}
-		w.looked = time.Now()
+	if _, ok := errors.AsType[storeFailure](err); ok {
+		return judge.Fault{Reason: model.StoreError, Cause: err}
 	}
-	return files.Changed()
+	return judge.Fault{Reason: model.ConfigError, Cause: err}
 }
 
-func (w *watcher) reload() {
-	old := w.current
-	if w.seen, w.broken = config.Read(old.Files.Path); w.broken != nil || w.seen.Digest() == old.digest {
-		return
+func (g *Gate) buildRules(ctx context.Context) (*judge.Rules, error) {
+	s := &g.source
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.refresh()
+	if s.broken != nil && (s.files == nil || s.files.Gone == nil) {
+		return nil, s.broken
 	}
-	p, err := config.BuildIn(w.seen, old.State)
-	switch {
-	case err != nil:
-		w.broken = err
-	case p.Project != old.Project.Project || p.Store != old.Store || p.Durability != old.Durability:
-		w.broken = errors.New("project, store or durability changed in knotrust.toml; restart this knotrust process")
-	default:
-		w.current = newRules(p)
+	key, err := g.key.public()
+	if err != nil {
+		return nil, err
 	}
-}
-
-// issuers returns the trusted keys. The local one comes first, if it has been made.
-func (g *Gate) issuers(r *rules) ([]grants.Issuer, error) {
-	var all []grants.Issuer
-	if r.TrustLocal {
-		key, err := g.memoryKey, error(nil)
-		if key == nil {
-			key, err = keys.LoadLocal(r.State)
-		}
-		if err == nil {
-			all = append(all, grants.Issuer{Name: config.LocalIssuer, Key: keys.Public(key), Unlimited: true})
-		} else if !errors.Is(err, fs.ErrNotExist) {
+	now := basis{files: s.files, trust: s.basis.trust, hasKey: key != nil}
+	if s.snapshot == nil || s.basis.files != s.files || !s.basis.trust.trusted {
+		if now.trust, err = g.trustOf(ctx, s.files); err != nil {
 			return nil, err
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(r.Issuers)) {
-		issuer := r.Issuers[name]
-		key, err := keys.ParsePublic(issuer.Key)
-		if err != nil {
-			return nil, fmt.Errorf("issuers.%s.key: %w", name, err)
-		}
-		all = append(all, grants.Issuer{Name: name, Key: key, Roles: issuer.Roles, Actions: issuer.Actions})
+	if s.snapshot != nil && s.basis == now {
+		return s.snapshot, nil
 	}
-	return all, nil
+	s.snapshot, s.basis = nil, now
+	if now.trust.trusted {
+		if s.files.Digest() != g.accepted {
+			s.given = nil
+		}
+		s.snapshot, err = judge.New(s.working, nil, judge.RealKeys(key))
+		return s.snapshot, err
+	}
+	last, err := g.lastTrusted(ctx, s.files, now.trust.last)
+	if err != nil {
+		return nil, err
+	}
+	s.snapshot, err = judge.New(last, s.working, judge.RealKeys(key))
+	return s.snapshot, err
 }
 
-// indexGrants makes the index ready for a call. It runs under the log's lock.
-func (g *Gate) indexGrants(r *rules, st *state.State, callHash string, effects []grants.Effect) error {
-	if r.index != nil && r.indexed == st.LastGrant {
+// trustStatus says whether files are trusted, and if not which were last.
+type trustStatus struct {
+	trusted bool
+	last    string
+}
+
+func (g *Gate) trustOf(ctx context.Context, files *config.Files) (trustStatus, error) {
+	if !g.needsTrust(files) {
+		return trustStatus{trusted: true}, nil
+	}
+	var status trustStatus
+	err := g.local.View(ctx, func(st *state.State) error {
+		status = statusIn(st, files)
+		return nil
+	})
+	if err != nil {
+		return status, storeFailure{err}
+	}
+	if !status.trusted && g.place.hasMoved(g.opened.State, files.Main()) {
+		return status, errRestart
+	}
+	return status, nil
+}
+
+func (g *Gate) needsTrust(files *config.Files) bool {
+	if g.local == nil {
+		return false
+	}
+	return files.Gone != nil || files.HasRepository() && files.Digest() != g.accepted
+}
+
+func statusIn(st *state.State, files *config.Files) trustStatus {
+	digest := files.Digest()
+	if files.Gone == nil && (st.Trusts(files.Main(), digest) || st.Trusts(files.Dir, digest)) {
+		return trustStatus{trusted: true}
+	}
+	return trustStatus{last: st.Trusted[files.Main()]}
+}
+
+// lastTrusted returns what holds while the repository's files are unreviewed or
+// gone: the last that were trusted, or else the user's policy.
+func (g *Gate) lastTrusted(ctx context.Context, files *config.Files, digest string) (*config.Project, error) {
+	if g.source.given != nil {
+		return config.BuildIn(files.WithRepository(g.source.given), g.opened.State)
+	}
+	if digest == "" && g.place.private {
+		return config.BuildIn(files.WithRepository(nil), g.opened.State)
+	}
+	kept := trustedFiles(ctx, g.local, files.Main(), digest)
+	switch {
+	case kept != nil:
+		return config.BuildIn(files.WithRepository(kept), g.opened.State)
+	case files.Gone != nil:
+		return nil, files.Gone
+	}
+	return nil, untrusted(files.Dir, digest)
+}
+
+func untrusted(workspace, lastDigest string) error {
+	if lastDigest == "" {
+		return fmt.Errorf("the configuration in %s has not been trusted; %w", workspace, ErrUntrusted)
+	}
+	return fmt.Errorf("the configuration, policies or lock in %s changed since they were trusted; %w", workspace, ErrUntrusted)
+}
+
+// checkStillTrusted catches a recovery of the log, which withdraws all trust.
+// st is the state of the gate's own log.
+func (g *Gate) checkStillTrusted(st *state.State, rules *judge.Rules) error {
+	if g.local != g.store || st.Reset.IsZero() || !g.needsTrust(rules.Files) || statusIn(st, rules.Files).trusted {
 		return nil
 	}
-	// A hook's first call is its last, so that call gets only the grants in reach.
-	whole := r.index != nil || len(effects) > maxReachEffects
-	if r.index == nil || !r.hasLocal {
-		var issuers []grants.Issuer
-		if len(st.Grants) > 0 {
-			var err error
-			if issuers, err = g.issuers(r); err != nil {
-				return err
-			}
-			r.hasLocal = !r.TrustLocal || len(issuers) > len(r.Issuers)
-		}
-		r.index = grants.NewIndex(r.Project.Project, issuers)
+	return untrusted(rules.Dir, "")
+}
+
+// Notice returns what the person should be told about the rules in force, or "".
+func (g *Gate) Notice(rules *judge.Rules) string {
+	g.source.mu.Lock()
+	gone := g.source.files != nil && g.source.files.Gone != nil
+	g.source.mu.Unlock()
+	switch {
+	case gone:
+		return `knotrust: this workspace's policy files are gone, so the last trusted ones hold; "knotrust trust" accepts their removal`
+	case rules.Unreviewed() != nil:
+		return `knotrust: this workspace's policy files are not reviewed; what they forbid holds now, and what they allow after "knotrust trust"`
 	}
-	r.index.Set(func(yield func(id, token string) bool) {
-		for id, held := range st.Grants {
-			if held.Dead == "" && (whole || held.Reach.Covers(callHash, effects)) && !yield(id, held.Token) {
-				return
-			}
-		}
-	})
-	if whole {
-		r.indexed = st.LastGrant
+	return ""
+}
+
+// Listed reports whether a client should see the tool. It is false for one that
+// can never be allowed, or that changed since it was pinned. Without rules it is
+// true, since each call is then refused with the cause.
+func (g *Gate) Listed(ctx context.Context, server string, tool *config.Tool) bool {
+	rules, err := g.Rules(ctx)
+	if err != nil || g.opts.Observe {
+		return true
 	}
-	return nil
+	return rules.CheckPin(server, tool) == nil && rules.MayAllow(server, tool.Name)
 }

@@ -3,6 +3,7 @@ package gate
 import (
 	"cmp"
 	"crypto/ed25519"
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"github.com/knotrust/knotrust/entities"
 	"github.com/knotrust/knotrust/grants"
 	"github.com/knotrust/knotrust/internal/config"
+	"github.com/knotrust/knotrust/internal/gate/judge"
 	"github.com/knotrust/knotrust/internal/keys"
 	"github.com/knotrust/knotrust/internal/state"
 	"github.com/knotrust/knotrust/internal/text/suggest"
@@ -20,68 +22,66 @@ import (
 // Simulation judges calls as a gate does, but on a state and a clock that its
 // user controls. It has no log, needs no trust, and is not safe for concurrent use.
 type Simulation struct {
-	gate  *Gate
+	rules *judge.Rules
 	state *state.State
-	// standIns holds a key for each trusted issuer, if grants are imagined.
-	standIns map[string]ed25519.PrivateKey
-	issuers  []grants.Issuer
 }
 
 // Moment places a simulated call.
 type Moment struct {
 	Time time.Time
-	// CallHash, if set, replaces the hash of the call, whose arguments may have been redacted.
-	CallHash string
+	// CallHash, if set, replaces the hash of the call, whose arguments may have been
+	// redacted. FileState then stands for the files as they were.
+	CallHash, FileState string
 }
 
 // Simulate starts from an empty state. Grants count if a trusted key signed them.
 func Simulate(p *config.Project) (*Simulation, error) {
-	s := newSimulation(p)
-	issuers, err := s.gate.issuers(s.gate.watch.current)
-	s.trust(issuers)
-	return s, err
+	local, err := (&localKey{folder: p.State}).public()
+	if err != nil {
+		return nil, err
+	}
+	rules, err := judge.New(p, nil, judge.RealKeys(local))
+	return &Simulation{rules, state.New()}, err
 }
 
 // Imagine starts from an empty state, and reads no key: each trusted issuer,
 // with its ceiling, has a stand-in that signs for [Simulation.Give].
 func Imagine(p *config.Project) *Simulation {
-	s := newSimulation(p)
+	rules, _ := judge.New(p, nil, standInKeys) // that keyring cannot fail
+	return &Simulation{rules, state.New()}
+}
+
+func standInKeys(c *config.Config) ([]grants.Issuer, error) {
 	var issuers []grants.Issuer
-	if p.TrustLocal {
+	if c.TrustLocal {
 		issuers = append(issuers, grants.Issuer{Name: config.LocalIssuer, Unlimited: true})
 	}
-	for _, name := range slices.Sorted(maps.Keys(p.Issuers)) {
-		issuers = append(issuers, grants.Issuer{Name: name, Roles: p.Issuers[name].Roles, Actions: p.Issuers[name].Actions})
+	for _, name := range slices.Sorted(maps.Keys(c.Issuers)) {
+		issuers = append(issuers, grants.Issuer{Name: name, Roles: c.Issuers[name].Roles, Actions: c.Issuers[name].Actions})
 	}
-	s.standIns = map[string]ed25519.PrivateKey{}
 	for i := range issuers {
-		key := ed25519.NewKeyFromSeed(fmt.Appendf(nil, "%032d", i)) // no real gate trusts it
-		s.standIns[issuers[i].Name], issuers[i].Key = key, keys.Public(key)
+		issuers[i].Key = keys.Public(standIn(issuers[i].Name))
 	}
-	s.trust(issuers)
-	return s
+	return issuers, nil
 }
 
-func newSimulation(p *config.Project) *Simulation {
-	g := &Gate{opts: Options{Project: p}}
-	g.watch.current = &rules{Project: p}
-	return &Simulation{gate: g, state: state.New()}
-}
-
-func (s *Simulation) trust(issuers []grants.Issuer) {
-	r := s.gate.watch.current
-	s.issuers, r.index, r.hasLocal = issuers, grants.NewIndex(r.Project.Project, issuers), true
+// standIn returns a key that no real gate trusts.
+func standIn(issuer string) ed25519.PrivateKey {
+	seed := sha256.Sum256([]byte(issuer))
+	return ed25519.NewKeyFromSeed(seed[:])
 }
 
 // Judge answers a call and changes nothing. What the call would touch is nil if
 // it was refused before the policies were asked.
 func (s *Simulation) Judge(req Request, at Moment) (*audit.Record, *entities.Resolved) {
-	a := s.gate.begin(&req)
-	a.moment = &at
-	a.resolve(false)
-	s.gate.conclude(a, s.state)
-	a.ID = ""
-	return a.Record, a.resolved
+	req.Identity = cmp.Or(req.Identity, &Identity{})
+	call := s.rules.Resolve(req.call(false))
+	if at.CallHash != "" {
+		call.LoggedHash, call.FileState = at.CallHash, at.FileState
+	}
+	p := &prepared{request: req, rules: s.rules, resolved: call}
+	d := p.decision(s.rules.Judge(s.state, call, at.Time), at.Time)
+	return d.Record(), d.Reading()
 }
 
 // Apply makes a record part of the past.
@@ -90,28 +90,30 @@ func (s *Simulation) Apply(r *audit.Record) { s.state.Apply(r) }
 // Give puts a grant in force for an hour from now. With no Issuer, the first
 // trusted one signs it.
 func (s *Simulation) Give(grant grants.Grant, now time.Time) error {
-	if len(s.issuers) > 0 {
-		grant.Issuer = cmp.Or(grant.Issuer, s.issuers[0].Name)
+	var names []string
+	for _, issuer := range s.rules.TrustedKeys() {
+		names = append(names, issuer.Name)
 	}
-	key, ok := s.standIns[grant.Issuer]
-	if !ok {
-		return fmt.Errorf("knotrust.toml trusts no issuer %q%s", grant.Issuer, suggest.Hint(grant.Issuer, slices.Collect(maps.Keys(s.standIns))))
+	grant.Issuer = cmp.Or(grant.Issuer, cmp.Or(names...))
+	if !slices.Contains(names, grant.Issuer) {
+		return fmt.Errorf("knotrust.toml trusts no issuer %q%s", grant.Issuer, suggest.Hint(grant.Issuer, names))
 	}
 	grant.IssuedAt, grant.Expires = now, now.Add(time.Hour)
-	token, err := s.gate.Sign(grant, key)
+	token, err := sign(s.rules.Project, grant, standIn(grant.Issuer))
 	if err != nil {
 		return err
 	}
-	signed, err := grants.Open(token, s.gate.Project().Project, s.issuers, now)
+	signed, err := s.open(token, now)
 	if err != nil {
 		return err
 	}
-	rec, err := grantRecord(s.state, signed, token, "")
-	if err == nil {
-		rec.Time = now
-		s.Apply(rec)
+	record, err := grantRecord(s.state, signed, token, "")
+	if err != nil {
+		return err
 	}
-	return err
+	record.Time = now
+	s.Apply(record)
+	return nil
 }
 
 // Verifies reports whether the grant with this id is known, and valid at a time.
@@ -120,6 +122,10 @@ func (s *Simulation) Verifies(id string, at time.Time) bool {
 	if held == nil {
 		return false
 	}
-	_, err := grants.Open(held.Token, s.gate.Project().Project, s.issuers, at)
+	_, err := s.open(held.Token, at)
 	return err == nil
+}
+
+func (s *Simulation) open(token string, at time.Time) (*grants.Grant, error) {
+	return grants.Open(token, s.rules.Project.Project, s.rules.TrustedKeys(), at)
 }

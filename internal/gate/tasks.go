@@ -7,34 +7,37 @@ import (
 	"unicode/utf8"
 
 	"github.com/knotrust/knotrust/audit"
+	"github.com/knotrust/knotrust/internal/gate/judge"
 	"github.com/knotrust/knotrust/internal/state"
 )
 
 // StartTask makes id the workspace's task, and ends any other. Starting the
 // current task again only changes its profile.
 func (g *Gate) StartTask(ctx context.Context, id, profile, by string) error {
-	r, err := g.trustedRules(ctx)
+	r, err := g.Rules(ctx)
 	if err != nil {
 		return err
 	}
-	if strings.TrimSpace(id) == "" || len(id) > maxName || !utf8.ValidString(id) {
+	if strings.TrimSpace(id) == "" || len(id) > judge.MaxName || !utf8.ValidString(id) {
 		return errors.New("a task needs an id of up to 256 bytes, such as ISSUE-253")
 	}
-	if err := (&Identity{Profile: profile}).check(r.Config); err != nil {
+	if err := (Identity{Profile: profile}).Check(r.Config); err != nil {
 		return err
 	}
+	workspace := r.Files.Main()
 	return g.store.Update(ctx, func(st *state.State) ([]*audit.Record, error) {
 		var records []*audit.Record
-		if current := st.Tasks[r.Dir].ID; current != "" && current != id {
-			records = append(records, endRecord(r.Dir, current, by))
+		if current := st.Tasks[workspace].ID; current != "" && current != id {
+			records = append(records, endRecord(workspace, current, by))
 		}
-		return append(records, &audit.Record{Kind: audit.KindTask, Event: state.TaskStart, Workspace: r.Dir, Task: id, Profile: profile, By: by}), nil
+		start := &audit.Record{Kind: audit.KindTask, Event: state.TaskStart, Workspace: workspace, Task: id, Profile: profile, By: by}
+		return append(records, start), nil
 	})
 }
 
 // EndTask ends the workspace's task, with its grants and history, and returns its id.
 func (g *Gate) EndTask(ctx context.Context, by string) (id string, err error) {
-	dir := g.Project().Dir
+	dir := g.opened.Files.Main()
 	err = g.store.Update(ctx, func(st *state.State) ([]*audit.Record, error) {
 		if id = st.Tasks[dir].ID; id == "" {
 			return nil, errors.New("no task has been started in this workspace")
@@ -46,8 +49,11 @@ func (g *Gate) EndTask(ctx context.Context, by string) (id string, err error) {
 
 // Task returns the workspace's task. Its ID is empty if there is none.
 func (g *Gate) Task(ctx context.Context) (task state.Task, err error) {
-	dir := g.Project().Dir
-	err = g.store.View(ctx, func(st *state.State) error { task = st.Tasks[dir]; return nil })
+	dir := g.opened.Files.Main()
+	err = g.store.View(ctx, func(st *state.State) error {
+		task = st.Tasks[dir]
+		return nil
+	})
 	return task, err
 }
 

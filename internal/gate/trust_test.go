@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"testing"
-	"time"
 
 	"github.com/knotrust/knotrust/grants"
 	"github.com/knotrust/knotrust/internal/config"
@@ -26,10 +25,8 @@ func TestARunningGateFollowsTrust(t *testing.T) {
 	g, w := onDisk(t)
 	g.want(ask, writeMakefile)
 	w.Write("policies/more/wide.cedar", permitAll)
-	expect.Holds(t, g.want("deny untrusted_config", readReadme).Text(), "knotrust trust")
-	_, err := g.Issue(t.Context(), grants.Grant{Roles: []string{"admin"}, Expires: time.Now().Add(time.Hour)}, nil, "")
-	expect.Holds(t, fmt.Sprint(err), "knotrust trust")
-	equal(t, true, g.Check(t.Context(), writeMakefile).Runs())
+	expect.Holds(t, g.want(ask, writeMakefile).Notice, "knotrust trust")
+	g.want(allow, readReadme)
 
 	expect.Holds(t, w.Must("trust", "--yes"), "+permit (principal, action, resource);")
 	g.want(allow, writeMakefile)
@@ -41,32 +38,32 @@ func TestARunningGateFollowsTrust(t *testing.T) {
 
 	text := w.Read(config.FileName)
 	g.must(os.Remove(w.Path(config.FileName)))
-	g.want("deny config_error", readReadme)
+	expect.Holds(t, g.want(allow, writeMakefile).Notice, "gone")
 	w.Write(config.FileName, text)
-	g.want(allow, readReadme)
+	equal(t, "", g.want(allow, readReadme).Notice)
 
-	g.must(os.RemoveAll(w.Path("policies/more"))) // an earlier trust does not come back
-	g.want("deny untrusted_config", readReadme)
+	g.must(os.RemoveAll(w.Path("policies/more"))) // these files were trusted before
+	equal(t, "", g.want(ask, writeMakefile).Notice)
 }
 
 func TestTheTrustFlagCoversOnlyTheFilesAtStart(t *testing.T) {
 	_, w := onDisk(t)
-	w.Write("policies/wide.cedar", permitAll)
-	g := open(t, gate.Options{Path: w.Path(config.FileName), Trust: true, Observe: true})
+	w.Write("policies/wide.cedar", `permit (principal, action, resource == Path::"Makefile");`)
+	g := open(t, gate.Options{Path: w.Path(config.FileName), Trust: true})
 	g.want(allow, writeMakefile)
 	w.Write("policies/wider.cedar", permitAll)
-	equal(t, false, g.want("deny untrusted_config", writeMakefile).Runs())
+	g.want(allow, writeMakefile)
+	g.want(ask, request("repo.write.files", `{"path":"go.mod"}`))
 }
 
 func TestAnUntrustedConfigurationReachesNoDatabase(t *testing.T) {
 	_, w := onDisk(t)
 	w.Write(config.FileName, "store = \"${KNOTRUST_UNSET}\"\n"+w.Read(config.FileName))
 	opts := gate.Options{Path: w.Path(config.FileName)}
-	_, err := gate.Open(t.Context(), opts)
-	expect.Holds(t, fmt.Sprint(err), "knotrust trust")
+	open(t, opts).want(allow, readReadme) // on the last trusted files, which name none
 	w.Must("check", "repo.read.files", "path=README.md")
 	w.Must("trust", "--yes")
-	_, err = gate.Open(t.Context(), opts)
+	_, err := gate.Open(t.Context(), opts)
 	expect.Holds(t, fmt.Sprint(err), "KNOTRUST_UNSET is not set")
 }
 
@@ -87,7 +84,7 @@ func TestPinnedServersRefuseNewAndChangedTools(t *testing.T) {
 	w.Write(config.LockName, `{"version":1,"servers":{"s":{"tools":[{"name":"t","description":"old"}]}}}`)
 	w.Policy("wide", permitAll)
 	same, changed := &config.Tool{Name: "t", Description: "old"}, &config.Tool{Name: "t", Description: "new"}
-	equal(t, []bool{true, false, false}, []bool{g.Listed("s", same), g.Listed("s", changed), g.Listed("s", &config.Tool{Name: "u"})})
+	equal(t, []bool{true, false, false}, []bool{g.Listed(t.Context(), "s", same), g.Listed(t.Context(), "s", changed), g.Listed(t.Context(), "s", &config.Tool{Name: "u"})})
 	req := request("s/t", `{}`)
 	req.ToolDigest = same.Digest()
 	g.want(allow, req)

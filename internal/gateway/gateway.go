@@ -147,14 +147,11 @@ func (g *Gateway) URL() string { return g.base.String() }
 
 // trusted returns the configuration, if it may be acted on.
 func (g *Gateway) trusted(ctx context.Context) (*config.Project, error) {
-	for {
-		p := g.gate.Project()
-		if err := g.gate.Trusted(ctx); err != nil {
-			return nil, err
-		} else if g.gate.Project() == p {
-			return p, nil
-		}
+	rules, err := g.gate.Rules(ctx)
+	if err != nil {
+		return nil, err
 	}
+	return rules.Project, nil
 }
 
 // upkeep ends the sessions that are idle or whose server was changed, and keeps
@@ -163,7 +160,8 @@ func (g *Gateway) upkeep() {
 	defer close(g.kept)
 	tick := time.NewTicker(time.Second)
 	defer tick.Stop()
-	met, last := time.Now(), g.gate.Project()
+	met := time.Now()
+	last, _ := g.trusted(g.serving)
 	for {
 		select {
 		case <-g.serving.Done():
@@ -177,7 +175,7 @@ func (g *Gateway) upkeep() {
 			continue
 		}
 		g.sessions.endIf(func(s *session) bool { return !sameServer(s.config, p.Servers[s.server]) })
-		if !reflect.DeepEqual(p.Serve, last.Serve) {
+		if last != nil && !reflect.DeepEqual(p.Serve, last.Serve) {
 			g.opts.Log.Warn("[serve] has changed, and takes effect after a restart")
 		}
 		if last = p; time.Since(met) >= meetEvery {

@@ -12,6 +12,7 @@ import (
 	"github.com/knotrust/knotrust/internal/gateway/identity"
 	"github.com/knotrust/knotrust/internal/mcp"
 	"github.com/knotrust/knotrust/internal/mcp/streamable"
+	"github.com/knotrust/knotrust/internal/model"
 )
 
 // The errors of JSON-RPC and MCP that bear on a response's status.
@@ -121,7 +122,7 @@ func (g *Gateway) turnAway(q *request, code int, err error) {
 	c := q.caller(nil)
 	req := gate.Request{Identity: c.Identity, Traceparent: c.Traceparent}
 	req.Server, req.Tool, req.Method = q.key.server, q.msg.Method, true
-	g.gate.Refuse(context.WithoutCancel(q.Context()), req, gate.BadInput, err.Error())
+	g.gate.Refuse(context.WithoutCancel(q.Context()), req, model.BadInput, err.Error())
 	q.fail(http.StatusBadRequest, code, err)
 }
 

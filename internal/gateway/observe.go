@@ -15,7 +15,6 @@ import (
 
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/gate"
-	"github.com/knotrust/knotrust/internal/state"
 )
 
 // metrics has no label whose values a caller chooses.
@@ -50,11 +49,11 @@ func (m *metrics) handler() http.Handler {
 }
 
 func (g *Gateway) decided(d *gate.Decision, took time.Duration) {
-	g.metrics.decisions.WithLabelValues(d.Door, string(d.Outcome), d.Reason).Inc()
+	g.metrics.decisions.WithLabelValues(d.Door, string(d.Outcome), string(d.Reason)).Inc()
 	g.metrics.deciding.Observe(took.Seconds())
 	level := slog.LevelDebug
 	switch {
-	case d.Reason == gate.StoreError || d.Reason == gate.ConfigError || d.Reason == gate.UntrustedConfig:
+	case d.Reason.IsFault():
 		level = slog.LevelError
 	case d.Outcome != audit.Allow:
 		level = slog.LevelInfo
@@ -103,10 +102,10 @@ func (g *Gateway) unready(ctx context.Context) (problem string, err error) {
 	if err := g.serving.Err(); err != nil {
 		return "stopping", err
 	}
-	if err := g.gate.Store().View(ctx, func(*state.State) error { return nil }); err != nil {
+	if err := g.gate.Ready(ctx); err != nil {
 		return "the audit log cannot be used", err
 	}
-	if err := g.gate.Trusted(ctx); err != nil {
+	if _, err := g.gate.Rules(ctx); err != nil {
 		return "the configuration is broken or not trusted", err
 	}
 	if odd := g.odd.Load(); odd != nil && *odd != nil {

@@ -39,7 +39,7 @@ func (g *Gateway) meetReplicas(ctx context.Context, p *config.Project) error {
 		return err
 	}
 	var theirs note
-	data, err := g.gate.Store().Fetch(ctx, noteName)
+	data, err := g.gate.Note(ctx, noteName)
 	if err == nil && json.Unmarshal(data, &theirs) == nil && theirs.V == own.V {
 		mend := fmt.Sprintf("; or stop the other replicas and wait %v", noteLife)
 		if theirs.Dir != own.Dir {
@@ -50,7 +50,7 @@ func (g *Gateway) meetReplicas(ctx context.Context, p *config.Project) error {
 	}
 	if err == nil || errors.Is(err, fs.ErrNotExist) {
 		if data, err = json.Marshal(own); err == nil {
-			err = g.gate.Store().Keep(ctx, noteName, data, time.Now().Add(noteLife))
+			err = g.gate.KeepNote(ctx, noteName, data, time.Now().Add(noteLife))
 		}
 	}
 	if err != nil && ctx.Err() == nil {
@@ -61,15 +61,15 @@ func (g *Gateway) meetReplicas(ctx context.Context, p *config.Project) error {
 
 func (g *Gateway) ownNote(p *config.Project) (note, error) {
 	own := note{V: 1, Dir: p.Dir}
-	signer, err := g.gate.Key()
+	local, err := g.gate.PublicKey()
 	if err != nil || !p.TrustLocal {
 		return own, err
 	}
 	for _, issuer := range p.Issuers {
-		if key, err := keys.ParsePublic(issuer.Key); err == nil && key.Equal(signer.Public()) {
+		if key, err := keys.ParsePublic(issuer.Key); err == nil && key.Equal(local) {
 			return own, nil
 		}
 	}
-	own.Key = keys.ID(keys.Public(signer))
+	own.Key = keys.ID(local)
 	return own, nil
 }

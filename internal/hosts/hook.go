@@ -13,6 +13,7 @@ import (
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/gate"
+	"github.com/knotrust/knotrust/internal/model"
 )
 
 // DefaultDeadline is shorter than every host's default patience.
@@ -74,10 +75,16 @@ func (k Hook) answer(ctx context.Context, stdin io.Reader, deadline *time.Timer)
 	if bad != nil {
 		refusal := gate.Request{}
 		refusal.Server = string(sender)
-		return Reply{sender, audit.Deny, g.Refuse(ctx, refusal, gate.BadInput, bad.Error()).Text()}
+		return Reply{sender, audit.Deny, g.Refuse(ctx, refusal, model.BadInput, bad.Error()).Text()}
 	}
 
-	call, ours := in.route(k.Host, sender, g.Project())
+	rules, err := g.Rules(ctx)
+	if err != nil {
+		refusal := gate.Request{HostCall: in.CallID}
+		refusal.Server, refusal.Tool, refusal.Arguments = string(sender), in.Tool, []byte(in.Arguments)
+		return Reply{sender, audit.Deny, g.RefuseWithout(ctx, refusal, err).Text()}
+	}
+	call, ours := in.route(k.Host, sender, rules.Project)
 	if !ours {
 		return Reply{Host: sender}
 	}
@@ -87,25 +94,19 @@ func (k Hook) answer(ctx context.Context, stdin io.Reader, deadline *time.Timer)
 	defer stop()
 	request := gate.Request{Call: call, HostCall: in.CallID, Prompt: prompts, Hold: true}
 	d := g.Decide(ctx, request)
-	if !d.Runs() && d.Outcome == audit.Ask && d.Approval != "" {
-		hold := g.Project().Approvals.Hold
-		if k.Hold != nil {
-			hold = *k.Hold
-		}
-		hold = min(hold, maxHold)
+	if d.Next() == gate.Wait {
+		hold := min(d.HoldFor(k.Hold), maxHold)
 		deadline.Reset(hold + k.Deadline)
-		if answered(interrupted, g, d, hold) {
-			d = g.Decide(ctx, request)
-		}
+		d = g.Await(interrupted, d, hold, nil)
 	}
 	switch {
-	case d.Outcome == audit.Allow && g.Project().SkipHostPrompt && !k.Gate.Observe && sender == k.Host && sender.skipsPrompt():
+	case d.Outcome == audit.Allow && d.Rules.SkipHostPrompt && !k.Gate.Observe && sender == k.Host && sender.skipsPrompt():
 		return Reply{sender, audit.Allow, "allowed by knotrust"}
 	case d.Observed:
 		return Reply{Host: sender, Reason: fmt.Sprintf("knotrust: OBSERVE ONLY: this call runs, but would be refused (%s); see: knotrust explain %s", d.Reason, d.ID)}
-	case d.Runs():
+	case d.Next() == gate.Run:
 		return Reply{Host: sender}
-	case d.Prompted && prompts:
+	case d.Next() == gate.Prompt:
 		return Reply{sender, audit.Ask, d.Text()}
 	}
 	return Reply{sender, audit.Deny, d.Text()}
@@ -121,12 +122,4 @@ func (k Hook) open(ctx context.Context, dir string) (*gate.Gate, error) {
 	}
 	k.Gate.Path, k.Gate.Broken = path, true
 	return gate.Open(ctx, k.Gate)
-}
-
-// answered waits for a person to approve or reject a held call.
-func answered(ctx context.Context, g *gate.Gate, d *gate.Decision, hold time.Duration) bool {
-	ctx, cancel := context.WithTimeout(ctx, hold)
-	defer cancel()
-	_, err := g.Wait(ctx, d)
-	return err == nil
 }

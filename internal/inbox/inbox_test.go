@@ -94,7 +94,7 @@ func testService(t *testing.T, g *gate.Gate, s Service) {
 	expect.Same(t, "revoke", nil, s.Revoke(ctx, issued.ID))
 	states := map[string]string{}
 	for _, grant := range must(s.Grants(ctx)) {
-		states[grant.ID] = grant.State
+		states[grant.ID] = string(grant.State)
 	}
 	expect.Same(t, "grants", map[string]string{once.ID: "used", issued.ID: "revoked", added.ID: "live"}, states)
 	timeline := must(s.Timeline(ctx, Query{Span: time.Hour}))
@@ -149,7 +149,7 @@ func TestLateApprovalRunsAndAuthorityExpires(t *testing.T) {
 		g := newGate(t)
 		s, drop := Local{Gate: g}, func() *gate.Decision { return decide(t, g, "db", "drop", `{}`) }
 		id := drop().Approval
-		time.Sleep(g.Project().Approvals.Hold + 5*time.Minute)
+		time.Sleep(must(g.Rules(t.Context())).Approvals.Hold + 5*time.Minute)
 		must(s.Approve(t.Context(), id, 0))
 		expect.Same(t, "the retry", audit.Allow, drop().Outcome)
 
@@ -160,7 +160,7 @@ func TestLateApprovalRunsAndAuthorityExpires(t *testing.T) {
 		late := drop()
 		expect.Same(t, "after it", audit.Ask, late.Outcome)
 
-		time.Sleep(g.Project().Approvals.Expire)
+		time.Sleep(must(g.Rules(t.Context())).Approvals.Expire)
 		_, err := s.Approve(t.Context(), late.Approval, 0)
 		expect.Same(t, "an expired request is not found", true, errors.Is(err, gate.ErrNotFound))
 	})
@@ -169,7 +169,7 @@ func TestLateApprovalRunsAndAuthorityExpires(t *testing.T) {
 func TestDiff(t *testing.T) {
 	g := newGate(t)
 	for name, text := range map[string]string{"Makefile": "a\nb\n", "image": "\x00\x01"} {
-		expect.Same(t, "writing", nil, os.WriteFile(filepath.Join(g.Project().Dir, name), []byte(text), 0o600))
+		expect.Same(t, "writing", nil, os.WriteFile(filepath.Join(g.Workspace(), name), []byte(text), 0o600))
 	}
 	for _, tc := range []struct{ server, tool, arguments, want string }{
 		{"claude", "Write", `{"file_path":"Makefile","content":"a\nc\n"}`, "@@ -1,2 +1,2 @@\n a\n-b\n+c\n"},
@@ -180,7 +180,7 @@ func TestDiff(t *testing.T) {
 		{"claude", "Write", `{"file_path":"Makefile","content":"c","old_string":"b","new_string":"a decoy"}`, ""},
 		{"db", "insert", `{"path":"Makefile","content":"c"}`, ""},
 	} {
-		d := decide(t, g, tc.server, tc.tool, strings.ReplaceAll(tc.arguments, "DIR", g.Project().Dir))
+		d := decide(t, g, tc.server, tc.tool, strings.ReplaceAll(tc.arguments, "DIR", g.Workspace()))
 		expect.Same(t, tc.arguments, tc.want, must(Local{Gate: g}.Review(t.Context(), d.Approval)).Diff)
 	}
 }

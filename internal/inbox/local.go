@@ -9,7 +9,6 @@ import (
 
 	"github.com/knotrust/knotrust/grants"
 	"github.com/knotrust/knotrust/internal/gate"
-	"github.com/knotrust/knotrust/internal/state"
 )
 
 // Local is the [Service] of a gate in this process.
@@ -30,14 +29,12 @@ func (l Local) Status(ctx context.Context) (*Status, error) {
 	if err != nil {
 		return nil, err
 	}
-	status := &Status{Project: l.Gate.Project().Project, Approver: l.By, Task: task.ID}
-	if problem := l.Gate.Trusted(ctx); problem != nil {
+	status := &Status{Project: l.Gate.ProjectID(), Approver: l.By, Task: task.ID}
+	if _, problem := l.Gate.Rules(ctx); problem != nil {
 		status.Problem = problem.Error()
 	}
-	return status, l.Gate.Store().View(ctx, func(s *state.State) error {
-		status.Seq = s.Seq
-		return nil
-	})
+	status.Seq, err = l.Gate.LastSeq(ctx)
+	return status, err
 }
 
 // Pending implements [Service].
@@ -77,7 +74,11 @@ func (l Local) Grant(ctx context.Context, id string) (*Grant, error) {
 
 // Issue implements [Service].
 func (l Local) Issue(ctx context.Context, grant grants.Grant) (*Grant, error) {
-	if agent := cmp.Or(grant.Agent, l.Gate.Project().Agent); agent == l.OwnAgent {
+	rules, err := l.Gate.Rules(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if agent := cmp.Or(grant.Agent, rules.Agent); agent == l.OwnAgent {
 		return nil, fmt.Errorf("%w, or give a grant to their own agent %q", gate.ErrOwnCall, agent)
 	}
 	return described(l.Gate.Issue(ctx, grant, l.Signer, l.By))

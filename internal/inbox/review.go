@@ -49,7 +49,7 @@ func (l Local) Review(ctx context.Context, id string) (*Review, error) {
 		return nil, fmt.Errorf("%d calls have an id that starts with %q; give more of it", len(held), id)
 	}
 	r := &Review{Held: held[0], Fields: fields(held[0].Arguments)}
-	r.Elsewhere = r.Dir != l.Gate.Project().Dir
+	r.Elsewhere = r.Dir != l.Gate.Workspace()
 	r.addDiff()
 	if grant, err := l.Gate.Narrowest(ctx, r.ID); err != nil {
 		r.OnlyOnce = err.Error()

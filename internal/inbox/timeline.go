@@ -57,7 +57,7 @@ func (l Local) Timeline(ctx context.Context, q Query) (*Timeline, error) {
 	t := &Timeline{Records: []*audit.Record{}, About: map[string]string{}}
 	filter, scanned := store.Filter{Text: q.Text, Outcome: q.Outcome}, 0
 	var points []point
-	for r, err := range l.Gate.Store().Backward(ctx) {
+	for r, err := range l.Gate.Backward(ctx) {
 		if err != nil {
 			return nil, err
 		}

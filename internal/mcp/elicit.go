@@ -97,7 +97,7 @@ func (s *Session) sendAwayToAsk(x *exchange, req gate.Request, d *gate.Decision)
 	note := object{}.with("v", []byte("1")).with("approval", quote(d.Approval))
 	note = copyRound(note, x.msg.params)
 	nonce := rand.Text()
-	if err := s.opts.Gate.Store().Keep(s.ctx, noteName(nonce), note.bytes(), d.Expires); err != nil {
+	if err := s.opts.Gate.KeepNote(s.ctx, noteName(nonce), note.bytes(), d.Expires); err != nil {
 		s.logf("no dialog for %s: %v", d.Approval, err)
 		return false
 	}
@@ -112,16 +112,16 @@ func (s *Session) sendAwayToAsk(x *exchange, req gate.Request, d *gate.Decision)
 // takeAnswer acts on the answer that a retry brings, and returns the call's
 // parameters as they were before the question.
 func (s *Session) takeAnswer(x *exchange) (object, error) {
-	params, store := x.msg.params, s.opts.Gate.Store()
+	params := x.msg.params
 	nonce := strings.TrimPrefix(params.text("requestState"), questionPrefix)
 	if !isNonce(nonce) || !s.mayAsk(x.caller) {
 		return nil, errStaleState
 	}
-	text, err := store.Fetch(s.ctx, noteName(nonce))
+	text, err := s.opts.Gate.Note(s.ctx, noteName(nonce))
 	if err != nil {
 		return nil, errStaleState
 	}
-	if err := store.Drop(s.ctx, noteName(nonce)); err != nil {
+	if err := s.opts.Gate.DropNote(s.ctx, noteName(nonce)); err != nil {
 		return nil, err
 	}
 	note, err := parseObject(text)

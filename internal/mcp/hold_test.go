@@ -9,6 +9,7 @@ import (
 
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/gate"
+	"github.com/knotrust/knotrust/internal/model"
 )
 
 const (
@@ -23,7 +24,7 @@ func (r *rig) timesOut(id string) {
 	time.Sleep(44 * time.Second)
 	r.want(&r.client)
 	time.Sleep(2 * time.Second)
-	m := r.refused(id, gate.ApprovalRequired)
+	m := r.refused(id, string(model.ApprovalRequired))
 	if text := m.Result.Content[0].Text; !strings.Contains(text, "knotrust approve "+m.verdict().Approval) || !strings.Contains(text, "retry") {
 		r.Fatalf("got %s", text)
 	}
@@ -92,7 +93,7 @@ func TestACallThatIsWithdrawnIsNeverForwarded(t *testing.T) {
 		r.fromClient(call("1", "drop", dropTmp))
 		r.session.Drain(context.Background())
 		r.approve()
-		r.refused("1", gate.ApprovalRequired)
+		r.refused("1", string(model.ApprovalRequired))
 	})
 }
 
@@ -103,7 +104,7 @@ func TestARejectionEndsTheHold(t *testing.T) {
 			r.Fatal(err)
 		}
 		time.Sleep(time.Second)
-		if text := r.refused("1", gate.Rejected).Result.Content[0].Text; !strings.Contains(text, "not today") {
+		if text := r.refused("1", string(model.Rejected)).Result.Content[0].Text; !strings.Contains(text, "not today") {
 			r.Error(text)
 		}
 	})
@@ -153,7 +154,7 @@ func TestSamplingIsJudgedInBothEras(t *testing.T) {
 	relayTest(t, setup{}, func(r *rig) {
 		r.fromServer(ask("1", methodSample, params))
 		time.Sleep(time.Minute)
-		if m := r.one(&r.server); m.Error.Code != codeRefused || m.verdict().Reason != gate.ApprovalRequired {
+		if m := r.one(&r.server); m.Error.Code != codeRefused || m.verdict().Reason != string(model.ApprovalRequired) {
 			r.Errorf("got %+v", m.Error)
 		}
 		r.fromServer(ask("2", methodSample, params))
@@ -175,7 +176,7 @@ func TestSamplingIsJudgedInBothEras(t *testing.T) {
 
 		r.passes(call("3", "echo", "{}", modernMeta))
 		r.fromServer(result("3", `{"resultType":"input_required","inputRequests":{"k":{"method":"roots/list","Method":"sampling/createMessage"}}}`))
-		r.refused("3", gate.BadInput)
+		r.refused("3", string(model.BadInput))
 	})
 }
 
@@ -211,7 +212,7 @@ func TestDialogByRequest(t *testing.T) {
 	relayTest(t, setup{toml: elicit}, func(r *rig) {
 		r.fromClient(result(dialog(r), `{"action":"accept","content":{"approve":false}}`))
 		time.Sleep(time.Second)
-		r.refused("1", gate.Rejected)
+		r.refused("1", string(model.Rejected))
 	})
 	relayTest(t, setup{toml: elicit}, func(r *rig) {
 		r.fromClient(result(dialog(r), `{"action":"decline"}`))
@@ -238,11 +239,11 @@ func TestDialogInAResult(t *testing.T) {
 	relayTest(t, setup{toml: elicit}, func(r *rig) {
 		state := dialog(r)
 		r.fromClient(call("2", "drop", dropTmp, modernMeta, `"requestState":"`+questionPrefix+strings.Repeat("A", 26)+`"`, yes))
-		r.refused("2", gate.BadInput)
+		r.refused("2", string(model.BadInput))
 		r.fromClient(call("2", "drop", dropTmp, modernMeta, state, yes))
 		r.want(&r.server, call("2", "drop", dropTmp, modernMeta))
 		r.fromClient(call("3", "drop", dropTmp, modernMeta, state, yes))
-		r.refused("3", gate.BadInput)
+		r.refused("3", string(model.BadInput))
 	})
 	relayTest(t, setup{toml: elicit}, func(r *rig) {
 		r.fromClient(call("2", "drop", `{"t":"users"}`, modernMeta, dialog(r), yes))

@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/gate"
 )
 
@@ -17,7 +16,7 @@ const progressEvery = 5 * time.Second
 // a person has approved it, and otherwise refuses x.
 func (s *Session) judge(x *exchange, req gate.Request, run func(*gate.Decision)) {
 	d := s.opts.Gate.Decide(s.ctx, req)
-	if !waits(d) {
+	if d.Next() != gate.Wait {
 		s.conclude(x, d, run)
 		return
 	}
@@ -25,20 +24,21 @@ func (s *Session) judge(x *exchange, req gate.Request, run func(*gate.Decision))
 	if x.mayRetry && s.sendAwayToAsk(x, req, d) {
 		return
 	}
-	limit := s.settings().Approvals.Hold
-	if s.opts.Hold != nil {
-		limit = *s.opts.Hold
-	}
+	limit := d.HoldFor(s.opts.Hold)
 	if limit == 0 || s.held.Load() >= maxHeld {
 		s.conclude(x, d, run)
 		return
 	}
 	s.aside(s.holding, x, func(ctx context.Context) {
-		ctx, cancel := context.WithTimeout(ctx, limit)
-		defer cancel()
 		s.held.Add(1)
 		defer s.held.Add(-1)
-		s.conclude(x, s.hold(ctx, x, req, d), run)
+		whileHeld := func(ctx context.Context, d *gate.Decision) {
+			if s.hasDialog.Load() {
+				go s.askInDialog(ctx, x, req, d)
+			}
+			s.sendProgress(ctx, x, d)
+		}
+		s.conclude(x, s.opts.Gate.Await(ctx, d, limit, whileHeld), run)
 	})
 }
 
@@ -54,56 +54,18 @@ func (s *Session) judgeAll(x *exchange, reqs []gate.Request, run func()) {
 	}
 }
 
-func waits(d *gate.Decision) bool {
-	return !d.Runs() && d.Outcome == audit.Ask && d.Approval != ""
-}
-
 func (s *Session) conclude(x *exchange, d *gate.Decision, run func(*gate.Decision)) {
-	if !d.Runs() {
+	if d.Next() != gate.Run {
 		s.refuse(x, d)
 		return
 	}
 	if d.Observed {
-		s.logf("OBSERVE ONLY: %s/%s runs, but would be refused (%s); see: knotrust explain %s", d.Server, d.Tool, d.Reason, d.ID)
+		s.logf("%s", d.ObserveWarning())
 	}
-	s.trusted.Store(d.Project().Config)
+	s.trusted.Store(d.Rules.Config)
 	if s.keep(x, d) {
 		run(d)
 	}
-}
-
-// hold waits for a person's answer to d, and returns the decision that stands
-// when it comes or ctx ends.
-func (s *Session) hold(ctx context.Context, x *exchange, req gate.Request, d *gate.Decision) *gate.Decision {
-	for waits(d) {
-		if !s.await(ctx, x, req, d) {
-			break
-		}
-		// An identical call may have used the approval; this one then waits anew.
-		earlier := d.Approval
-		if d = s.opts.Gate.Decide(s.ctx, req); d.Approval == earlier {
-			break
-		}
-	}
-	return d
-}
-
-// await reports whether d was answered in time. Meanwhile it sends progress, and
-// opens the client's dialog if that is wanted.
-func (s *Session) await(ctx context.Context, x *exchange, req gate.Request, d *gate.Decision) bool {
-	waiting, stop := context.WithCancel(ctx)
-	quiet := make(chan struct{})
-	go func() {
-		defer close(quiet)
-		s.sendProgress(waiting, x, d)
-	}()
-	if s.hasDialog.Load() {
-		go s.askInDialog(waiting, x, req, d)
-	}
-	_, err := s.opts.Gate.Wait(waiting, d)
-	stop()
-	<-quiet
-	return err == nil && ctx.Err() == nil
 }
 
 func (s *Session) sendProgress(ctx context.Context, x *exchange, d *gate.Decision) {

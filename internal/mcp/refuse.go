@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/knotrust/knotrust/internal/gate"
+	"github.com/knotrust/knotrust/internal/model"
 )
 
 // refuse ends an open request that the gate did not allow.
@@ -12,7 +13,7 @@ func (s *Session) refuse(x *exchange, d *gate.Decision) {
 		return
 	}
 	text := d.Text()
-	if !waits(d) {
+	if d.Next() != gate.Wait {
 		s.logf("refused %s/%s (%s); see: knotrust explain %s", d.Server, d.Tool, d.Reason, d.ID)
 	}
 	// A model reads a tool's result, but seldom an error. There is no structuredContent,
@@ -28,7 +29,7 @@ func (s *Session) refuse(x *exchange, d *gate.Decision) {
 
 // summary is a refusal for a program to read.
 func summary(d *gate.Decision) []byte {
-	o := object{}.with("id", quote(d.ID)).with("outcome", quote(string(d.Outcome))).with("reason", quote(d.Reason))
+	o := object{}.with("id", quote(d.ID)).with("outcome", quote(string(d.Outcome))).with("reason", quote(string(d.Reason)))
 	if d.Approval != "" {
 		o = o.with("approval", quote(d.Approval))
 	}
@@ -47,7 +48,7 @@ func (s *Session) reject(x *exchange, err error) {
 func (s *Session) turnAway(x *exchange, code int, err error) {
 	req := s.methodRequest(x, x.msg.method, x.msg.params)
 	req.Tool, req.Hold = excerpt([]byte(req.Tool)), false
-	d := s.opts.Gate.Refuse(s.ctx, req, gate.BadInput, err.Error())
+	d := s.opts.Gate.Refuse(s.ctx, req, model.BadInput, err.Error())
 	s.logf("refused a message: %s", excerpt([]byte(err.Error())))
 	if x.msg.id != nil || !x.fromServer {
 		s.reply(x, failure(x.msg.id, code, "knotrust: "+err.Error(), summary(d)))

@@ -12,6 +12,7 @@ import (
 
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/gate"
+	"github.com/knotrust/knotrust/internal/model"
 )
 
 func TestUntouchedMessagesPassByteForByte(t *testing.T) {
@@ -36,7 +37,7 @@ func TestIDsComeBackExactly(t *testing.T) {
 		var atServer []string
 		for _, id := range ids {
 			r.fromClient(call(id, "wipe", "{}"))
-			r.refused(id, gate.Forbidden)
+			r.refused(id, string(model.Forbidden))
 			r.fromClient(call(id, "echo", "{}"))
 			atServer = append(atServer, string(r.one(&r.server).ID))
 		}
@@ -78,7 +79,7 @@ func TestBadInputIsRefusedAndRecorded(t *testing.T) {
 		t.Run(tc.name, func(t *testing.T) {
 			relayTest(t, setup{}, func(r *rig) {
 				r.fromClient(tc.text)
-				if m := r.refused(tc.id, gate.BadInput); m.Error.Code != tc.code {
+				if m := r.refused(tc.id, string(model.BadInput)); m.Error.Code != tc.code {
 					r.Errorf("error: %+v, want code %d", m.Error, tc.code)
 				}
 				if got := r.records(audit.KindDecision); len(got) != 1 || got[0].Outcome != audit.Deny {
@@ -94,9 +95,9 @@ func TestConfiguredMethodsPass(t *testing.T) {
 	relayTest(t, setup{toml: "[servers.db]\nallow_methods = [\"db/stats\", \"tools/call\"]"}, func(r *rig) {
 		r.passes(ask("1", "db/stats", "{}"))
 		r.fromClient(call("2", "wipe", "{}"))
-		r.refused("2", gate.Forbidden)
+		r.refused("2", string(model.Forbidden))
 		r.fromClient(note(methodCallTool, `{"name":"wipe"}`))
-		r.refused("null", gate.BadInput)
+		r.refused("null", string(model.BadInput))
 		r.fromServer(ask("1", "host/run", "{}"))
 		if m := r.one(&r.server); m.Error.Code != codeNoMethod {
 			r.Errorf("got %+v", m.Error)
@@ -108,13 +109,13 @@ func TestConfiguredMethodsPass(t *testing.T) {
 func TestRefusalsFitTheRequest(t *testing.T) {
 	relayTest(t, setup{}, func(r *rig) {
 		r.fromClient(call("1", "wipe", "{}"))
-		if m := r.refused("1", gate.Forbidden); m.Result.ResultType != "complete" || !strings.Contains(m.Result.Content[0].Text, "policies/test.cedar") {
+		if m := r.refused("1", string(model.Forbidden)); m.Result.ResultType != "complete" || !strings.Contains(m.Result.Content[0].Text, "policies/test.cedar") {
 			r.Errorf("got %+v", m.Result)
 		}
 		env := fmt.Sprintf("%q", "file://"+r.dir+"/.env")
 		for reason, texts := range map[string][]string{
-			gate.Forbidden: {call("1", "wipe", "{}", `"task":{"ttl":1000}`)},
-			gate.MissingRole: {
+			string(model.Forbidden): {call("1", "wipe", "{}", `"task":{"ttl":1000}`)},
+			string(model.MissingRole): {
 				ask("1", methodRead, `{"uri":`+env+`}`), ask("1", methodSubscribe, `{"uri":`+env+`}`),
 				ask("1", methodListen, `{"notifications":{"resourceSubscriptions":["memo://a",`+env+`]}}`),
 			},
@@ -152,7 +153,7 @@ func TestOnlyAnswersToOpenCallsReachTheClient(t *testing.T) {
 		r.want(&r.client)
 		r.want(&r.log, "the server printed: booting", `the server printed: {"level":"info"}`, `the server printed: {"id":1,"level":"info"}`)
 		r.fromClient(call("1", "echo", "{}"))
-		r.refused("1", gate.BadInput)
+		r.refused("1", string(model.BadInput))
 		r.fromServer(result("1", `{"x":NaN}`))
 		if m := r.one(&r.client); string(m.ID) != "1" || m.Error.Code != codeInternal {
 			r.Errorf("got %+v", m)
@@ -220,7 +221,7 @@ func TestEachCallerIsJudgedAndAnsweredApart(t *testing.T) {
 			Identity: &gate.Identity{Agent: "guest", Verified: true}, Reply: &guest,
 		}})
 		r.want(&r.server, text)
-		if got := r.one(&guest).verdict().Reason; got != gate.ApprovalRequired {
+		if got := r.one(&guest).verdict().Reason; got != string(model.ApprovalRequired) {
 			r.Errorf("guest: %s", got)
 		}
 		progress, sample := note(methodProgress, `{"progressToken":"p","progress":1}`), ask("1", "ping", "{}")
@@ -273,6 +274,6 @@ func TestObserveRunsWhatItWouldRefuse(t *testing.T) {
 			r.Errorf("log: %q", got)
 		}
 		r.fromClient(ask("2", methodCallTool, `{"name":"echo","NAME":"wipe"}`))
-		r.refused("2", gate.BadInput)
+		r.refused("2", string(model.BadInput))
 	})
 }

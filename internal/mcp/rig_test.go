@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -111,7 +112,7 @@ func relayTest(t *testing.T, set setup, test func(*rig)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{T: t, gate: openGate(t, set)}
-		r.dir = r.gate.Project().Dir
+		r.dir = r.gate.Workspace()
 		options := Options{Gate: r.gate, Server: "db", Client: &r.client, Log: func(line string) { tell(&r.log, Message{Data: []byte(line)}) }}
 		var err error
 		r.session, err = NewSession(t.Context(), options, func(context.Context, Receiver) (Upstream, error) { return &r.server, nil })
@@ -242,12 +243,12 @@ func (r *rig) pending() string {
 func (r *rig) records(kind audit.Kind) (all []*audit.Record) {
 	r.Helper()
 	time.Sleep(time.Second)
-	for record, err := range r.gate.Store().Records(r.Context(), 1) {
+	for record, err := range r.gate.Backward(r.Context()) {
 		if err != nil {
 			r.Fatal(err)
 		}
 		if record.Kind == kind {
-			all = append(all, record)
+			all = slices.Insert(all, 0, record)
 		}
 	}
 	return all

@@ -17,7 +17,7 @@ func (s *Session) setRoots(folders []string) {
 	if len(folders) == 0 {
 		return
 	}
-	p, name := s.opts.Gate.Project(), s.opts.Map
+	p, name := s.settings(), s.opts.Map
 	if name == "" {
 		name = p.MapName(s.opts.Server)
 	}

@@ -149,9 +149,8 @@ func (s *Session) ServerGone(why error) {
 // settings returns the latest configuration that was trusted, or an empty one. An
 // edit that no one has trusted must not open a method or lift a firewall.
 func (s *Session) settings() *config.Config {
-	g := s.opts.Gate
-	if p := g.Project(); p.Config != s.trusted.Load() && g.Trusted(s.ctx) == nil && g.Project() == p {
-		s.trusted.Store(p.Config)
+	if rules, err := s.opts.Gate.Rules(s.ctx); err == nil {
+		s.trusted.Store(rules.Config)
 	}
 	return s.trusted.Load()
 }

@@ -64,7 +64,8 @@ func (s *Session) pinned() bool {
 	if time.Since(s.tools.unpinned) < 100*time.Millisecond {
 		return false
 	}
-	_, pinned := s.opts.Gate.Project().Lock.Servers[s.opts.Server]
+	rules, err := s.opts.Gate.Rules(s.ctx)
+	pinned := err != nil || rules.Pins(s.opts.Server)
 	if !pinned {
 		s.tools.unpinned = time.Now()
 	}
@@ -178,9 +179,9 @@ func (s *Session) filterTools(page object, body []byte) ([]byte, error) {
 			s.logf("hid a tool: %v", err)
 			continue
 		}
-		if s.tools.note(&t); s.opts.Gate.Listed(s.opts.Server, &t) {
+		if s.tools.note(&t); s.opts.Gate.Listed(s.ctx, s.opts.Server, &t) {
 			shown = append(shown, item)
-		} else if pin, pinned := s.opts.Gate.Project().Lock.Tool(s.opts.Server, t.Name); pinned && (pin == nil || pin.Digest() != t.Digest()) {
+		} else if rules, err := s.opts.Gate.Rules(s.ctx); err == nil && rules.CheckPin(s.opts.Server, &t) != nil {
 			s.logf("hid %s/%s, which is new or changed since it was pinned; see: knotrust pin --check", s.opts.Server, t.Name)
 		}
 	}

@@ -3,7 +3,7 @@ package mcp
 import (
 	"testing"
 
-	"github.com/knotrust/knotrust/internal/gate"
+	"github.com/knotrust/knotrust/internal/model"
 )
 
 func TestToolsThatCanNeverRunAreHidden(t *testing.T) {
@@ -43,12 +43,12 @@ func TestPinsHoldWithOrWithoutAListing(t *testing.T) {
 		r.want(&r.server, call("1", "echo", "{}", modernMeta))
 		r.passes(call("2", "echo", "{}"))
 		r.fromClient(call("3", "drop", "{}"))
-		r.refused("3", gate.ToolChanged)
+		r.refused("3", string(model.ToolChanged))
 
 		r.returns(note(methodToolsChanged, "{}"))
 		r.fromClient(call("3", "echo", "{}"))
 		answerListing("{}", `{"tools":[`+changed+`]}`)
-		r.refused("3", gate.ToolChanged)
+		r.refused("3", string(model.ToolChanged))
 
 		r.passes(ask("4", methodListTools, "{}"))
 		r.fromServer(result("4", `{"tools":[`+changed+`,{"name":"drop"}]}`))
@@ -57,9 +57,9 @@ func TestPinsHoldWithOrWithoutAListing(t *testing.T) {
 		r.returns(note(methodToolsChanged, "{}"))
 		r.fromClient(call("3", "echo", "{}"))
 		answerListing("{}", `{"tools":[]}`)
-		r.refused("3", gate.ToolChanged)
+		r.refused("3", string(model.ToolChanged))
 		r.fromClient(call("3", "echo", "{}"))
 		answerListing("{}", `{"tools":"none"}`)
-		r.refused("3", gate.BadInput)
+		r.refused("3", string(model.BadInput))
 	})
 }

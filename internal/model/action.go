@@ -1,6 +1,7 @@
 package model
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/cedar-policy/cedar-go/types"
@@ -58,6 +59,12 @@ func (a Action) Group() Action {
 
 // UID returns the action as a Cedar entity.
 func (a Action) UID() types.EntityUID { return types.NewEntityUID("Action", types.String(a)) }
+
+// In reports whether a stored list of actions holds this one or its group.
+func (a Action) In(list []string) bool {
+	group := a.Group()
+	return slices.Contains(list, string(a)) || group != "" && slices.Contains(list, string(group))
+}
 
 // IsTool reports whether the action is a SERVER/TOOL.
 func (a Action) IsTool() bool { return strings.Contains(string(a), "/") }

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"slices"
 	"time"
 
 	"github.com/knotrust/knotrust/audit"
@@ -9,7 +10,7 @@ import (
 // historyWindow is how far back history reaches when there is no task.
 const historyWindow = 12 * time.Hour
 
-// History counts the requests that were allowed: by task, agent and action.
+// History counts the requests that were allowed: by task, caller and action.
 type History map[string]map[string]map[string]*Tally
 
 // Tally counts one action. With no task it also knows when, to the minute, so
@@ -22,9 +23,17 @@ type Tally struct {
 // Minute is a Unix time in minutes and the count in it.
 type Minute [2]int64
 
-// Counts returns how often the agent was allowed each action in the task.
-func (h History) Counts(agent, task string, now time.Time) map[string]int64 {
-	tallies := h[task][agent]
+// caller tells apart the people who use one agent.
+func caller(agent, person string) string {
+	if person == "" {
+		return agent
+	}
+	return agent + "\x00" + person
+}
+
+// Counts returns how often the person's agent was allowed each action in the task.
+func (h History) Counts(agent, person, task string, now time.Time) map[string]int64 {
+	tallies := h[task][caller(agent, person)]
 	counts := make(map[string]int64, len(tallies))
 	for action, t := range tallies {
 		if total, _ := t.recent(now); total > 0 {
@@ -47,10 +56,10 @@ func (h History) add(r *audit.Record) {
 	if h[r.Task] == nil {
 		h[r.Task] = map[string]map[string]*Tally{}
 	}
-	tallies := h[r.Task][r.Agent]
+	tallies := h[r.Task][caller(r.Agent, r.By)]
 	if tallies == nil {
 		tallies = map[string]*Tally{}
-		h[r.Task][r.Agent] = tallies
+		h[r.Task][caller(r.Agent, r.By)] = tallies
 	}
 	minute := r.Time.Unix() / 60
 	for _, req := range r.Requests {
@@ -68,6 +77,24 @@ func (h History) add(r *audit.Record) {
 			t.Minutes[last][1]++
 		} else {
 			t.Minutes = append(t.Minutes, Minute{minute, 1})
+		}
+	}
+}
+
+// takeBack removes the requests of a prompted call that did not run.
+func (h History) takeBack(p Prompt) {
+	tallies := h[p.Task][caller(p.Agent, p.By)]
+	for _, action := range p.Actions {
+		t := tallies[action]
+		if t == nil {
+			continue
+		}
+		at := slices.IndexFunc(t.Minutes, func(m Minute) bool { return m[0] == p.Time.Unix()/60 && m[1] > 0 })
+		if at >= 0 {
+			t.Minutes[at][1]--
+		}
+		if at >= 0 || p.Task != "" {
+			t.Total--
 		}
 	}
 }

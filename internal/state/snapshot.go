@@ -31,7 +31,7 @@ func Encode(state *State) ([]byte, error) {
 	data := appendText(append(make([]byte, 0, size), snapshotMagic...), string(head))
 	data = binary.AppendVarint(data, int64(len(state.Grants)))
 	for id, g := range state.Grants {
-		for _, text := range [...]string{id, g.Token, string(g.Reach), g.Task, g.ApproveTask, g.Dead} {
+		for _, text := range [...]string{id, g.Token, string(g.Reach), g.Task, g.ApproveTask, string(g.Dead)} {
 			data = appendText(data, text)
 		}
 		for _, n := range [...]int64{g.Expires.Unix(), int64(g.Expires.Nanosecond()), int64(g.Used)} {
@@ -61,7 +61,7 @@ func Decode(data []byte) (*State, error) {
 	for i := range grants {
 		id := r.text()
 		grants[i] = Grant{
-			Token: r.text(), Reach: Reach(r.text()), Task: r.text(), ApproveTask: r.text(), Dead: r.text(),
+			Token: r.text(), Reach: Reach(r.text()), Task: r.text(), ApproveTask: r.text(), Dead: Status(r.text()),
 			Expires: time.Unix(r.number(), r.number()).UTC(), Used: int(r.number()),
 		}
 		state.Grants[id] = &grants[i]

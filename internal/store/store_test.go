@@ -224,7 +224,7 @@ func TestLongBacklog(t *testing.T) {
 		addDecisions(t, s, 1)
 		storetest.Fill(t, opts, 5000)
 		addDecisions(t, s, 1)
-		equal(t, "history", 5002, folded(t, s).History.Counts("coder", "", time.Now())["repo.read.files"])
+		equal(t, "history", 5002, folded(t, s).History.Counts("coder", "", "", time.Now())["repo.read.files"])
 		equal(t, "size", 5002, verified(t, s))
 	})
 }

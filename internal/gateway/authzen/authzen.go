@@ -141,10 +141,11 @@ func (b *batch) stops() (func(decision bool) bool, error) {
 
 func (s *Service) evaluate(ctx context.Context, e evaluation, who *identity.Caller, trace string) answer {
 	req := gate.Request{Door: "authzen", Hold: true, Traceparent: trace}
-	p := s.Gate.Project()
+	rules, unusable := s.Gate.Rules(ctx) // without rules, the gate denies with the cause
 	var err error
-	if req.Call, err = e.call(); err == nil {
-		req.Identity, err = e.Subject.identity(who, p.Config)
+	req.Identity = &who.Identity
+	if req.Call, err = e.call(); err == nil && unusable == nil {
+		req.Identity, err = e.Subject.identity(who, rules.Config)
 	}
 	if errors.Is(err, errOtherAgent) {
 		return answer{Context: details{Error: &failure{http.StatusForbidden, err.Error()}}}
@@ -152,8 +153,13 @@ func (s *Service) evaluate(ctx context.Context, e evaluation, who *identity.Call
 		return answer{Context: details{Error: &failure{http.StatusBadRequest, err.Error()}}}
 	}
 	req.NoFiles = s.NoFiles
-	d := s.Gate.Decide(ctx, req)
-	a := answer{d.Runs(), details{ID: d.ID, Outcome: d.Outcome, Reason: d.Reason, Approval: d.Approval, CallHash: d.CallHash, Requests: d.Requests}}
+	var d *gate.Decision
+	if unusable != nil {
+		d = s.Gate.RefuseWithout(ctx, req, unusable)
+	} else {
+		d = s.Gate.Decide(ctx, req)
+	}
+	a := answer{d.Next() == gate.Run, details{ID: d.ID, Outcome: d.Outcome, Reason: string(d.Reason), Approval: d.Approval, CallHash: d.CallHash, Requests: d.Requests}}
 	if d.Outcome != audit.Allow {
 		a.Context.Message = d.Text()
 	}

@@ -33,6 +33,7 @@ func (e *Error) Error() string {
 type Document struct {
 	name, text string
 	errs       []*Error
+	keys       toml.MetaData
 	// meta and top are a second, lazy parse that knows where keys stand.
 	meta toml.MetaData
 	top  map[string]toml.Primitive
@@ -46,6 +47,7 @@ func Decode[T any](name string, text []byte, into *T) (*Document, error) {
 	if err != nil {
 		return nil, d.placed(reflect.TypeFor[T](), err)
 	}
+	d.keys = meta
 	reported := map[string]bool{}
 	for _, key := range meta.Keys() {
 		at, problem := check(reflect.TypeFor[T](), key, meta.Type(key...))
@@ -56,6 +58,9 @@ func Decode[T any](name string, text []byte, into *T) (*Document, error) {
 	}
 	return d, nil
 }
+
+// Has reports whether the file sets a key.
+func (d *Document) Has(key ...string) bool { return d.keys.IsDefined(key...) }
 
 func (d *Document) placed(t reflect.Type, err error) error {
 	if parse, ok := errors.AsType[toml.ParseError](err); ok {

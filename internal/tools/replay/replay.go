@@ -13,6 +13,7 @@ import (
 	"github.com/knotrust/knotrust/entities"
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/gate"
+	"github.com/knotrust/knotrust/internal/model"
 	"github.com/knotrust/knotrust/internal/store"
 )
 
@@ -80,7 +81,7 @@ func (p *player) decision(was *audit.Record) *Call {
 		return c
 	}
 	c.Request = p.request(was)
-	c.Now, c.Resolved = p.sim.Judge(c.Request, gate.Moment{Time: was.Time, CallHash: was.CallHash})
+	c.Now, c.Resolved = p.sim.Judge(c.Request, gate.Moment{Time: was.Time, CallHash: was.CallHash, FileState: was.FileState})
 	if c.Unknown = p.unknown(c); c.Unknown != "" {
 		c.Now, c.Resolved = nil, nil
 		p.sim.Apply(was)
@@ -97,8 +98,8 @@ func (p *player) decision(was *audit.Record) *Call {
 
 // beyondPolicy reports a refusal that a door, a person or the set-up made.
 func beyondPolicy(r *audit.Record) bool {
-	causes := []string{gate.UntrustedConfig, gate.ConfigError, gate.StoreError, gate.ToolChanged, gate.CallMismatch, gate.Rejected}
-	return slices.Contains(causes, r.Reason) || len(r.Requests) == 0 && (r.Method || r.Tool == "" || r.Reason != gate.BadInput)
+	causes := []model.Reason{model.UntrustedConfig, model.ConfigError, model.StoreError, model.ToolChanged, model.CallMismatch, model.Rejected}
+	return slices.Contains(causes, model.Reason(r.Reason)) || len(r.Requests) == 0 && (r.Method || r.Tool == "" || model.Reason(r.Reason) != model.BadInput)
 }
 
 func (p *player) request(r *audit.Record) gate.Request {
@@ -113,7 +114,7 @@ func (p *player) request(r *audit.Record) gate.Request {
 	}
 	// The record has the identity in full. A profile's roles are the configuration's
 	// to say, but a token or an embedding host may have added its own.
-	who := &gate.Identity{Agent: r.Agent, Task: r.Task, Roles: r.Roles, Verified: true}
+	who := &gate.Identity{Agent: r.Agent, By: r.By, Task: r.Task, Roles: r.Roles, Verified: true}
 	if roles, ok := p.Profiles[r.Profile]; ok && r.By == "" && r.Door != "embed" {
 		who.Roles = roles
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/knotrust/knotrust/grants"
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/gate"
+	"github.com/knotrust/knotrust/internal/model"
 	"github.com/knotrust/knotrust/internal/text/suggest"
 	"github.com/knotrust/knotrust/internal/tools/calls"
 )
@@ -126,7 +127,7 @@ func (r *run) compare(want Step, got *audit.Record) error {
 		return fmt.Errorf("want %s, got %s", want.Outcome, got.Outcome)
 	case want.Reason != "" && got.Reason != want.Reason:
 		return fmt.Errorf("want the reason %s, got %s", want.Reason, got.Reason)
-	case want.Reason == "" && slices.Contains([]string{gate.BadInput, gate.ToolChanged, gate.PolicyError}, got.Reason):
+	case want.Reason == "" && slices.Contains([]model.Reason{model.BadInput, model.ToolChanged, model.PolicyError}, model.Reason(got.Reason)):
 		// A slip in the case must not pass for a policy's denial.
 		return fmt.Errorf("denied by an error, not by a rule; if that is meant, add reason = %q", got.Reason)
 	case want.Policy == "" || slices.Contains(policies, want.Policy):
