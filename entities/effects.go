@@ -6,6 +6,7 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/cedar-policy/cedar-go/types"
@@ -70,7 +71,7 @@ func (b *builder) dirs() []string {
 
 // expand adds the effects that a tool's description yields, and returns the
 // arguments that were rewritten.
-func (b *builder) expand(tool Tool, arguments args.Object, rewrite bool) (args.Object, error) {
+func (b *builder) expand(tool toolmap.Tool, arguments args.Object, rewrite bool) (args.Object, error) {
 	if tool.Harmless && tool.Effects == nil && tool.Dir == "" {
 		return nil, nil
 	}
@@ -147,12 +148,13 @@ func (b *builder) files(files []effect.File) (doubt string, err error) {
 		}
 	}
 	survey := b.workspace.Survey(files)
+	asksForSecret := b.call.Server == "" && b.call.Tool == string(model.ReadSecrets)
 	for _, t := range survey.Touches {
 		if t.Access == effect.Write {
 			b.path(model.WriteFiles, t)
 			continue
 		}
-		if t.Access == effect.Read && (slices.Contains(t.Labels, paths.Secret) || b.call.Server == "" && b.call.Tool == string(model.ReadSecrets)) {
+		if t.Access == effect.Read && (t.Has(model.Secret) || asksForSecret) {
 			b.path(model.ReadSecrets, t)
 		}
 		b.path(model.ReadFiles, t)
@@ -161,10 +163,16 @@ func (b *builder) files(files []effect.File) (doubt string, err error) {
 }
 
 func (b *builder) path(action model.Action, t paths.Touch) {
-	t.ID = strings.ToValidUTF8(t.ID, "\uFFFD")
-	b.add(Request{Action: action, Resource: uid("Path", t.ID), Labels: t.Labels, Guarded: t.Guarded, Below: t.Below}, "",
-		types.RecordMap{"path": types.String(t.ID), "name": types.String(path.Base(t.ID))}, folders(t.ID)...)
+	id := validText(t.ID)
+	q := Request{
+		Action: action, Resource: uid("Path", id), Labels: model.Strings(t.Labels), Guarded: t.Guarded,
+		Below: t.Below, Asked: t.Asked, Real: t.Real, Hint: t.Hint,
+	}
+	attributes := types.RecordMap{"path": types.String(id), "name": types.String(path.Base(id)), "exists": types.Boolean(t.Exists)}
+	b.add(q, strconv.FormatBool(t.Exists), attributes, folders(id)...)
 }
+
+func validText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") }
 
 func (b *builder) unknown(text, why string) {
 	for _, c := range shell.Unknown(text, why).Commands {
@@ -185,14 +193,20 @@ func (b *builder) command(c effect.Command) {
 			operands = append(operands, types.String(word))
 		}
 	}
-	text := strings.ToValidUTF8(strings.Join(c.Words, " "), "\uFFFD")
-	id := strings.ToValidUTF8(redact.Words(c.Words), "\uFFFD")
-	q := Request{Action: c.Action, Resource: uid("Command", id), Guarded: c.Authority, Why: c.Why, Hint: c.Hint, UnseenCode: c.UnseenCode}
-	if c.Authority {
-		q.Labels = []string{paths.Knotrust}
+	q := Request{
+		Action: c.Action, Resource: uid("Command", validText(redact.Words(c.Words))),
+		Guarded: c.Authority, Why: c.Why, Hint: c.Hint, UnseenCode: c.UnseenCode,
 	}
-	b.add(q, c.Class+"\x00"+c.Purpose+"\x00"+strings.Join(c.Words, "\x00"), types.RecordMap{
-		"program": types.String(program), "args": types.NewSet(operands...), "text": types.String(text), "class": types.String(c.Class),
+	if c.Authority {
+		q.Labels = []string{string(model.Knotrust)}
+	}
+	detail := strings.Join(append([]string{c.Class, c.Purpose}, c.Words...), "\x00")
+	b.add(q, detail, types.RecordMap{
+		"program": types.String(program),
+		"args":    types.NewSet(operands...),
+		"text":    types.String(validText(strings.Join(c.Words, " "))),
+		"class":   types.String(c.Class),
+		"purpose": types.String(c.Purpose),
 	})
 }
 
@@ -205,7 +219,15 @@ func (b *builder) url(u weburl.URL) {
 
 // repo lowers the names, since hosting services ignore their case.
 func (b *builder) repo(r effect.Repo) {
-	host, owner, name := strings.ToLower(r.Host), strings.ToLower(r.Owner), strings.ToLower(r.Name)
-	b.add(Request{Action: r.Action, Resource: uid("Repo", host+"/"+owner+"/"+name)}, "",
-		types.RecordMap{"host": types.String(host), "owner": types.String(owner), "name": types.String(name)})
+	host := strings.ToLower(r.Host)
+	owner := strings.ToLower(r.Owner)
+	name := strings.ToLower(r.Name)
+	q := Request{Action: r.Action, Resource: uid("Repo", host+"/"+owner+"/"+name)}
+	b.add(q, strconv.FormatBool(r.Force)+r.Branch, types.RecordMap{
+		"host":   types.String(host),
+		"owner":  types.String(owner),
+		"name":   types.String(name),
+		"branch": types.String(validText(r.Branch)),
+		"force":  types.Boolean(r.Force),
+	})
 }

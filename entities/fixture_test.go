@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -12,6 +13,7 @@ import (
 
 	"github.com/knotrust/knotrust/entities"
 	"github.com/knotrust/knotrust/internal/config/starter"
+	"github.com/knotrust/knotrust/internal/model"
 	"github.com/knotrust/knotrust/internal/testenv"
 )
 
@@ -29,7 +31,7 @@ func newFixture(t testing.TB, more string) fixture {
 	w.Write("policies/starter.cedar", "")
 	w.Write("../state/key", "")
 	var config entities.Config
-	if _, err := toml.Decode(starter.Labels+more, &config); err != nil {
+	if _, err := toml.Decode(starter.Config("test", nil)+more, &config); err != nil {
 		t.Fatal(err)
 	}
 	r, err := entities.NewResolver(entities.Options{Config: config, Workspace: w.Dir, Home: w.Home, State: w.State, Guarded: []string{w.Path("policies")}})
@@ -85,13 +87,18 @@ func (f fixture) summary(call entities.Call) string {
 			}
 			continue
 		}
-		part := strings.Join(append([]string{string(q.Action), string(q.Resource.ID)}, q.Labels...), " ")
+		part := strings.Join(append([]string{string(q.Action), string(q.Resource.ID)}, labelsOf(q)...), " ")
 		if q.Guarded {
 			part += " !"
 		}
 		parts = append(parts, short.Replace(part))
 	}
 	return strings.Join(parts, "; ")
+}
+
+// labelsOf leaves out scratch, which all that lies beside a test's workspace has.
+func labelsOf(q entities.Request) []string {
+	return slices.DeleteFunc(model.Strings(q.Labels), func(label string) bool { return label == string(model.Scratch) })
 }
 
 // expect checks pairs of a call and its summary. A wanted error is a part of the message.

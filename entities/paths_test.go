@@ -65,14 +65,14 @@ func TestStarterLabels(t *testing.T) {
 	f := newFixture(t, "")
 	for want, names := range map[string]string{
 		"secret": ".env a/b/.env .env.production a/secrets/b/c tls.key a/b.pem a/id_ed25519 id_ecdsa_sk ../elsewhere/.env " +
-			"~/.aws/credentials ~/.kube/config ~/.netrc ~/.npmrc ~/.config/gh/hosts.yml ~/.cargo/credentials.toml ~/.zsh_history",
+			"~/.aws/credentials ~/.kube/config ~/.netrc ~/.config/gh/hosts.yml ~/.cargo/credentials.toml ~/.zsh_history",
 		"protected": ".github/workflows/ci.yml .gitlab-ci.yml Jenkinsfile .git .git/config a/.git/hooks/pre-commit ~/.zshrc ~/.profile ~/.gitconfig",
 		"writable":  "src/a.go src/.env.example tests/a/b docs/secrets.md src/environment.go src/id_ed25519.pub",
-		"":          "README.md .env.example .env.local.sample .npmrc srcs/x a/src/x ../src/x .github/CODEOWNERS .gitignore .profile",
+		"":          "README.md .env.example .env.local.sample srcs/x a/src/x ../src/x .github/CODEOWNERS .gitignore .profile",
 	} {
 		for name := range strings.FieldsSeq(names) {
 			q := f.resolve(f.call(fmt.Sprintf(`repo.write.files {"path":%q}`, name))).Requests[0]
-			if got := strings.Join(q.Labels, " "); got != want {
+			if got := strings.Join(labelsOf(q), " "); got != want {
 				t.Errorf("%s has the labels %q, want %q", name, got, want)
 			}
 		}
@@ -186,14 +186,14 @@ func TestSelfProtection(t *testing.T) {
 		.claude/settings.json src/.claude/settings.local.json ~/.claude/settings.json ~/.claude.json .codex/hooks.json ~/.gemini/settings.json
 		.github/hooks/a.json ~/.copilot/hooks/a.json ~/.copilot/mcp-config.json .vscode/mcp.json ~/.config/Code/User/mcp.json
 		~/.config/Claude/claude_desktop_config.json /etc/gemini-cli/settings.json ../state/key ../STATE/new`) {
-		if q := f.resolve(f.call(fmt.Sprintf(`repo.write.files {"path":%q}`, name))).Requests[0]; !q.Guarded || !slices.Contains(q.Labels, "knotrust") {
+		if q := f.resolve(f.call(fmt.Sprintf(`repo.write.files {"path":%q}`, name))).Requests[0]; !q.Guarded || !slices.Contains(labelsOf(q), "knotrust") {
 			t.Errorf("writing %s is not guarded", name)
 		}
 	}
 	f.expect(
 		`repo.read.files {"path":"knotrust.toml"}`, "read knotrust.toml knotrust",
 		`repo.write.files {"path":"docs/policies/x"}`, "write docs/policies/x writable",
-		`repo.write.files {"path":".claude/commands/x.md"}`, "write .claude/commands/x.md",
+		`repo.write.files {"path":".claude/commands/x.md"}`, "write .claude/commands/x.md sensitive",
 		`repo.read.files {"path":"../state/key"}`, "read TOP/state/key knotrust !",
 		`filesystem/list_directory {"path":"../state"}`, "read TOP/state knotrust !",
 		`cursor/Delete {"path":"."}`, "write . knotrust !",

@@ -29,6 +29,8 @@ type Request struct {
 	UnseenCode bool
 	// Asked is the path as the call spelled it, if links led from there to another.
 	Asked string
+	// Real is the file's own id, if Resource is a name that a policy has for it through a link.
+	Real string
 
 	resource types.Entity
 	tool     *toolEntity
@@ -99,7 +101,8 @@ func newTool(server, name string) *toolEntity {
 
 func (t *toolEntity) entity() types.Entity {
 	t.once.Do(func() {
-		t.built = types.Entity{UID: t.id, Attributes: types.NewRecord(types.RecordMap{"name": types.String(t.name), "mapped": types.Boolean(t.mapped)})}
+		attributes := types.RecordMap{"name": types.String(t.name), "mapped": types.Boolean(t.mapped)}
+		t.built = types.Entity{UID: t.id, Attributes: types.NewRecord(attributes)}
 		if t.server != "" {
 			t.built.Parents = types.NewEntityUIDSet(uid("Server", t.server))
 		}

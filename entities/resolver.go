@@ -2,8 +2,9 @@
 //
 // A call of a server's or a host's tool yields one tool request, on
 // Tool::"SERVER/TOOL", and one effect request for each file, command, URL or
-// repository that it would touch. What a tool touches comes from a [Map].
-// Resolving looks at the file system, but changes nothing and runs nothing.
+// repository that it would touch. What a tool touches comes from its map.
+// Resolving looks at the file system, and may ask git. It changes nothing, and
+// runs nothing that a call or a repository names.
 //
 // What cannot be resolved is never dropped: it makes the tool's mapped
 // attribute false or, in a shell line or a direct call, adds a shell.run.other
@@ -43,6 +44,12 @@ type Options struct {
 	// Named, which may be nil, reports whether a policy for the capability names a
 	// Path or a Label. A recursive call is judged on those that it would reach.
 	Named func(capability model.Action, entity types.EntityUID) bool
+	// Forbidden are the ids of the Paths that policies restrict. Those rules
+	// also hold where a link at such a path leads.
+	Forbidden []string
+	// Fixed holds an organisation's labels. For each of them, its globs and the
+	// built-in ones hold whatever Config.Labels excepts.
+	Fixed map[string][]string
 }
 
 // Resolver resolves the calls of one project. It is safe for concurrent use.
@@ -58,16 +65,25 @@ type Resolver struct {
 // NewResolver returns a resolver, or the first mistake in the config.
 func NewResolver(o Options) (*Resolver, error) {
 	var err error
-	o.Config.Check(func(_ []string, problem string) { err = cmp.Or(err, errors.New(problem)) })
+	keepFirst := func(_ []string, problem string) { err = cmp.Or(err, errors.New(problem)) }
+	o.Config.Check(keepFirst)
+	checkLabels(o.Fixed, keepFirst)
 	if err != nil {
 		return nil, err
 	}
-	r := &Resolver{programs: shell.NewTable(o.Config.Commands), maps: toolmap.NewCatalog(o.Config.Maps), schemas: map[string]*args.Schema{}}
-	r.workspace, err = paths.New(paths.Options{Root: o.Workspace, Home: o.Home, State: o.State, Guarded: o.Guarded, Labels: o.Config.Labels, Named: o.named})
+	workspace, err := paths.New(paths.Options{
+		Root: o.Workspace, Home: o.Home, State: o.State, Guarded: o.Guarded,
+		Labels: o.Config.Labels, Fixed: o.Fixed, Named: o.named, Forbidden: o.Forbidden,
+	})
 	if err != nil {
 		return nil, err
 	}
-	return r, nil
+	return &Resolver{
+		workspace: workspace,
+		programs:  shell.NewTable(o.Config.Commands),
+		maps:      toolmap.NewCatalog(o.Config.Maps),
+		schemas:   map[string]*args.Schema{},
+	}, nil
 }
 
 func (o Options) named(access effect.Access, kind, id string) bool {
@@ -82,15 +98,18 @@ func (o Options) named(access effect.Access, kind, id string) bool {
 }
 
 // Map returns a map, with the project's changes. The caller must not modify it.
-func (r *Resolver) Map(name string) (Map, bool) {
+func (r *Resolver) Map(name string) (toolmap.Map, bool) {
 	if load, ok := r.maps[name]; ok {
 		return load().Whole(), true
 	}
-	return Map{}, false
+	return toolmap.Map{}, false
 }
 
 // Maps returns the sorted names of the built-in maps and the project's own.
 func (r *Resolver) Maps() []string { return slices.Sorted(maps.Keys(r.maps)) }
+
+// SecretAmong returns those of the files that are secret. Their names are relative to the workspace, with "/".
+func (r *Resolver) SecretAmong(names []string) []string { return r.workspace.SecretAmong(names) }
 
 // Call is something that an agent wants to do.
 type Call struct {
@@ -169,60 +188,13 @@ func (r *Resolver) Resolve(call Call, inputs func(action string) [][]string) (*R
 	case call.Server == "":
 		err = b.direct(arguments)
 	default:
-		err = b.toolCall(arguments, inputs)
+		err = b.callTool(arguments, inputs)
 	}
 	if err != nil {
 		return nil, err
 	}
 	b.tool.mapped = b.doubt == ""
 	return b.out, nil
-}
-
-func (b *builder) toolCall(written args.Object, inputs func(action string) [][]string) error {
-	var m toolmap.Lazy
-	if load, ok := b.maps[cmp.Or(b.call.Map, b.call.Server)]; ok {
-		m = load()
-	}
-	tool, schema := m.Tool(b.call.Tool), b.schema(b.call.Schema)
-	defaults, err := tool.DefaultArguments()
-	if err != nil {
-		return err
-	}
-	filled := written
-	if len(tool.Effects) > 0 || len(defaults) > 0 {
-		if filled, err = written.Fill(append(schema.Defaults(), defaults...)); err != nil {
-			return err
-		}
-	}
-	if m.Rewrite && !b.call.Rewrite && b.call.Roots == nil {
-		// Such a server does not follow the agent from folder to folder.
-		b.call.Roots = []string{b.workspace.Root()}
-	}
-	action := string(b.out.Tool.ID)
-	b.out.Requests = append(make([]Request, 0, 1+len(tool.Effects)), Request{Action: model.Action(action), Resource: b.out.Tool, tool: b.tool})
-	rewritten, err := b.expand(tool, filled, b.call.Rewrite && m.Rewrite)
-	if err != nil {
-		return err
-	}
-	b.out.Requests[0].Why = b.doubt
-	if inputs != nil {
-		if b.out.Input, err = args.Convert(filled, inputs(action), schema, tool.Decimals); err != nil {
-			return err
-		}
-	}
-	if len(rewritten) > 0 {
-		for _, member := range rewritten {
-			written = written.With(member.Name, member.Value)
-		}
-		b.out.Arguments = written.JSON()
-		b.out.Hashed = b.out.Arguments
-	}
-	if len(tool.Inert) > 0 {
-		if written, b.out.Inert = written.Without(tool.Inert); b.out.Inert != nil {
-			b.out.Hashed = written.JSON()
-		}
-	}
-	return nil
 }
 
 // schema parses a pinned schema once.

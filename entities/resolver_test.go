@@ -185,7 +185,7 @@ func BenchmarkResolve(b *testing.B) {
 func BenchmarkFirstCall(b *testing.B) {
 	f := newFixture(b, "")
 	options := entities.Options{Workspace: f.Dir, Home: f.Home, State: f.State}
-	if _, err := toml.Decode(starter.Labels, &options.Config); err != nil {
+	if _, err := toml.Decode(starter.Config("test", nil), &options.Config); err != nil {
 		b.Fatal(err)
 	}
 	for b.Loop() {

@@ -87,7 +87,7 @@ action %s in ["tools.call"] appliesTo {
   principal: Agent,
   resource: Tool,
   context: {
-    tool: Tool, task_id: String, now: datetime, history: History,
+    tool: Tool, task_id: String, now: datetime, history: History, contained: Bool,
     input: %s
   }
 };

@@ -74,11 +74,11 @@ func TestBadTools(t *testing.T) {
 }
 
 func TestModelAndProjectNames(t *testing.T) {
-	s, err := schema.New(schema.Options{Roles: []string{"admin", "support"}, Labels: []string{"é\""}})
+	s, err := schema.New(schema.Options{Roles: []string{"admin", "supervised", "support"}, Labels: []string{"é\""}})
 	if err != nil {
 		t.Fatal(err)
 	}
-	wanted := []string{`"secrets_reader", "admin", "support"];`, `"knotrust", "é\""];`}
+	wanted := []string{`"secrets_reader", "admin", "supervised", "support"];`, `"knotrust", "readable", "sensitive", "scratch", "é\""];`}
 	for _, capability := range model.Strings(model.Capabilities()) {
 		wanted = append(wanted, `"`+capability+`"`)
 	}

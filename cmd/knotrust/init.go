@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"io"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -9,16 +11,23 @@ import (
 	"github.com/knotrust/knotrust/internal/tools/scaffold"
 )
 
+// maxNamed is how many files init names on a terminal.
+const maxNamed = 20
+
 func initCommand() *cli.Command {
 	return &cli.Command{
 		Name: "init", Category: categoryStart, ArgsUsage: "[FOLDER]",
 		Usage: "write a starter configuration and policy, and trust them",
-		Description: `Makes the folder a workspace. The agent may read it, edit its source folders and
-run its tests; secrets and CI files are refused, and the rest asks. No file is
-overwritten.
+		Description: `Makes the folder a workspace. The agent may read and write it and run its tests.
+Secrets are refused. It asks to install, to publish, to change CI and to run
+unknown code. No file is overwritten.
 
-   knotrust init`,
-		Flags:  []cli.Flag{jsonFlag()},
+   knotrust init
+   knotrust init --profile edit    for an agent that nobody watches`,
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "profile", Value: "pair", Usage: "the `PROFILE` that agents get: pair, edit or review"},
+			jsonFlag(),
+		},
 		Action: runInit,
 	}
 }
@@ -27,28 +36,22 @@ func runInit(c *cli.Context) error {
 	if err := wantArgs(c, 0, 1); err != nil {
 		return err
 	}
-	report, err := scaffold.Write(c.Context, c.Args().First(), operator())
+	report, err := scaffold.Write(c.Context, scaffold.Options{Dir: c.Args().First(), By: operator(), Profile: c.String("profile")})
 	if err != nil {
 		return err
 	}
-	out := c.App.Writer
-	for _, f := range report.Files {
-		switch {
-		case c.Bool("json"):
-			if err := printJSON(c, f); err != nil {
-				return err
-			}
-		case f.Written:
-			fmt.Fprintln(out, "wrote", f.Name)
-		default:
-			fmt.Fprintln(out, "kept ", f.Name)
-		}
+	if err := printWritten(c, report.Files); err != nil {
+		return err
 	}
+	out := c.App.Writer
 	if c.Bool("json") {
 		out = c.App.ErrWriter
 	} else {
-		fmt.Fprintf(out, "\nThe agent may write: %s\n", redact.Visible(report.Writable))
+		printReach(out, report)
 	}
+	printSome(out, "These committed test fixtures are excepted from the label secret, in knotrust.toml:", report.Fixtures)
+	printSome(out, "Git tracks these secrets, so a search or diff that reaches one is denied.\n"+
+		`If one holds nothing real, add "!FILE" to labels.secret in knotrust.toml:`, report.Secrets)
 	if !report.Trusted {
 		fmt.Fprintln(out, "Some of these files were here before. Review them with: knotrust trust")
 	} else if !c.Bool("json") {
@@ -58,4 +61,46 @@ Guard an agent:   knotrust install claude    (or codex, gemini, cursor, copilot)
 `)
 	}
 	return nil
+}
+
+func printWritten(c *cli.Context, files []scaffold.File) error {
+	for _, f := range files {
+		switch {
+		case c.Bool("json"):
+			if err := printJSON(c, f); err != nil {
+				return err
+			}
+		case f.Written:
+			fmt.Fprintln(c.App.Writer, "wrote", f.Name)
+		default:
+			fmt.Fprintln(c.App.Writer, "kept ", f.Name)
+		}
+	}
+	return nil
+}
+
+func printReach(out io.Writer, report *scaffold.Report) {
+	writable := redact.Visible(strings.Join(report.Writable, " "))
+	profile := redact.Visible(report.Profile)
+	if report.Supervised {
+		fmt.Fprintf(out, "\nThe profile is %s: the agent works in this folder, and asks to install, publish or change CI.\n", profile)
+		fmt.Fprintf(out, "Under the profile edit, the agent may write: %s\n", writable)
+	} else if report.Profile == "review" {
+		fmt.Fprintln(out, "\nThe profile is review: the agent writes nothing.")
+	} else {
+		fmt.Fprintf(out, "\nThe agent may write: %s\n", writable)
+	}
+}
+
+func printSome(out io.Writer, heading string, names []string) {
+	if len(names) == 0 {
+		return
+	}
+	fmt.Fprintf(out, "\n%s\n", heading)
+	for _, name := range names[:min(len(names), maxNamed)] {
+		fmt.Fprintln(out, " ", redact.Visible(name))
+	}
+	if len(names) > maxNamed {
+		fmt.Fprintf(out, "  and %d more\n", len(names)-maxNamed)
+	}
 }

@@ -4,9 +4,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/BurntSushi/toml"
-
-	"github.com/knotrust/knotrust/entities"
 	"github.com/knotrust/knotrust/internal/config/starter"
 	"github.com/knotrust/knotrust/internal/model"
 	"github.com/knotrust/knotrust/internal/text/suggest"
@@ -14,26 +11,30 @@ import (
 )
 
 func (c *Config) checkLabelNames(doc *tomlfile.Document) {
+	builtIn := model.Strings(model.Labels())
 	for _, name := range slices.Sorted(maps.Keys(c.Labels)) {
-		// A slip here would put the starter's list in force, unseen.
-		if near := suggest.Nearest(name, []string{"secret", "protected", "writable"}); near != "" && c.Labels[near] == nil {
+		// After a slip here, the list would do nothing, unseen.
+		near := suggest.Nearest(name, model.Strings([]model.Label{model.Secret, model.Protected, model.Writable}))
+		if near != "" && c.Labels[near] == nil && !slices.Contains(builtIn, name) {
 			doc.Reportf(key("labels", name), "did you mean the label %q? If not, give that a list too", near)
 		}
 	}
 }
 
-// defaultLabels fills in the starter's labels that the file leaves out, so that
-// a short file does not leave secrets unlabelled.
+// defaultLabels fills in the lists that the file leaves out. Only that of writable
+// has anything in it: the others add to built-in globs, which the resolver has.
 func (c *Config) defaultLabels() error {
-	if c.Labels["secret"] != nil && c.Labels["protected"] != nil && c.Labels["writable"] != nil {
-		return nil
+	if c.Labels == nil {
+		c.Labels = map[string][]string{}
 	}
-	var all entities.Config
-	if _, err := toml.Decode(starter.Labels, &all); err != nil {
-		return err
+	if c.Labels[string(model.Writable)] == nil {
+		c.Labels[string(model.Writable)] = starter.Writable()
 	}
-	maps.Copy(all.Labels, c.Labels)
-	c.Labels = all.Labels
+	for _, name := range model.Strings([]model.Label{model.Secret, model.Protected, model.Sensitive, model.Readable}) {
+		if c.Labels[name] == nil {
+			c.Labels[name] = []string{}
+		}
+	}
 	return nil
 }
 
@@ -42,5 +43,6 @@ func builtInProfiles() map[string][]string {
 	return map[string][]string{
 		"review": {},
 		"edit":   model.Strings([]model.Role{model.CodeWriter, model.TestRunner}),
+		"pair":   model.Strings([]model.Role{model.CodeWriter, model.TestRunner, model.Supervised}),
 	}
 }

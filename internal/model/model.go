@@ -12,11 +12,13 @@ const (
 	NetworkRunner Role = "network_runner"
 	SecretsReader Role = "secrets_reader"
 	Admin         Role = "admin"
+	// Supervised says that a person can be asked.
+	Supervised Role = "supervised"
 )
 
 // Roles returns the roles that every project has.
 func Roles() []Role {
-	return []Role{CodeWriter, TestRunner, NetworkRunner, SecretsReader, Admin}
+	return []Role{CodeWriter, TestRunner, NetworkRunner, SecretsReader, Admin, Supervised}
 }
 
 // Label is the id of a Label entity.
@@ -28,10 +30,18 @@ const (
 	Writable  Label = "writable"
 	Protected Label = "protected"
 	Knotrust  Label = "knotrust"
+	// Readable is on system folders, toolchains, dependency caches and the hosts' skills.
+	Readable Label = "readable"
+	// Sensitive is on what steers an agent or an editor later.
+	Sensitive Label = "sensitive"
+	// Scratch is on the temporary folders, and on the hosts' plans and memory.
+	Scratch Label = "scratch"
 )
 
 // Labels returns the labels that every project has.
-func Labels() []Label { return []Label{Secret, Writable, Protected, Knotrust} }
+func Labels() []Label {
+	return []Label{Secret, Writable, Protected, Knotrust, Readable, Sensitive, Scratch}
+}
 
 // Strings returns typed names as stored formats hold them.
 func Strings[Name ~string](names []Name) []string { return convert[string](names) }

@@ -47,11 +47,19 @@ func Bare(t testing.TB) *Workspace {
 	return w
 }
 
-// New returns [Bare] after "knotrust init".
-func New(t testing.TB) *Workspace {
+// Pair returns [Bare] after a plain "knotrust init", which sets the profile pair.
+func Pair(t testing.TB) *Workspace {
 	t.Helper()
 	w := Bare(t)
 	w.Must("init")
+	return w
+}
+
+// New returns [Bare] after "knotrust init --profile edit".
+func New(t testing.TB) *Workspace {
+	t.Helper()
+	w := Bare(t)
+	w.Must("init", "--profile", "edit")
 	return w
 }
 

@@ -98,7 +98,7 @@ func build(call *entities.Resolved, req *entities.Request, s standing, done ...t
 		"granted_by": types.NewSet(), "approved_by": types.NewSet(),
 	})}
 	context := types.RecordMap{
-		"tool": call.Tool, "task_id": types.String("T-1"), "now": types.NewDatetimeFromMillis(1e12),
+		"tool": call.Tool, "task_id": types.String("T-1"), "now": types.NewDatetimeFromMillis(1e12), "contained": types.Boolean(call.Contained),
 		"history": types.NewRecord(types.RecordMap{"actions": types.NewSet(done...), "count": types.Long(0)}),
 	}
 	if model.Action(req.Action).IsTool() {

@@ -26,6 +26,11 @@ const moreCalls = `
 {"tool": "shell.run.tests", "arguments": {"command_class": "test"}}
 {"tool": "shell.run.local", "arguments": {"command_class": "vcs"}}
 {"tool": "shell.run.networked_command", "arguments": {"command_class": "network"}}
+{"tool": "shell.run.other", "arguments": {}}
+{"tool": "shell.run.other", "arguments": {"command_class": "discard"}}
+{"tool": "repo.read.files", "arguments": {"path": "/usr/include/stdio.h"}}
+{"tool": "repo.write.files", "arguments": {"path": "AGENTS.md"}}
+{"tool": "repo.write.files", "arguments": {"path": "new/.env"}}
 {"server": "unknown", "tool": "anything", "arguments": {}}
 `
 
@@ -34,8 +39,8 @@ func TestStarterPolicyAgrees(t *testing.T) {
 	t.Parallel()
 	w := testenv.Bare(t)
 	project := must(config.BuildIn(config.StarterFiles(w.Dir), w.State))
-	standings := []standing{{}, {roles: project.Profiles["edit"]}, {roles: model.Strings(model.Roles())}}
-	for _, s := range standings[:2] {
+	standings := []standing{{}, {roles: project.Profiles["edit"]}, {roles: project.Profiles["pair"]}, {roles: model.Strings(model.Roles())}}
+	for _, s := range standings[:3] {
 		standings = append(standings, standing{roles: s.roles, granted: true}, standing{roles: s.roles, approved: true}, standing{roles: s.roles, task: true})
 	}
 
@@ -47,6 +52,7 @@ func TestStarterPolicyAgrees(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
+		call.Sandbox = len(seen)%2 == 0 || call.Tool == string(model.RunOther)
 		resolved, err := project.Resolver.Resolve(call, project.Set.Inputs)
 		if err != nil {
 			continue // bad input never reaches a policy

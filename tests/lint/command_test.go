@@ -91,7 +91,7 @@ func TestEditorsCopyOfTheSchema(t *testing.T) {
 	w := testenv.New(t)
 	w.Configure(`roles = ["support"]`)
 	w.Must("schema", "--write")
-	if printed := w.Must("schema"); !strings.Contains(printed, `"admin", "support"];`) || !strings.HasSuffix(w.Read("policies/knotrust.cedarschema"), printed) {
+	if printed := w.Must("schema"); !strings.Contains(printed, `"admin", "supervised", "support"];`) || !strings.HasSuffix(w.Read("policies/knotrust.cedarschema"), printed) {
 		t.Errorf("the copy differs from the schema, or lacks the role:\n%s", printed)
 	}
 }

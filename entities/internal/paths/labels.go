@@ -1,108 +1,115 @@
 package paths
 
 import (
-	"errors"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/knotrust/knotrust/internal/model"
 )
 
-// anchor is the folder that a glob starts from.
-type anchor int
+// leaning is what a policy can do with a label.
+type leaning int
 
 const (
-	atWorkspace anchor = iota
-	atHome
-	atTop
-	anywhere
+	// restricts is for labels that only ever forbid.
+	restricts leaning = iota
+	// permits is for the built-in labels that allow.
+	permits
+	// eitherWay is for a project's own labels.
+	eitherWay
 )
 
-type glob struct {
-	pattern string
-	anchor  anchor
-	// literal is in every match, which spares most paths the matcher.
-	literal string
-}
-
 type label struct {
-	name             string
-	restricts        bool
-	include, exclude []glob
+	name    model.Label
+	leaning leaning
+	// builtIn holds outside dependencies, and inDependencies in them too.
+	builtIn, inDependencies globSet
+	// own and except are the config's.
+	own, except globSet
+	// If isFixed, what the built-in globs and fixed give holds whatever except says.
+	isFixed            bool
+	fixed, fixedExcept globSet
 }
 
-// CheckGlob reports a label's glob that could never match as its author meant.
-func CheckGlob(text string) error {
-	text = strings.TrimPrefix(text, "!")
-	switch {
-	case text == "" || !doublestar.ValidatePattern(text):
-		return errors.New("is not a valid glob")
-	case slices.Contains(strings.Split(text, "/"), ".."):
-		return errors.New(`has ".." in it; write an absolute path, or one that starts with "~/"`)
+func leaningOf(name model.Label) leaning {
+	switch name {
+	case model.Secret, model.Protected, model.Sensitive, model.Knotrust:
+		return restricts
+	case model.Writable, model.Readable, model.Scratch:
+		return permits
 	}
-	return nil
+	return eitherWay
 }
 
-func newLabel(name string, globs []string) label {
-	l := label{name: name, restricts: name == Secret || name == protected || name == Knotrust}
-	for _, text := range globs {
-		text, except := strings.CutPrefix(text, "!")
-		g := glob{pattern: norm.NFC.String(strings.TrimPrefix(text, "./"))}
-		if strings.HasSuffix(g.pattern, "/") {
-			g.pattern += "**"
+// newLabels returns the built-in labels and the project's own, sorted by name.
+func (w *Workspace) newLabels(o Options) []label {
+	names := slices.Concat(model.Strings(model.Labels()), slices.Collect(maps.Keys(o.Labels)), slices.Collect(maps.Keys(o.Fixed)))
+	slices.Sort(names)
+	var labels []label
+	for _, name := range slices.Compact(names) {
+		l := label{name: model.Label(name), leaning: leaningOf(model.Label(name))}
+		var how style
+		if l.leaning == restricts {
+			how = generous
 		}
-		switch {
-		case strings.HasPrefix(text, "~/"):
-			g.anchor, g.pattern = atHome, g.pattern[2:]
-		case strings.HasPrefix(text, "/") || filepath.IsAbs(text):
-			g.anchor = atTop
-		case l.restricts && strings.HasPrefix(text, "**/"):
-			g.anchor = anywhere
+		l.own, l.except = how.split(withoutBuiltIn(l.name, o.Labels[name]))
+		l.fixed, l.fixedExcept = how.split(withoutBuiltIn(l.name, o.Fixed[name]))
+		_, l.isFixed = o.Fixed[name]
+		switch l.name {
+		case model.Protected:
+			l.builtIn = how.compile(protectedFiles...)
+			l.inDependencies = how.compile(gitFiles...)
+		case model.Sensitive:
+			l.builtIn = how.compile(slices.Concat(sensitiveFiles, w.fromHome(w.machine.Own().Skills))...)
+		case model.Knotrust:
+			l.builtIn = how.compile(hostSettings()...)
+			l.inDependencies = how.compile(w.guard.globs()...)
 		}
-		if l.restricts && !except {
-			g.pattern = fold(g.pattern)
-		}
-		g.literal = longestLiteral(g.pattern)
-		if except {
-			l.exclude = append(l.exclude, g)
-		} else {
-			l.include = append(l.include, g)
-		}
+		labels = append(labels, l)
 	}
-	return l
+	return labels
 }
 
-func longestLiteral(pattern string) (longest string) {
-	if i := strings.IndexAny(pattern, `{[\`); i >= 0 {
-		pattern = pattern[:i]
+// withoutBuiltIn drops the globs that repeat a built-in one, which then holds
+// with its exceptions and its look at the content.
+func withoutBuiltIn(name model.Label, globs []string) []string {
+	if len(globs) == 0 || leaningOf(name) != restricts {
+		return globs
 	}
-	for run := range strings.FieldsFuncSeq(pattern, func(r rune) bool { return r == '*' || r == '?' }) {
-		if run = strings.Trim(run, "/"); len(run) > len(longest) {
-			longest = run
-		}
-	}
-	return longest
+	builtIn := BuiltIn(name)
+	return slices.DeleteFunc(slices.Clone(globs), func(text string) bool { return slices.Contains(builtIn, text) })
 }
 
-// views holds a path as seen from each anchor, or "" where it lies outside.
-type views [anywhere + 1]string
+// name is one of the names that a file has.
+type name struct {
+	path          string
+	exact, folded views
+	// real is true for the file's real path.
+	real bool
+	// via is the link that gives the file this name, if the agent cannot have made it.
+	via string
+}
 
-func (w *Workspace) views(path string) (exact, folded views) {
-	exact[atWorkspace] = relative(w.root, path)
-	exact[atHome] = relative(w.home, path)
-	exact[atTop] = filepath.ToSlash(path)
-	if exact[anywhere] = exact[atWorkspace]; exact[anywhere] == "" {
-		exact[anywhere] = strings.TrimPrefix(exact[atTop], "/")
+func (s *Survey) name(path string) name {
+	n := name{path: path}
+	n.exact[atWorkspace] = relative(s.checkouts.rootOf(path), path)
+	n.exact[atHome] = relative(s.w.home, path)
+	n.exact[atTop] = filepath.ToSlash(path)
+	n.exact[anywhere] = n.exact[atWorkspace]
+	if n.exact[anywhere] == "" {
+		n.exact[anywhere] = strings.TrimPrefix(n.exact[atTop], "/")
 	}
-	for i, view := range exact {
+	for i, view := range n.exact {
 		if !ascii(view) {
-			exact[i] = norm.NFC.String(view)
+			n.exact[i] = norm.NFC.String(view)
 		}
-		folded[i] = fold(view)
+		n.folded[i] = fold(view)
 	}
-	return exact, folded
+	return n
 }
 
 func relative(dir, path string) string {
@@ -112,38 +119,102 @@ func relative(dir, path string) string {
 	return ""
 }
 
-func (v *views) match(globs []glob) bool {
-	for i := range globs {
-		g := &globs[i]
-		if view := v[g.anchor]; view != "" && strings.Contains(view, g.literal) && doublestar.MatchUnvalidated(g.pattern, view) {
+// namesOf returns the real path first, then the names on the call's way there,
+// then those that the file has through links that globs start at.
+func (s *Survey) namesOf(p place) []name {
+	names := []name{s.name(p.real)}
+	names[0].real = true
+	for _, alias := range p.aliases {
+		names = append(names, s.name(alias))
+	}
+	for _, l := range s.linksTo(p.real) {
+		n := s.name(l.nameOf(p.real))
+		if l.trusted {
+			n.via = l.written
+		}
+		names = append(names, n)
+	}
+	return names
+}
+
+// labelsOf returns a place's sorted labels. It surely has the first. It may also
+// have some of the project's own, under a name that the agent could have given it.
+func (s *Survey) labelsOf(p place, names []name) (sure, maybe []model.Label) {
+	for i := range s.w.labels {
+		l := &s.w.labels[i]
+		restricted := l.leaning != permits && s.hasAnyName(l, p, names)
+		if l.leaning == restricts && restricted || l.leaning != restricts && s.surelyHas(l, names) {
+			sure = append(sure, l.name)
+		} else if restricted {
+			maybe = append(maybe, l.name)
+		}
+	}
+	return sure, maybe
+}
+
+// hasAnyName reports whether any of a place's names gives it the label.
+func (s *Survey) hasAnyName(l *label, p place, names []name) bool {
+	for i := range names {
+		n := &names[i]
+		own := l.own.matches(n)
+		held := l.fixed.matches(n) || l.inDependencies.matches(n) || s.hasBuiltIn(l, p, n)
+		held = held && !l.fixedExcept.matches(n)
+		if held && l.isFixed || (held || own) && !l.except.matches(n) {
 			return true
 		}
 	}
 	return false
 }
 
-// labelsOf returns the sorted labels that globs give a place.
-func (w *Workspace) labelsOf(p place) (names []string) {
-	for i, path := range p.names() {
-		exact, folded := w.views(path)
-		for _, l := range w.labels {
-			var has bool
-			if l.restricts {
-				has = folded.match(l.include)
-			} else {
-				has = i == len(p.aliases) && exact.match(l.include)
-			}
-			if has && !exact.match(l.exclude) {
-				names = with(names, l.name)
-			}
-		}
+func (s *Survey) hasBuiltIn(l *label, p place, n *name) bool {
+	if l.name == model.Secret {
+		return s.isSecret(p, n)
 	}
-	return names
+	return l.builtIn.matches(n) && !s.inDependency(n)
 }
 
-func with(sorted []string, name string) []string {
-	if i, found := slices.BinarySearch(sorted, name); !found {
-		return slices.Insert(sorted, i, name)
+// surelyHas reports whether a label that may permit something holds for a place.
+// An exception holds under any name.
+func (s *Survey) surelyHas(l *label, names []name) bool {
+	var held, own, heldExcepted, excepted bool
+	for i := range names {
+		n := &names[i]
+		held = held || s.w.surelyMatches(&l.fixed, n) || s.surelyHasBuiltIn(l.name, &names[0], n)
+		own = own || s.w.surelyMatches(&l.own, n)
+		heldExcepted = heldExcepted || l.fixedExcept.matches(n)
+		excepted = excepted || l.except.matches(n)
 	}
-	return sorted
+	held = held && !heldExcepted
+	return held && l.isFixed || (held || own) && !excepted
+}
+
+// surelyMatches takes a name through a link only for the globs that start at or behind that link.
+func (w *Workspace) surelyMatches(set *globSet, n *name) bool {
+	if !n.real && n.via == "" {
+		return false
+	}
+	for i := range set.globs {
+		g := &set.globs[i]
+		if set.globMatches(g, n) && (n.real || within(n.via, w.startOf(g))) {
+			return true
+		}
+	}
+	return false
+}
+
+// startOf returns where a glob starts, or "" if that depends on the worktree.
+func (w *Workspace) startOf(g *glob) string {
+	switch {
+	case g.anchor == atTop:
+		return filepath.FromSlash(g.start)
+	case g.anchor == atHome && w.home != "":
+		return filepath.Join(w.home, g.start)
+	}
+	return ""
+}
+
+func with(sorted []model.Label, more ...model.Label) []model.Label {
+	all := slices.Concat(sorted, more)
+	slices.Sort(all)
+	return slices.Compact(all)
 }

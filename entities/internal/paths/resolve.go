@@ -26,13 +26,22 @@ type place struct {
 	real string
 	// aliases are the other names that the file had on the way through links.
 	aliases []string
-	// dir is true for a folder that exists.
-	dir, exists bool
+	// dir is true for a folder that exists, and link for a link that is not followed.
+	dir, link, exists bool
 	// respelled is true if a missing name gave way to its Unicode equivalent.
 	respelled bool
 	// doubt says why real may not be what the caller's process opens.
 	doubt string
+
+	// opened is true for a file that the call reads by name. Its content is looked at whatever it is called.
+	opened bool
+	// copyOf is the file whose content the call puts here, if any.
+	copyOf string
+	// versions, unless it is or returns nil, gives the contents in git's history that the call reads.
+	versions func() [][]byte
 }
+
+func (p place) names() []string { return append(slices.Clip(p.aliases), p.real) }
 
 type route struct {
 	noFollow bool
@@ -40,77 +49,104 @@ type route struct {
 	equivalent bool
 }
 
+// locator follows paths on one machine.
+type locator struct {
+	// root is a real folder, at which the paths in it can start. It may be empty.
+	root string
+	// caseless is true if names open in any letter case.
+	caseless bool
+}
+
+// Real returns where an absolute path leads, as the kernel would follow it. What
+// does not exist is taken as written, and "" stays "".
+func Real(path string) string {
+	if !filepath.IsAbs(path) {
+		return path
+	}
+	return locator{}.locate(path, route{}).real
+}
+
 // locate follows an absolute path as the kernel would. What does not exist yet
 // is taken as written, so dangling links and new files have a place too.
-func (w *Workspace) locate(path string, how route) place {
-	var p place
+func (l locator) locate(path string, how route) place {
 	path = filepath.FromSlash(path)
 	if strings.HasSuffix(path, separator) {
 		how.noFollow = false
 	}
-	top := filepath.VolumeName(path) + separator
-	at, rest := top, path[len(top)-1:]
-	if after, ok := strings.CutPrefix(path, w.root+separator); ok && w.root != "" {
-		at, rest = w.root, after
+	p := place{real: filepath.VolumeName(path) + separator, dir: true, exists: true}
+	rest := path[len(p.real)-1:]
+	if after, ok := strings.CutPrefix(path, l.root+separator); ok && l.root != "" {
+		p.real = l.root
+		rest = after
 	}
-	p.dir, p.exists = true, true
-	missing := 0 // how many of the last names in at do not exist
-	for links := 0; rest != ""; {
+	missing := 0 // how many of the last names in p.real do not exist
+	for rest != "" {
 		var name string
 		name, rest, _ = strings.Cut(rest, separator)
 		if name == "" || name == "." {
 			continue
 		}
 		if name == ".." {
-			at, missing = filepath.Dir(at), max(0, missing-1)
-			p.dir, p.exists = missing == 0, missing == 0
+			missing = max(0, missing-1)
+			p.real = filepath.Dir(p.real)
+			p.exists = missing == 0
+			p.dir = p.exists
 			continue
 		}
 		var info fs.FileInfo
 		if missing == 0 {
-			name, info = w.entry(at, name, how, &p)
+			name, info = l.entry(p.real, name, how, &p)
 		}
-		next := child(at, name)
-		p.dir, p.exists = info != nil && info.IsDir(), info != nil
-		if info == nil {
+		p.real = child(p.real, name)
+		p.exists = info != nil
+		p.dir = p.exists && info.IsDir()
+		p.link = p.exists && info.Mode()&(fs.ModeSymlink|fs.ModeIrregular) != 0
+		if p.link && (!how.noFollow || rest != "") {
+			rest = p.follow(rest)
+		}
+		if !p.exists || p.link {
 			missing++
 		}
-		if info == nil || info.Mode()&(fs.ModeSymlink|fs.ModeIrregular) == 0 || how.noFollow && rest == "" {
-			at = next
-			continue
-		}
-		target, err := os.Readlink(next)
-		if links++; err != nil || links > maxLinks {
-			p.doubt = "its links cannot be followed to an end"
-			at, missing = next, 1
-			continue
-		}
-		if strings.HasPrefix(next, "/proc/") {
-			p.doubt = "it leads through /proc, which differs for each process"
-		}
-		p.aliases = append(p.aliases, filepath.Join(next, rest))
-		if volume := filepath.VolumeName(target); filepath.IsAbs(target) {
-			at, target = volume+separator, target[len(volume):]
-		}
-		if p.dir = true; rest != "" {
-			target += separator + rest
-		}
-		rest = target
 	}
-	p.real = at
 	return p
+}
+
+// follow steps back from the link at p.real, and returns what is left to follow:
+// its target, and then rest. A link that leads nowhere stays in place.
+func (p *place) follow(rest string) string {
+	target, err := os.Readlink(p.real)
+	if err != nil || len(p.aliases) >= maxLinks {
+		p.doubt = "its links cannot be followed to an end"
+		return rest
+	}
+	if strings.HasPrefix(p.real, "/proc/") {
+		p.doubt = "it leads through /proc, which differs for each process"
+	}
+	p.aliases = append(p.aliases, filepath.Join(p.real, rest))
+	p.real = filepath.Dir(p.real)
+	p.dir = true
+	p.link = false
+	if filepath.IsAbs(target) {
+		volume := filepath.VolumeName(target)
+		p.real = volume + separator
+		target = target[len(volume):]
+	}
+	if rest == "" {
+		return target
+	}
+	return target + separator + rest
 }
 
 func child(dir, name string) string { return strings.TrimSuffix(dir, separator) + separator + name }
 
 // entry returns a name as the folder spells it, and what it is; nil if it is missing.
-func (w *Workspace) entry(dir, name string, how route, p *place) (string, fs.FileInfo) {
+func (l locator) entry(dir, name string, how route, p *place) (string, fs.FileInfo) {
 	if runtime.GOOS == "windows" && (strings.ContainsAny(name, ":~") || strings.TrimRight(name, ". ") != name) {
 		p.doubt = "Windows may open another file by this name"
 	}
 	info, err := os.Lstat(child(dir, name))
 	switch {
-	case err == nil && w.caseless:
+	case err == nil && l.caseless:
 		return spelling(dir, name, fold), info
 	case err == nil:
 		return name, info

@@ -1,30 +1,23 @@
 // Package paths finds the files that a call would really touch, and labels them.
 //
-// The labels secret, protected and knotrust only ever restrict, so they are
-// given generously: in any letter case, under any name that a file has on the
-// way through links, and outside the workspace too. Every other label may
-// permit something, and is given only for the file's real path.
+// The labels secret, protected, sensitive and knotrust only ever restrict, so
+// they are given generously: in any letter case, under any name that a file has
+// through links, and outside the workspace too. A label that may permit
+// something is given for the file's real path, or through a link that the agent
+// cannot have made. A project's own label may do either, so where the two ways
+// differ the file is judged both with it and without.
 package paths
 
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"golang.org/x/text/unicode/norm"
+	"sync"
 
 	"github.com/knotrust/knotrust/entities/internal/effect"
-)
-
-// The labels with a meaning of their own.
-const (
-	Secret    = "secret"
-	Knotrust  = "knotrust"
-	protected = "protected"
-	writable  = "writable"
+	"github.com/knotrust/knotrust/internal/hosts/table"
 )
 
 // Options describes a workspace. Paths are absolute; Home and State may be empty.
@@ -32,21 +25,33 @@ type Options struct {
 	Root, Home, State string
 	// Guarded are files and folders under self-protection, beside the built-in ones.
 	Guarded []string
-	// Labels has globs that passed [CheckGlob].
-	Labels map[string][]string
+	// Labels and Fixed have globs that passed [CheckGlob]. For each label in Fixed,
+	// those globs and the built-in ones hold whatever Labels excepts.
+	Labels, Fixed map[string][]string
 	// Named reports whether a policy on such access names the "Path" or "Label".
 	Named func(access effect.Access, kind, id string) bool
+	// Forbidden are the ids of the Paths that policies restrict.
+	Forbidden []string
 }
 
 // Workspace resolves and labels paths. It is safe for concurrent use.
 type Workspace struct {
-	root, home string
-	caseless   bool
-	labels     []label
-	named      func(access effect.Access, kind, id string) bool
-	// state and guarded are the names, as given and as resolved, of the state
-	// folder and of Options.Guarded.
-	state, guarded []string
+	locator
+	home    string
+	machine table.Machine
+	// temp are the real temporary folders, and moves what variables have moved.
+	temp  []string
+	moves []link
+
+	guard     guard
+	labels    []label
+	secrets   secretRules
+	caches    func() *globSet
+	named     func(access effect.Access, kind, id string) bool
+	forbidden []string
+
+	checkouts    cache[*checkouts]
+	outsideLinks cache[[]link]
 }
 
 // New returns the workspace.
@@ -54,27 +59,20 @@ func New(o Options) (*Workspace, error) {
 	if !filepath.IsAbs(o.Root) {
 		return nil, fmt.Errorf("the workspace %q is not an absolute path", o.Root)
 	}
-	w := &Workspace{caseless: ignoresCase(o.Root), named: o.Named}
+	w := &Workspace{locator: locator{caseless: ignoresCase(o.Root)}, named: o.Named, forbidden: o.Forbidden}
 	w.root = w.locate(o.Root, route{}).real
 	if o.Home != "" {
 		w.home = w.locate(w.Abs(w.root, o.Home), route{}).real
 	}
-	if o.State != "" {
-		w.state = w.locate(w.Abs(w.root, o.State), route{}).names()
-	}
-	for _, path := range o.Guarded {
-		w.guarded = append(w.guarded, w.locate(w.Abs(w.root, path), route{noFollow: true}).real)
-	}
-	globs := map[string][]string{}
-	maps.Copy(globs, o.Labels)
-	globs[Knotrust] = append(settingGlobs(), globs[Knotrust]...)
-	for _, name := range slices.Sorted(maps.Keys(globs)) {
-		w.labels = append(w.labels, newLabel(name, globs[name]))
-	}
+	w.machine = table.Local(w.home)
+	w.temp = w.findTemp()
+	w.moves = w.findMoves()
+	w.guard = w.newGuard(o)
+	w.labels = w.newLabels(o)
+	w.secrets = w.newSecretRules()
+	w.caches = sync.OnceValue(func() *globSet { return new(style{}.compile(dependencyCaches...)) })
 	return w, nil
 }
-
-func (p place) names() []string { return append(slices.Clip(p.aliases), p.real) }
 
 // Root returns the workspace's real path.
 func (w *Workspace) Root() string { return w.root }
@@ -158,12 +156,4 @@ func (w *Workspace) Exists(path string) bool { return w.locate(path, route{}).ex
 // Same reports whether two absolute paths lead to one place.
 func (w *Workspace) Same(a, b string) bool {
 	return w.locate(a, route{}).real == w.locate(b, route{}).real
-}
-
-// id returns the Cedar id of a real path.
-func (w *Workspace) id(path string) string {
-	if rel, ok := below(w.root, path); ok {
-		path = rel
-	}
-	return norm.NFC.String(filepath.ToSlash(path))
 }

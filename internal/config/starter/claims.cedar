@@ -3,7 +3,8 @@
 
 @id("nobody-writes-protected-paths")
 forbid (principal, action == Action::"repo.write.files", resource)
-when { resource in [Label::"protected", Label::"secret"] };
+when { resource in [Label::"protected", Label::"secret"] }
+unless { principal in Role::"supervised" && principal.approved };
 
 @id("only-admin-merges")
 forbid (principal, action == Action::"github.merge_pr", resource)
@@ -19,15 +20,18 @@ unless { principal in Role::"code_writer" || principal.granted };
 
 @id("other-paths-are-written-only-with-consent")
 forbid (principal, action == Action::"repo.write.files", resource)
-unless { resource in Label::"writable" || principal.approved || principal.granted };
+unless { resource in Label::"writable" || principal.approved || principal.granted }
+unless { principal in Role::"supervised" && (resource in Path::"." || resource in Label::"scratch") };
 
 @id("the-outside-is-read-only-with-consent")
 forbid (principal, action == Action::"repo.read.files", resource)
-unless { resource in Path::"." || principal.approved || principal.granted };
+unless { resource in Path::"." || principal.approved || principal.granted }
+unless { principal in Role::"supervised" && resource in [Label::"readable", Label::"scratch"] };
 
 @id("pull-requests-need-a-grant")
 forbid (principal, action == Action::"github.create_pr", resource)
-unless { principal.approved_task_ids.contains(context.task_id) || principal.granted };
+unless { principal.approved_task_ids.contains(context.task_id) || principal.granted }
+unless { principal in Role::"supervised" && principal.approved };
 
 @id("nothing-is-sent-unseen-after-a-secret")
 forbid (
@@ -40,3 +44,16 @@ forbid (
 )
 when { context.history.actions.contains("secrets.read") }
 unless { principal.approved };
+
+@id("nobody-changes-a-secret")
+forbid (principal, action == Action::"repo.write.files", resource in Label::"secret")
+when { resource.exists };
+
+@id("unknown-code-is-contained-or-has-consent")
+forbid (principal, action == Action::"shell.run.other", resource)
+unless { principal.approved || principal.granted }
+unless { principal in Role::"supervised" && context.contained && resource.class == "other" };
+
+@id("installs-need-the-role-or-consent")
+forbid (principal, action == Action::"shell.run.networked_command", resource)
+unless { principal in Role::"network_runner" || principal.approved || principal.granted || resource.purpose == "fetch" };

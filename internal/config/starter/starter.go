@@ -3,7 +3,6 @@ package starter
 
 import (
 	_ "embed"
-	"fmt"
 	"strconv"
 	"strings"
 )
@@ -33,27 +32,48 @@ const ClaimsFile = "claims/starter.cedar"
 //go:embed claims.cedar
 var Claims string
 
-// Labels is the [labels] table of knotrust.toml.
-//
-//go:embed labels.toml
-var Labels string
+// Writable returns the globs of that label in a configuration that lists none.
+func Writable() []string { return []string{"src/**", "tests/**", "docs/**"} }
 
-// Config returns a knotrust.toml in which the given globs are writable too.
-func Config(project string, writable []string) string {
-	var more strings.Builder
-	for _, glob := range writable {
-		more.WriteString(", " + strconv.Quote(glob))
+// Settings is what differs between the knotrust.toml files that init writes.
+type Settings struct {
+	Project string
+	// Profile is the default profile. If it is empty, the file names none.
+	Profile string
+	// Sources are writable beside [Writable].
+	Sources []string
+	// Fixtures are committed test files that are named like secrets, as globs.
+	Fixtures []string
+}
+
+//go:embed knotrust.toml.tmpl
+var configText string
+
+// Text returns the knotrust.toml.
+func (s Settings) Text() string {
+	var profile, fixtures string
+	if s.Profile != "" {
+		profile = "profile = " + strconv.Quote(s.Profile) + "\n"
 	}
-	const last = `"docs/**"`
-	before, after, _ := strings.Cut(Labels, "\nwritable = ")
-	return fmt.Sprintf(`# After a change here or in policies/, run: knotrust trust
-version = 1
-project = %q
+	if len(s.Fixtures) > 0 {
+		fixtures = "\n  # Test fixtures that are committed.\n"
+	}
+	for _, glob := range s.Fixtures {
+		fixtures += "  " + strconv.Quote("!"+glob) + ",\n"
+	}
+	var writable []string
+	for _, glob := range append(Writable(), s.Sources...) {
+		writable = append(writable, strconv.Quote(glob))
+	}
+	return strings.NewReplacer(
+		"{project}", strconv.Quote(s.Project),
+		"{profile}\n", profile,
+		"{writable}", strings.Join(writable, ", "),
+		"{fixtures}", fixtures,
+	).Replace(configText)
+}
 
-[profiles]
-review = []
-edit = ["code_writer", "test_runner"]
-
-%s
-writable = %s`, project, before, strings.Replace(after, last, last+more.String(), 1))
+// Config returns a knotrust.toml that names no profile, in which the given globs are writable too.
+func Config(project string, writable []string) string {
+	return Settings{Project: project, Sources: writable}.Text()
 }

@@ -58,7 +58,7 @@ func Rules() []Rule {
 		{ruleUnguarded, Error, "An argument that may be missing, read without has"},
 		{ruleImpossibleID, Error, "A Path, Domain, Url, Repo or Tool id that no request has"},
 		{ruleNeverApplies, Error, "A policy that no request can satisfy"},
-		{ruleUnknownClass, Warning, "A command class that no command has"},
+		{ruleUnknownClass, Warning, "A class or purpose that no command has"},
 		{ruleUnpinned, Warning, "A tool or argument that cannot be checked until its server is pinned"},
 		{ruleUntyped, Warning, "An argument whose schema gives it no single type"},
 		{ruleLikeOnPath, Warning, "A path matched with like"},

@@ -30,6 +30,10 @@ func (p *policy) checkStrings(requests []*request) {
 			if known := p.world.classes(); !slices.Contains(known, text) {
 				p.reportf(ruleUnknownClass, n.at, "no command has the class %q%s", text, mend(text, known))
 			}
+		case "resource.purpose":
+			if known := []string{"install", "fetch"}; text != "" && !slices.Contains(known, text) {
+				p.reportf(ruleUnknownClass, n.at, "no command has the purpose %q%s", text, mend(text, known))
+			}
 		case "resource.path":
 			if problem := p.world.pathProblem(text); problem != "" && onPaths && !onURLs {
 				p.reportf(ruleImpossibleID, n.at, "the path %q can never match: %s", text, problem)
@@ -82,7 +86,7 @@ func (p *policy) checkLike(like ast.NodeTypeLike, at policyast.Token, onPaths bo
 
 // classes returns the built-in classes of commands, and the project's own.
 func (w *world) classes() []string {
-	classes := []string{"inspect", "files", "vcs", "test", "build", "lint", "network", "other"}
+	classes := []string{"inspect", "files", "vcs", "test", "build", "lint", "network", "other", "discard", "unchecked"}
 	for _, program := range w.Commands {
 		classes = append(classes, program.Class)
 	}

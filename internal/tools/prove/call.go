@@ -34,6 +34,7 @@ func (p *Prover) realize(q question, r symbolic.Request) (symbolic.Request, stri
 				call.Roots = append(call.Roots, p.project.Files.Abs(root))
 			}
 		}
+		call.Sandbox = bool(symbolic.Field[types.Boolean](r.Context, "contained"))
 		resolved, err := p.project.Resolver.Resolve(call, inputs)
 		if err != nil {
 			continue
@@ -47,6 +48,9 @@ func (p *Prover) realize(q question, r symbolic.Request) (symbolic.Request, stri
 				continue
 			}
 			if made, flags, ok := p.identify(made, q.wanted); ok {
+				if resolved.Contained {
+					flags = append(flags, "--contained")
+				}
 				return made, shellLine(slices.Concat([]string{"knotrust", "check"}, flags, callWords(call)))
 			}
 		}

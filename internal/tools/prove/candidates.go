@@ -13,6 +13,7 @@ import (
 	"github.com/cedar-policy/cedar-go/types"
 
 	"github.com/knotrust/knotrust/entities"
+	"github.com/knotrust/knotrust/internal/model"
 	"github.com/knotrust/knotrust/internal/tools/prove/symbolic"
 )
 
@@ -26,6 +27,12 @@ func (p *Prover) candidates(r symbolic.Request) (calls []entities.Call) {
 			call.Tool = "shell"
 		}
 		calls = append(calls, call)
+	}
+	if r.Action == model.Push {
+		push := types.RecordMap{"repo": types.String(r.Resource.UID.ID)}
+		push["branch"] = symbolic.Field[types.String](r.Resource.Attributes, "branch")
+		push["force"] = symbolic.Field[types.Boolean](r.Resource.Attributes, "force")
+		calls = append(calls, entities.Call{Tool: string(r.Action), Arguments: toJSON(types.NewRecord(push))})
 	}
 	if r.Resource.UID.Type == "Command" {
 		class := symbolic.Field[types.String](r.Resource.Attributes, "class")
@@ -63,7 +70,8 @@ func (p *Prover) subjects(r symbolic.Request) (argument types.String, values []s
 			words = append(words, arg.String())
 		}
 		return "command", []string{
-			"ls", "mkdir example", "git commit -m example", "go test ./...", "go build ./...", "go vet ./...", "curl https://example.org", "./example",
+			"ls", "mkdir example", "git commit -m example", "go test ./...", "go build ./...", "go vet ./...",
+			"curl https://example.org", "./example", "git fetch", "npm install", "git reset --hard",
 			id, text("text", id), shellLine(words),
 		}
 	case "Url":
@@ -91,7 +99,7 @@ func (p *Prover) paths(id string, labels []string) []string {
 	alternatives := regexp.MustCompile(`\{([^,}]*)[^}]*\}`)
 	for _, name := range []string{"example.txt", path.Base(id)} {
 		for _, label := range labels {
-			for _, glob := range p.project.Labels[label] {
+			for _, glob := range p.project.Globs(label) {
 				if strings.HasPrefix(glob, "!") {
 					continue
 				}
@@ -102,7 +110,7 @@ func (p *Prover) paths(id string, labels []string) []string {
 	}
 	if len(labels) > 1 { // one label often comes from the folder, and another from the name
 		for _, sample := range slices.Clone(paths[:min(len(paths), 30)]) {
-			for _, glob := range p.project.Labels[labels[len(labels)-1]] {
+			for _, glob := range p.project.Globs(labels[len(labels)-1]) {
 				paths = append(paths, path.Join(strings.TrimSuffix(glob, "**"), sample))
 			}
 		}

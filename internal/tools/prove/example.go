@@ -21,6 +21,8 @@ type Example struct {
 	// Tool is the tool that an effect comes from, unless it is a direct call.
 	Tool  string          `json:"tool,omitempty"`
 	Input json.RawMessage `json:"input,omitempty"`
+	// Contained is true for a call that runs in the sandbox.
+	Contained bool `json:"contained,omitempty"`
 
 	Agent         string          `json:"agent"`
 	Roles         []string        `json:"roles"`
@@ -54,7 +56,7 @@ func (p *Prover) example(q question, found symbolic.Request) *Example {
 		Attributes: toJSON(r.Resource.Attributes), Labels: parents(r.Resource, "Label"),
 		Agent: string(r.Principal.UID.ID), Roles: parents(r.Principal, "Role"), Task: string(symbolic.Field[types.String](r.Context, "task_id")),
 		ApprovedBy: set("approved_by"), GrantedBy: set("granted_by"), ApprovedTasks: set("approved_task_ids"),
-		Check: check, request: r,
+		Contained: bool(symbolic.Field[types.Boolean](r.Context, "contained")), Check: check, request: r,
 	}
 	if input, ok := r.Context.Get("input"); ok {
 		e.Input = toJSON(input)

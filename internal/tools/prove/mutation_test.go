@@ -55,19 +55,30 @@ func uids(typ types.EntityType, ids ...string) (all []types.EntityUID) {
 
 func resources(shape symbolic.Shape) (all []types.Entity) {
 	add := func(id string, attributes types.RecordMap, parents ...types.EntityUID) {
-		all = append(all, types.Entity{UID: uids(shape.Resource, id)[0], Attributes: types.NewRecord(attributes), Parents: types.NewEntityUIDSet(parents...)})
+		entity := types.Entity{UID: uids(shape.Resource, id)[0], Attributes: types.NewRecord(attributes)}
+		entity.Parents = types.NewEntityUIDSet(parents...)
+		all = append(all, entity)
 	}
 	switch shape.Resource {
 	case "Path":
+		labelSets := []string{
+			"", "writable", "protected", "secret", "protected writable", "secret writable",
+			"readable", "scratch", "sensitive", "sensitive writable",
+		}
 		for id, folder := range map[string]string{"a": ".", "/a": "/"} {
-			for _, labels := range [][]string{{}, {"writable"}, {"protected"}, {"secret"}, {"protected", "writable"}, {"secret", "writable"}} {
-				add(id, nil, append(uids("Label", labels...), uids("Path", folder)...)...)
+			for _, labels := range labelSets {
+				parents := append(uids("Label", strings.Fields(labels)...), uids("Path", folder)...)
+				add(id, types.RecordMap{"exists": types.True}, parents...)
+				if strings.Contains(labels, "secret") {
+					add(id, types.RecordMap{"exists": types.False}, parents...)
+				}
 			}
 		}
 	case "Command":
-		for _, class := range []types.String{"inspect", "vcs", "test", "other"} {
-			add("a", types.RecordMap{"class": class})
+		for _, class := range []types.String{"inspect", "vcs", "test", "other", "discard"} {
+			add("a", types.RecordMap{"class": class, "purpose": types.String("")})
 		}
+		add("a", types.RecordMap{"class": types.String("network"), "purpose": types.String("fetch")})
 	case "Tool":
 		add("a/b", types.RecordMap{"mapped": types.True})
 		add("a/b", types.RecordMap{"mapped": types.False})
@@ -77,27 +88,56 @@ func resources(shape symbolic.Shape) (all []types.Entity) {
 	return all
 }
 
+// The facts of a request beside its resource and roles.
+const (
+	approved = 1 << iota
+	granted
+	taskApproved
+	afterSecret
+	contained
+	allFacts
+)
+
+func request(shape symbolic.Shape, resource types.Entity, roles string, facts int) symbolic.Request {
+	is := func(fact int) types.Boolean { return facts&fact != 0 }
+	setIf := func(fact int, text types.String) types.Set {
+		if is(fact) {
+			return types.NewSet(text)
+		}
+		return types.NewSet()
+	}
+	attributes := types.RecordMap{"approved": is(approved), "granted": is(granted), "approved_task_ids": setIf(taskApproved, "T-1")}
+	history := types.NewRecord(types.RecordMap{"actions": setIf(afterSecret, "secrets.read")})
+	return symbolic.Request{
+		Action:   model.Action(strings.Replace(string(shape.Action), "tools.call", "a/b", 1)),
+		Resource: resource,
+		Principal: types.Entity{
+			UID:        uids("Agent", "coder")[0],
+			Parents:    types.NewEntityUIDSet(uids("Role", strings.Fields(roles)...)...),
+			Attributes: types.NewRecord(attributes),
+		},
+		Context: types.NewRecord(types.RecordMap{"task_id": types.String("T-1"), "history": history, "contained": is(contained)}),
+	}
+}
+
 // universe lists a request for each case that the starter policy and its mutants
 // tell apart. Each comes twice in a row: as it is, and approved.
 func universe() (all []symbolic.Request) {
+	roleSets := append(model.Strings(model.Roles()), "", "code_writer test_runner", "supervised code_writer", "supervised test_runner")
 	for _, shape := range (symbolic.Names{}).Shapes() {
+		telling := approved | granted | taskApproved | afterSecret
+		switch shape.Resource {
+		case "Path":
+			telling = approved | granted
+		case "Command":
+			telling = approved | granted | afterSecret | contained
+		}
 		for _, resource := range resources(shape) {
-			for _, role := range append(model.Strings(model.Roles()), "") {
-				for bits := range 16 {
-					set := func(bit int, text types.String) types.Set {
-						if bits&bit == 0 {
-							return types.NewSet()
-						}
-						return types.NewSet(text)
+			for _, roles := range roleSets {
+				for facts := range allFacts {
+					if facts&^telling == 0 {
+						all = append(all, request(shape, resource, roles, facts))
 					}
-					r := symbolic.Request{
-						Action: model.Action(strings.Replace(string(shape.Action), "tools.call", "a/b", 1)), Resource: resource,
-						Principal: types.Entity{UID: uids("Agent", "coder")[0], Parents: types.NewEntityUIDSet(uids("Role", role)...), Attributes: types.NewRecord(types.RecordMap{
-							"approved": types.Boolean(bits&1 != 0), "granted": types.Boolean(bits&2 != 0), "approved_task_ids": set(4, "T-1"),
-						})},
-						Context: types.NewRecord(types.RecordMap{"task_id": types.String("T-1"), "history": types.NewRecord(types.RecordMap{"actions": set(8, "secrets.read")})}),
-					}
-					all = append(all, r)
 				}
 			}
 		}
@@ -120,6 +160,9 @@ func ranks(set *cedar.Set, requests []symbolic.Request) []int {
 
 // Trying every request, with no solver, gives the same verdicts as prove and diff.
 func TestMutantsOfTheStarterPolicy(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it needs the solver, and is slow")
+	}
 	t.Parallel()
 	claims, err := policyast.Parse("claims", []byte(starter.Claims))
 	if err != nil {
@@ -140,7 +183,8 @@ func TestMutantsOfTheStarterPolicy(t *testing.T) {
 		mutant := project(t, all[name])
 		after, want, got := ranks(mutant.Set, requests), map[string]prove.Verdict{}, map[string]prove.Verdict{}
 		for id, indexes := range matched {
-			if want[id] = prove.Proved; slices.ContainsFunc(indexes, func(i int) bool { return after[i] == 2 }) {
+			want[id] = prove.Proved
+			if slices.ContainsFunc(indexes, func(i int) bool { return after[i] == 2 }) {
 				want[id] = prove.Refuted
 				holes[id]++
 			}

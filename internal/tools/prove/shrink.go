@@ -22,6 +22,7 @@ func (p *Prover) shrink(r symbolic.Request, wanted func(symbolic.Request) bool) 
 	for range 2 { // a step can make way for an earlier one
 		s.try(func(r *symbolic.Request) { r.Principal.UID.ID = types.String(p.project.Agent) })
 		s.authority(p.approvers)
+		s.try(func(r *symbolic.Request) { r.Context = symbolic.With(r.Context, "contained", types.False) })
 		s.history()
 		s.task()
 		s.parents("Role", func(r *symbolic.Request) *types.Entity { return &r.Principal })
@@ -39,7 +40,8 @@ func (p *Prover) shrink(r symbolic.Request, wanted func(symbolic.Request) bool) 
 
 func (s *shrinker) try(change func(*symbolic.Request)) bool {
 	r := s.Request
-	if change(&r); !s.wanted(r) {
+	change(&r)
+	if !s.wanted(r) {
 		return false
 	}
 	s.Request = r

@@ -10,11 +10,13 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/config/starter"
 	"github.com/knotrust/knotrust/internal/gate"
+	"github.com/knotrust/knotrust/internal/model"
 )
 
 // File is a file of the workspace, written now or kept as it was.
@@ -23,57 +25,123 @@ type File struct {
 	Written bool   `json:"written"`
 }
 
+// Options says what [Write] sets up.
+type Options struct {
+	// Dir is the folder, and By the person who asks.
+	Dir, By string
+	// Profile is the profile that agents get unless told otherwise.
+	Profile string
+}
+
 // Report says what [Write] did.
 type Report struct {
 	Files []File
+	// Profile is the profile in force, and Supervised says whether it has that role.
+	Profile    string
+	Supervised bool
 	// Writable lists the globs of that label.
-	Writable string
-	Trusted  bool
+	Writable []string
+	// Fixtures are the test files that were excepted from the label secret, and
+	// Secrets the tracked files that have it.
+	Fixtures, Secrets []string
+	Trusted           bool
 }
 
-// Write adds the starter files that dir lacks. It trusts the result only if it
-// wrote all that trust covers.
-func Write(ctx context.Context, dir, by string) (*Report, error) {
-	dir, err := filepath.Abs(dir)
+// Write adds the starter files that a folder lacks. It trusts the result only if
+// it wrote all that trust covers.
+func Write(ctx context.Context, o Options) (*Report, error) {
+	dir, err := makeFolder(o.Dir)
 	if err != nil {
 		return nil, err
 	}
-	report, written := &Report{}, map[string]bool{}
-	add := func(name, text string) {
-		if err == nil {
-			written[name], err = Create(filepath.Join(dir, name), text)
-			report.Files = append(report.Files, File{name, written[name]})
+	report := &Report{}
+	settings := starter.Settings{Project: projectID(dir)}
+	if settings.Profile, err = profileLine(o.Profile); err != nil {
+		return nil, err
+	}
+	if missing(filepath.Join(dir, config.FileName)) {
+		if report.Fixtures, err = fixtures(dir); err != nil {
+			return nil, err
 		}
+		settings.Sources = sourceGlobs(dir)
+		settings.Fixtures = literalGlobs(report.Fixtures)
 	}
-	add(config.FileName, starter.Config(projectID(dir), sourceGlobs(dir)))
-	// A workspace that was set up before has the policies that its owners want.
-	if _, missing := os.Stat(filepath.Join(dir, filepath.Dir(starter.PolicyFile))); written[config.FileName] || missing != nil {
-		add(starter.PolicyFile, starter.Policy)
-		add(starter.CasesFile, starter.Cases)
-		add(starter.ClaimsFile, starter.Claims)
-	}
-	if err != nil {
+	if err := report.addStarter(dir, settings); err != nil {
 		return nil, err
 	}
 	p, err := config.Load(filepath.Join(dir, config.FileName))
 	if err != nil {
 		return nil, err
 	}
-	if _, missing := os.Lstat(p.SchemaPath()); missing != nil {
-		if err := p.WriteSchema(); err != nil {
-			return nil, err
-		}
-		report.Files = append(report.Files, File{path.Join(filepath.ToSlash(p.Policies), config.SchemaName), true})
+	if err := report.describe(p); err != nil {
+		return nil, err
 	}
-	report.Writable = strings.Join(p.Labels["writable"], " ")
-	for _, f := range p.Files.All() {
-		if !written[f.Name] {
-			_, report.Trusted, err = gate.Changes(ctx, p)
-			return report, err
-		}
+	report.Secrets, _ = TrackedSecrets(p) // doctor tells if git cannot be asked
+	if slices.ContainsFunc(p.Files.All(), func(f config.File) bool { return !report.wrote(f.Name) }) {
+		_, report.Trusted, err = gate.Changes(ctx, p)
+		return report, err
 	}
 	report.Trusted = true
-	return report, gate.Trust(ctx, p, by)
+	return report, gate.Trust(ctx, p, o.By)
+}
+
+// makeFolder returns the real path of a folder, which it makes if need be.
+func makeFolder(dir string) (string, error) {
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return "", err
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(dir)
+}
+
+// profileLine returns the profile that the file must name: none for the default.
+func profileLine(profile string) (string, error) {
+	defaults, err := config.Parse(config.StarterFiles("").Config)
+	if err != nil || profile == defaults.Profile {
+		return "", err
+	}
+	return profile, defaults.CheckProfile(profile)
+}
+
+func (r *Report) addStarter(dir string, settings starter.Settings) error {
+	err := r.add(dir, config.FileName, settings.Text())
+	// A workspace that was set up before has the policies that its owners want.
+	if err != nil || !r.wrote(config.FileName) && !missing(filepath.Join(dir, path.Dir(starter.PolicyFile))) {
+		return err
+	}
+	return errors.Join(
+		r.add(dir, starter.PolicyFile, starter.Policy),
+		r.add(dir, starter.CasesFile, starter.Cases),
+		r.add(dir, starter.ClaimsFile, starter.Claims),
+	)
+}
+
+func (r *Report) add(dir, name, text string) error {
+	written, err := Create(filepath.Join(dir, name), text)
+	r.Files = append(r.Files, File{name, written})
+	return err
+}
+
+func (r *Report) wrote(name string) bool { return slices.Contains(r.Files, File{name, true}) }
+
+// describe says what the project allows, and adds the editor's schema if that is missing.
+func (r *Report) describe(p *config.Project) error {
+	r.Profile = p.Profile
+	r.Supervised = slices.Contains(p.Profiles[p.Profile], string(model.Supervised))
+	r.Writable = p.Labels[string(model.Writable)]
+	if !missing(p.SchemaPath()) {
+		return nil
+	}
+	r.Files = append(r.Files, File{path.Join(filepath.ToSlash(p.Policies), config.SchemaName), true})
+	return p.WriteSchema()
+}
+
+func missing(file string) bool {
+	_, err := os.Lstat(file)
+	return err != nil
 }
 
 // Create writes a file unless something has that name, a dangling link included.

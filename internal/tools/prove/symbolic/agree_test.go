@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/BurntSushi/toml"
 	"github.com/cedar-policy/cedar-go/types"
 
 	"github.com/knotrust/knotrust/cedar"
@@ -44,10 +45,13 @@ func newSolver(t *testing.T) *smt.Solver {
 }
 
 func newResolver(t *testing.T) *entities.Resolver {
-	resolver, err := entities.NewResolver(entities.Options{Workspace: t.TempDir(), Config: entities.Config{
-		Labels: map[string][]string{"secret": {"**/.env"}, "writable": {"src/**"}, "protected": {"**/.git/**"}},
-		Maps:   map[string]entities.Map{"billing": {Tools: map[string]entities.Tool{"refund": {Harmless: true, Decimals: []string{"price"}}}}},
-	}})
+	var config entities.Config
+	if _, err := toml.Decode(`
+labels.writable = ["src/**"]
+maps.billing.tools.refund = { harmless = true, decimals = ["price"] }`, &config); err != nil {
+		t.Fatal(err)
+	}
+	resolver, err := entities.NewResolver(entities.Options{Workspace: t.TempDir(), Config: config})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -90,7 +94,9 @@ func randomCall(r *rand.Rand) entities.Call {
 
 // randomRequest returns a request whose resource, tool and input are the resolver's own.
 func randomRequest(t *testing.T, r *rand.Rand, resolver *entities.Resolver) symbolic.Request {
-	call, err := resolver.Resolve(randomCall(r), func(string) [][]string { return [][]string{{}} })
+	made := randomCall(r)
+	made.Sandbox = r.IntN(2) == 0
+	call, err := resolver.Resolve(made, func(string) [][]string { return [][]string{{}} })
 	if err != nil {
 		t.Fatal(err)
 	}

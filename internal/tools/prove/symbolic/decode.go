@@ -163,14 +163,19 @@ func defaults(typ types.EntityType, id string) types.RecordMap {
 	case "Tool":
 		return types.RecordMap{"name": types.String(afterServer(id)), "mapped": types.False}
 	case "Path":
-		return types.RecordMap{"path": whole, "name": whole[strings.LastIndexByte(id, '/')+1:]}
+		return types.RecordMap{"path": whole, "name": whole[strings.LastIndexByte(id, '/')+1:], "exists": types.False}
 	case "Command":
 		program, _, _ := strings.Cut(id, " ")
-		return types.RecordMap{"program": types.String(program), "args": none, "text": whole, "class": types.String("other")}
+		return types.RecordMap{
+			"program": types.String(program), "args": none, "text": whole, "class": types.String("other"), "purpose": types.String(""),
+		}
 	case "Url":
 		return types.RecordMap{"scheme": types.String("https"), "host": types.String("example.org"), "port": types.Long(443), "path": types.String("/")}
 	case "Repo":
-		return types.RecordMap{"host": types.String("github.com"), "owner": types.String("example"), "name": types.String("repo")}
+		return types.RecordMap{
+			"host": types.String("github.com"), "owner": types.String("example"), "name": types.String("repo"),
+			"branch": types.String(""), "force": types.False,
+		}
 	case "Resource":
 		return types.RecordMap{"uri": types.String(afterServer(id))}
 	case "Prompt":

@@ -49,17 +49,19 @@ func (w *World) named(uid types.EntityUID) *entity {
 func attributeKinds(typ types.EntityType) map[string]kind {
 	switch typ {
 	case "Agent":
-		return map[string]kind{"granted": kindBool, "approved": kindBool, "approved_task_ids": kindSet, "granted_by": kindSet, "approved_by": kindSet}
+		return map[string]kind{
+			"granted": kindBool, "approved": kindBool, "approved_task_ids": kindSet, "granted_by": kindSet, "approved_by": kindSet,
+		}
 	case "Tool":
 		return map[string]kind{"name": kindString, "mapped": kindBool}
 	case "Path":
-		return map[string]kind{"path": kindString, "name": kindString}
+		return map[string]kind{"path": kindString, "name": kindString, "exists": kindBool}
 	case "Command":
-		return map[string]kind{"program": kindString, "args": kindSet, "text": kindString, "class": kindString}
+		return map[string]kind{"program": kindString, "args": kindSet, "text": kindString, "class": kindString, "purpose": kindString}
 	case "Url":
 		return map[string]kind{"scheme": kindString, "host": kindString, "port": kindLong, "path": kindString}
 	case "Repo":
-		return map[string]kind{"host": kindString, "owner": kindString, "name": kindString}
+		return map[string]kind{"host": kindString, "owner": kindString, "name": kindString, "branch": kindString, "force": kindBool}
 	case "Resource":
 		return map[string]kind{"uri": kindString}
 	case "Prompt":

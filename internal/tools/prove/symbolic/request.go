@@ -60,7 +60,9 @@ func (r Request) Resolved(call *entities.Resolved, request *entities.Request) Re
 	r.Action = request.Action
 	r.Resource, _ = request.Get(request.Resource)
 	r.Tool, _ = request.Get(call.Tool)
-	if r.Context = With(r.Context, "input", nil); request.Resource == call.Tool {
+	r.Context = With(r.Context, "contained", types.Boolean(call.Contained))
+	r.Context = With(r.Context, "input", nil)
+	if request.Resource == call.Tool {
 		r.Context = With(r.Context, "input", call.Input)
 	}
 	return r
@@ -101,7 +103,8 @@ func (r Request) Approving(issuers types.Set) Request {
 func With(r types.Record, name types.String, v types.Value) types.Record {
 	fields := types.RecordMap{}
 	maps.Insert(fields, r.All())
-	if fields[name] = v; v == nil {
+	fields[name] = v
+	if v == nil {
 		delete(fields, name)
 	}
 	return types.NewRecord(fields)

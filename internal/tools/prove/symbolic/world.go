@@ -133,7 +133,7 @@ func New(shape Shape, names Names) *World {
 	w.Assume(w.Equal(w.contains(done[0].set, scalar(kindString, w.action.id)[0]), w.Less(w.Int(0), count[0].term)))
 	w.plain = append(w.plain, w.Between(year2030, now[0].term, year2100))
 	context := map[string]value{
-		"task_id": w.variable(kindString, "task"), "now": now,
+		"task_id": w.variable(kindString, "task"), "now": now, "contained": w.variable(kindBool, "contained"),
 		"history": w.recordOf(map[string]value{"actions": done, "count": count}),
 	}
 	if shape.Resource == "Tool" {
