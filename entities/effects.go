@@ -148,6 +148,7 @@ func (b *builder) files(files []effect.File) (doubt string, err error) {
 		}
 	}
 	survey := b.workspace.Survey(files)
+	b.out.Written = append(b.out.Written, survey.Written...)
 	asksForSecret := b.call.Server == "" && b.call.Tool == string(model.ReadSecrets)
 	for _, t := range survey.Touches {
 		if t.Access == effect.Write {

@@ -157,6 +157,9 @@ type Resolved struct {
 	Inert  []string
 	// Dir is the working directory.
 	Dir string
+	// Written holds, sorted, the real absolute path of each file or folder that the
+	// call would create, change or remove.
+	Written []string
 	// Contained is context.contained: the door has a sandbox, and the call can work in it.
 	Contained bool
 }
@@ -194,6 +197,8 @@ func (r *Resolver) Resolve(call Call, inputs func(action string) [][]string) (*R
 		return nil, err
 	}
 	b.tool.mapped = b.doubt == ""
+	slices.Sort(b.out.Written)
+	b.out.Written = slices.Compact(b.out.Written)
 	return b.out, nil
 }
 

@@ -42,6 +42,8 @@ func (t *Touch) Has(label model.Label) bool { return slices.Contains(t.Labels, l
 // Survey collects what one call touches.
 type Survey struct {
 	Touches []Touch
+	// Written holds the real path of each file or folder that the call changes on this machine.
+	Written []string
 	// Doubt is the first thing that could not be resolved.
 	Doubt string
 
@@ -140,12 +142,27 @@ func (s *Survey) reach(f effect.File) []Touch {
 	}
 	if f.Access == effect.Write && !f.Pushed {
 		s.judgeReplacing(f, p, &top)
+		s.noteWritten(f, p)
 	}
 	touches := s.readings(top)
 	if f.Tree == nil || f.Access == effect.List || top.Guarded && !f.Pushed {
 		return touches
 	}
 	return append(touches, s.newTree(f, top).below(p, source)...)
+}
+
+func (s *Survey) noteWritten(f effect.File, p place) {
+	switch {
+	case f.Shelved:
+	case f.Tree == nil || f.Tree.Names == nil:
+		s.Written = append(s.Written, p.real)
+	default:
+		for _, rel := range f.Tree.Names {
+			if f.Tree.Skip == nil || !f.Tree.Skip(rel, false) {
+				s.Written = append(s.Written, child(p.real, filepath.FromSlash(rel)))
+			}
+		}
+	}
 }
 
 // judgeReplacing minds that whoever replaces or removes a folder decides what lies in it.
