@@ -63,7 +63,7 @@ func newApp() *cli.App {
 			diffCommand(), doctorCommand(), explainCommand(), grantCommand(), hookCommand(), initCommand(),
 			installCommand(), learnCommand(), lintCommand(), pinCommand(), proveCommand(), rejectCommand(),
 			replayCommand(), schemaCommand(), serveCommand(), taskCommand(), testCommand(), trustCommand(),
-			uiCommand(), uninstallCommand(), wrapCommand(),
+			uiCommand(), undoCommand(), uninstallCommand(), wrapCommand(),
 		},
 	}
 	prepare(app.Commands)

@@ -127,7 +127,9 @@ func printDiff(w io.Writer, diff string) {
 
 func confirm(c *cli.Context, question string) (bool, error) {
 	fmt.Fprintf(c.App.ErrWriter, "%s [y/N] ", question)
-	answer, _ := bufio.NewReader(c.App.Reader).ReadString('\n')
+	input := bufio.NewReader(c.App.Reader)
+	c.App.Reader = input // the next question gets what this one read ahead
+	answer, _ := input.ReadString('\n')
 	if answer == "" {
 		fmt.Fprintln(c.App.ErrWriter)
 		return false, errors.New("there is nobody to ask; pass --yes")

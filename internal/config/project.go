@@ -8,10 +8,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/knotrust/knotrust/cedar"
 	"github.com/knotrust/knotrust/entities"
 	"github.com/knotrust/knotrust/internal/config/starter"
+	"github.com/knotrust/knotrust/internal/model"
 )
 
 // Project is a workspace's files, parsed and ready to judge calls.
@@ -83,22 +86,19 @@ func BuildIn(f *Files, state string) (*Project, error) {
 	if f.Gone != nil {
 		return nil, f.Gone
 	}
-	p, err := build(f, state, f.AllPolicies())
-	if err != nil {
-		return nil, err
-	}
+	var organisations []*Project
 	for _, layer := range f.Layers {
 		if layer.Name != Organisation {
 			continue
 		}
 		alone := &Files{Path: f.Path, Dir: f.Dir, Layers: []Layer{layer}, main: f.main}
-		organisation, err := build(alone, state, append(slices.Clip(layer.Policies), permitTheRest))
+		organisation, err := build(&Project{Files: alone, State: state}, append(slices.Clip(layer.Policies), permitTheRest))
 		if err != nil {
 			return nil, err
 		}
-		p.Organisations = append(p.Organisations, organisation)
+		organisations = append(organisations, organisation)
 	}
-	return p, nil
+	return build(&Project{Files: f, State: state, Organisations: organisations}, f.AllPolicies())
 }
 
 // permitTheRest leaves an organisation's policies nothing to do but forbid.
@@ -107,8 +107,10 @@ var permitTheRest = File{
 	Text: []byte(`@id("organisation-forbids-nothing-else") permit (principal, action, resource);`),
 }
 
-func build(f *Files, state string, policies []File) (*Project, error) {
-	p := &Project{Files: f, Dir: f.Dir, State: state, Lock: NewLock()}
+// build completes a project that has its files.
+func build(p *Project, policies []File) (*Project, error) {
+	f := p.Files
+	p.Dir, p.Lock = f.Dir, NewLock()
 	var configErr, policyErr, lockErr error
 	p.Config, configErr = f.Settings()
 	p.Set, policyErr = cedar.Load(Sources(policies)...)
@@ -138,7 +140,7 @@ func (p *Project) resolve() error {
 	var err error
 	p.Resolver, err = entities.NewResolver(entities.Options{
 		Config: p.Config.Config, Workspace: p.Dir, Home: home, State: p.State,
-		Guarded: p.ownFiles(), Named: p.Set.Mentions,
+		Guarded: p.ownFiles(), Named: p.Set.Mentions, Forbidden: p.Set.RestrictedPaths(), Fixed: p.fixedLabels(),
 	})
 	if err != nil {
 		return fmt.Errorf("%s: %w", cmp.Or(p.Files.Config.Name, FileName), err)
@@ -149,6 +151,27 @@ func (p *Project) resolve() error {
 		}
 	}
 	return nil
+}
+
+// fixedLabels returns, with their globs, the labels that keep an organisation's
+// forbids from a file, and that no lower layer may therefore take off one.
+func (p *Project) fixedLabels() map[string][]string {
+	fixed := map[string][]string{}
+	for _, organisation := range p.Organisations {
+		for _, label := range model.Strings([]model.Label{model.Secret, model.Protected, model.Sensitive}) {
+			if organisation.dependsOn(model.Label(label)) {
+				fixed[label] = append(fixed[label], organisation.Labels[label]...)
+			}
+		}
+	}
+	return fixed
+}
+
+func (p *Project) dependsOn(label model.Label) bool {
+	return len(p.Labels[string(label)]) > 0 || slices.ContainsFunc(p.Set.Policies(), func(policy *cedar.Policy) bool {
+		names := func(name string) bool { return strings.Contains(policy.Text, strconv.Quote(name)) }
+		return policy.Forbid && (names(string(label)) || label == model.Secret && names(string(model.ReadSecrets)))
+	})
 }
 
 // ownFiles returns the files and folders that the rules come from.

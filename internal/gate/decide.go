@@ -10,6 +10,7 @@ import (
 
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/gate/judge"
+	"github.com/knotrust/knotrust/internal/gate/undo"
 	"github.com/knotrust/knotrust/internal/model"
 	"github.com/knotrust/knotrust/internal/redact"
 	"github.com/knotrust/knotrust/internal/state"
@@ -26,6 +27,8 @@ type prepared struct {
 	resolved *judge.Resolved
 	fault    judge.Fault
 	notice   string
+	// mayDestroy is true until copies have been kept of what the call writes over.
+	mayDestroy bool
 }
 
 // Decide judges a call and records the answer. Any failure is a denial.
@@ -50,6 +53,17 @@ func (g *Gate) RefuseWithout(ctx context.Context, req Request, noRules error) *D
 // Check says what [Gate.Decide] would answer now. It records and spends nothing.
 func (g *Gate) Check(ctx context.Context, req Request) *Decision {
 	p := g.prepare(ctx, req)
+	d := g.view(ctx, p)
+	if p.awaitsCopies(d) {
+		p.keepCopies(undo.Measurer(p.rules.Dir))
+	}
+	if p.resolved != nil && p.resolved.Irreversible != nil {
+		return g.view(ctx, p)
+	}
+	return d
+}
+
+func (g *Gate) view(ctx context.Context, p *prepared) *Decision {
 	var d *Decision
 	err := g.store.View(ctx, func(st *state.State) error {
 		d = g.judge(p, st)
@@ -81,7 +95,8 @@ func (g *Gate) prepare(ctx context.Context, req Request) *prepared {
 	if err != nil {
 		return &prepared{request: req, fault: faultOf(err)}
 	}
-	return &prepared{request: req, rules: rules, resolved: rules.Resolve(req.call(g.opts.Observe)), notice: g.Notice(rules)}
+	resolved := rules.Resolve(req.call(g.opts.Observe))
+	return &prepared{request: req, rules: rules, resolved: resolved, notice: g.Notice(rules), mayDestroy: mayDestroy(resolved.Reading)}
 }
 
 func (r *Request) call(observe bool) judge.Call {
@@ -129,34 +144,66 @@ func (g *Gate) unrecorded(p *prepared, err error) *Decision {
 	return p.decision(g.denial(p, state.New(), fault), time.Now().UTC())
 }
 
-// commit judges under the log's lock and appends the record.
+// commit decides a call and records the answer. A call that may destroy something
+// is judged twice, so that its copies are made only if it runs, and not under the lock.
 func (g *Gate) commit(ctx context.Context, p *prepared) *Decision {
-	head := recordOfRequest(&p.request, g.opened.Dir, p.rules)
-	var d *Decision
-	var repeats uint64
-	var asksAnew bool
-	err := g.store.Update(ctx, func(st *state.State) ([]*audit.Record, error) {
-		d = g.judge(p, st)
-		if repeats = repeatedCall(st, d); repeats != 0 {
-			return nil, nil
-		}
-		d.ID = newID("d")
-		asksAnew = d.enqueue(st)
-		return []*audit.Record{d.recordFrom(head)}, nil
-	})
-	if err == nil && repeats != 0 {
-		d, err = g.asRecorded(ctx, d, repeats)
+	id := newID("d")
+	asked := recordOfRequest(&p.request, g.opened.Dir, p.rules)
+	d, outcome, err := g.tryCommit(ctx, p, id, asked)
+	keptCopies := err == nil && outcome == needsCopies
+	if keptCopies {
+		g.keepCopiesFor(p, d, &asked)
+		d, outcome, err = g.tryCommit(ctx, p, id, asked)
 	}
 	if err != nil {
-		return g.unrecorded(p, err)
+		d = g.unrecorded(p, err)
+	}
+	if keptCopies && (d.ID != id || d.Next() != Run && d.Next() != Prompt) {
+		g.dropCopies(id)
 	}
 	if d.Reason == model.UntrustedConfig {
 		g.source.forget()
 	}
 	if d.Approval != "" {
-		return g.keepForApprover(ctx, d, head.Arguments, asksAnew)
+		return g.keepForApprover(ctx, d, asked.Arguments, outcome == asksAnew)
 	}
 	return d
+}
+
+type commitOutcome int
+
+const (
+	recorded commitOutcome = iota
+	// asksAnew is recorded, with a new request for approval.
+	asksAnew
+	// needsCopies records nothing.
+	needsCopies
+)
+
+// tryCommit judges under the log's lock and appends the record.
+func (g *Gate) tryCommit(ctx context.Context, p *prepared, id string, asked audit.Record) (*Decision, commitOutcome, error) {
+	var d *Decision
+	var repeats uint64
+	outcome := recorded
+	err := g.store.Update(ctx, func(st *state.State) ([]*audit.Record, error) {
+		d = g.judge(p, st)
+		d.ID = id
+		repeats = repeatedCall(st, d)
+		switch {
+		case repeats != 0:
+			return nil, nil
+		case p.awaitsCopies(d):
+			outcome = needsCopies
+			return nil, nil
+		case d.enqueue(st):
+			outcome = asksAnew
+		}
+		return []*audit.Record{d.recordFrom(asked)}, nil
+	})
+	if err == nil && repeats != 0 {
+		d, err = g.asRecorded(ctx, d, repeats)
+	}
+	return d, outcome, err
 }
 
 // repeatedCall returns the number of the decision that this one repeats, or 0.

@@ -39,6 +39,7 @@ type Result struct {
 // Finish records how a call that ran has ended. The record is written a moment
 // later, unless the next round of a chain depends on it.
 func (g *Gate) Finish(d *Decision, r Result) {
+	g.sealCopies(d)
 	record := r.record(d)
 	if r.Continuation == "" {
 		g.store.Later(record)
@@ -83,12 +84,17 @@ const (
 	Declined
 )
 
-// FinishPrompted records what a host says after a tool. It finds the call by the
+// FinishPrompted takes in what a host says after any tool. It finds the call by the
 // request's HostCall, or else by its session, tool and arguments, and records
 // nothing for one that was not prompted for. A declined call leaves the history.
 func (g *Gate) FinishPrompted(ctx context.Context, req Request, end PromptEnd) error {
 	asked := recordOfRequest(&req, g.opened.Dir, nil)
 	key := state.CallKey(&asked)
+	if !g.storesNothing() && end != Declined {
+		if err := g.place.shelf(g.opened).SealAlias(hostAlias(&asked)); err != nil {
+			slog.Warn("undo will not know how a call left its files", "error", err)
+		}
+	}
 	return g.store.Update(ctx, func(st *state.State) ([]*audit.Record, error) {
 		for _, p := range slices.Backward(st.Prompts) {
 			if p.HostCall != asked.HostCall || p.HostCall == "" && p.Call != key {

@@ -101,9 +101,13 @@ func (at logPlace) hasMoved(stateFolder, workspace string) bool {
 	return binding != nil && binding.Log != at.folder
 }
 
+func (at logPlace) dir(p *config.Project) string {
+	return filepath.Join(p.State, "projects", at.folder)
+}
+
 func (at logPlace) options(p *config.Project) store.Options {
 	return store.Options{
-		Dir: filepath.Join(p.State, "projects", at.folder), Project: at.project, SyncAll: p.Durability == config.SyncAll,
+		Dir: at.dir(p), Project: at.project, SyncAll: p.Durability == config.SyncAll,
 		Key: sync.OnceValues(func() (crypto.Signer, error) { return keys.Local(p.State) }),
 	}
 }

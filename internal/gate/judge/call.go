@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/knotrust/knotrust/entities"
@@ -42,6 +41,9 @@ type Resolved struct {
 	Reading *entities.Resolved
 	// FileState is a digest of the files that the call would write, as they are now.
 	FileState string
+	// Irreversible, if set, says why no copy can be kept of what the call would
+	// destroy. The call then needs a person's approval.
+	Irreversible error
 	// LoggedHash, if set, replaces the hash of a call whose arguments were redacted.
 	LoggedHash string
 
@@ -73,7 +75,7 @@ func (r *Rules) Resolve(call Call) (resolved *Resolved) {
 		call.Arguments = resolved.readings[0].Arguments // the others judge what will be forwarded
 	}
 	resolved.Reading = resolved.readings[0]
-	resolved.FileState = FileState(r.Dir, resolved.effects)
+	resolved.FileState = FileState(resolved.Reading.Written)
 	return resolved
 }
 
@@ -150,18 +152,11 @@ func (r *Resolved) Forward() json.RawMessage {
 	return r.Reading.Arguments
 }
 
-// FileState digests the size and time of each file that the effects write, or
-// that it is missing. An approval holds only while this stays the same.
-func FileState(workspace string, effects []grants.Effect) string {
+// FileState digests the size and time of each file, or that it is missing. An
+// approval holds only while this stays the same for the files that its call writes.
+func FileState(paths []string) string {
 	var text []byte
-	for _, effect := range effects {
-		if model.Action(effect.Action) != model.WriteFiles {
-			continue
-		}
-		path := filepath.FromSlash(effect.ID)
-		if !filepath.IsAbs(path) {
-			path = filepath.Join(workspace, path)
-		}
+	for _, path := range paths {
 		text = append(text, 0)
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
 			text = fmt.Appendf(text, "%d %d", info.Size(), info.ModTime().UnixNano())

@@ -21,7 +21,7 @@ func principal(who *Identity, held []*grants.Grant) types.Entity {
 		if len(g.Scopes) > 0 {
 			grantedBy = append(grantedBy, issuer)
 		}
-		if g.CallHash != "" && g.Uses == 1 {
+		if isApproval(g) {
 			approvedBy = append(approvedBy, issuer)
 		}
 		if g.ApproveTask != "" {
@@ -41,6 +41,8 @@ func principal(who *Identity, held []*grants.Grant) types.Entity {
 		}),
 	}
 }
+
+func isApproval(g *grants.Grant) bool { return g.CallHash != "" && g.Uses == 1 }
 
 func roleUIDs(names []string) []types.EntityUID {
 	uids := make([]types.EntityUID, len(names))

@@ -104,6 +104,9 @@ func (t *trial) explain(r *refusal) string {
 	if r.request.Asked != "" {
 		subject += fmt.Sprintf(" (asked as %q)", redact.Excerpt(r.request.Asked, MaxName))
 	}
+	if r.request.Real != "" {
+		subject += fmt.Sprintf(", which is the file %q,", redact.Excerpt(r.request.Real, MaxName))
+	}
 	sentences := []string{subject + t.cause(r)}
 	if r.request.Below != "" {
 		sentences = append(sentences, fmt.Sprintf("The call reaches it through the folder %q", r.request.Below))
@@ -158,6 +161,9 @@ func (r *refusal) failedPolicy(findings []cedar.Finding) string {
 
 func (t *trial) neededApproval(r *refusal) string {
 	r.report.Remedy = "a person's approval of this call"
+	if t.isIrreversible(r.question) {
+		return " needs a person's approval, since " + t.call.Irreversible.Error()
+	}
 	if len(r.Policies) > 0 {
 		return " needs a person's approval under the policy " + placeAndAdvice(r.Policies[0])
 	}

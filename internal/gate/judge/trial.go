@@ -240,10 +240,15 @@ func (t *trial) ask(q *question, held []*grants.Grant) cedar.Decision {
 }
 
 func (t *trial) askInTask(q *question, held []*grants.Grant, task string) cedar.Decision {
-	if q.request.Guarded {
+	if q.request.Guarded || t.isIrreversible(q) && !slices.ContainsFunc(held, isApproval) {
 		return cedar.Decision{}
 	}
 	return q.set.Set.Decide(t.cedarRequest(q, held, task))
+}
+
+// isIrreversible reports a write of a call that could not be undone.
+func (t *trial) isIrreversible(q *question) bool {
+	return t.call.Irreversible != nil && q.request.Action == model.WriteFiles
 }
 
 func (t *trial) cedarRequest(q *question, held []*grants.Grant, task string) (types.EntityGetter, types.Request) {
