@@ -11,9 +11,11 @@ import (
 
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/gate"
-	"github.com/knotrust/knotrust/internal/mcp"
+	"github.com/knotrust/knotrust/internal/mcp/jsonrpc"
+	"github.com/knotrust/knotrust/internal/mcp/pin"
 	"github.com/knotrust/knotrust/internal/redact"
 	"github.com/knotrust/knotrust/internal/text/textfile"
+	"github.com/knotrust/knotrust/internal/upstream"
 )
 
 func pinCommand() *cli.Command {
@@ -35,25 +37,29 @@ is pinned, a tool that is new or changed is hidden and refused until it is pinne
 			&cli.DurationFlag{Name: "timeout", Value: 2 * time.Minute, Usage: "give the server `TIME` to list its tools"},
 			trustFlag(), jsonFlag(), configFlag(),
 		}),
-		Action: pin,
+		Action: pinTools,
 	}
 }
 
-func pin(c *cli.Context) error {
-	name, err := serverName(c)
+func pinTools(c *cli.Context) error {
+	given, err := givenServer(c)
 	if err != nil {
 		return err
 	}
+	name := given.Name
 	p, err := loadProject(c)
 	if err != nil {
 		return err
 	}
-	tools, err := toolsToPin(c, p)
+	if !p.Files.HasRepository() {
+		return errors.New(`a lock belongs to a workspace with its own knotrust.toml; run "knotrust init" first`)
+	}
+	tools, err := toolsToPin(c, p, given)
 	if err != nil {
 		return err
 	}
 	old, wasPinned := p.Lock.Servers[name]
-	changes, err := mcp.Compare(name, old.Tools, tools)
+	changes, err := pin.Compare(name, old.Tools, tools)
 	if err != nil {
 		return err
 	}
@@ -72,58 +78,67 @@ func pin(c *cli.Context) error {
 		fmt.Fprintf(say, "The tools of %s differ from %s. If that is right, run this again without --check.\n", name, config.LockName)
 		return statusFindings
 	}
-	if err := mcp.Pin(p, name, tools); err != nil {
+	if err := pin.Write(p, name, tools); err != nil {
 		return err
 	}
-	fmt.Fprintf(say, "Pinned %d tools of %s in %s. Calls are refused until you run: knotrust trust\n", len(tools), name, config.LockName)
+	fmt.Fprintf(say, "Pinned %d tools of %s in %s. To accept that, run: knotrust trust\n", len(tools), name, config.LockName)
 	return nil
 }
 
-func toolsToPin(c *cli.Context, p *config.Project) ([]config.Tool, error) {
-	if file := c.String("from"); file != "" {
-		if c.Args().Present() || c.IsSet("url") {
-			return nil, usageError(c, errors.New("give --from, or a command or --url, not both"), false)
-		}
-		text, err := textfile.Read(file, mcp.MaxMessage)
-		if err != nil {
-			return nil, err
-		}
-		tools, err := mcp.ParseTools(text)
-		if err != nil {
-			return nil, fmt.Errorf("%s is not a list of tools: %w", file, err)
-		}
-		return tools, nil
+func toolsToPin(c *cli.Context, files *config.Project, given upstream.Server) ([]config.Tool, error) {
+	file := c.String("from")
+	if file == "" {
+		return surveyTools(c, files, given)
 	}
-	server, err := chooseUpstream(c, p, func() error {
-		g, err := openGate(c, doorOptions(c, "wrap"))
-		if err != nil {
-			return err
-		}
-		rules, err := g.Rules(c.Context)
-		if err == nil && rules.Files.Digest() != p.Files.Digest() {
-			err = fmt.Errorf("the configuration changed since it was trusted; %w", gate.ErrUntrusted)
-		}
-		return errors.Join(err, g.Close())
-	}, c.App.ErrWriter)
+	if c.Args().Present() || c.IsSet("url") {
+		return nil, usageError(c, errors.New("give --from, or a command or --url, not both"), false)
+	}
+	text, err := textfile.Read(file, jsonrpc.MaxMessage)
 	if err != nil {
 		return nil, err
 	}
-	ctx, stop := untilStopped(c)
-	defer stop()
-	limit := c.Duration("timeout")
-	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("no answer in %s; --timeout gives it longer", limit))
-	defer cancel()
-	tools, varying, err := mcp.Survey(ctx, server.dial, c.App.Version)
+	tools, err := pin.ParseSaved(text)
 	if err != nil {
-		return nil, fmt.Errorf("listing the server's tools: %s", redact.VisibleLines(err.Error()))
-	}
-	for _, tool := range varying {
-		fmt.Fprintf(c.App.ErrWriter, "knotrust: warning: %q is described differently to a client with fewer capabilities, and will be hidden from one\n", tool)
+		return nil, fmt.Errorf("%s is not a list of tools: %w", file, err)
 	}
 	return tools, nil
 }
 
-func printToolChanges(c *cli.Context, changes []mcp.ToolChange) error {
+func surveyTools(c *cli.Context, files *config.Project, given upstream.Server) (_ []config.Tool, err error) {
+	ctx, stop := untilStopped(c)
+	defer stop()
+	p := withoutTrust(files, nil)
+	var g *gate.Gate
+	if _, configured := files.Servers[given.Name]; configured { // otherwise nothing is taken from the files
+		g, err = openGate(c, doorOptions(c, "wrap"))
+		if err != nil {
+			return nil, err
+		}
+		defer func() { err = errors.Join(err, g.Close()) }()
+		p, err = projectOf(ctx, c, g)
+		if err != nil {
+			return nil, err
+		}
+	}
+	server, err := p.describe(c, given)
+	if err != nil {
+		return nil, err
+	}
+	dial, err := p.dial(server, g, c.App.ErrWriter)
+	if err != nil {
+		return nil, err
+	}
+	limit := c.Duration("timeout")
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("no answer in %s; --timeout gives it longer", limit))
+	defer cancel()
+	tools, err := pin.Survey(ctx, dial, c.App.Version)
+	if err != nil {
+		return nil, fmt.Errorf("listing the server's tools: %s", redact.VisibleLines(err.Error()))
+	}
+	return tools, nil
+}
+
+func printToolChanges(c *cli.Context, changes []pin.Change) error {
 	for _, change := range changes {
 		if c.Bool("json") {
 			if err := printJSON(c, change); err != nil {
@@ -131,8 +146,8 @@ func printToolChanges(c *cli.Context, changes []mcp.ToolChange) error {
 			}
 			continue
 		}
-		fmt.Fprintf(c.App.Writer, "%-8s %s\n", change.Change, redact.Visible(change.Server+"/"+change.Tool))
-		if change.Change == mcp.ToolChanged {
+		fmt.Fprintf(c.App.Writer, "%-8s %s\n", change.Kind, redact.Visible(change.Server+"/"+change.Tool))
+		if change.Kind == pin.Changed {
 			printDiff(c.App.Writer, change.Diff)
 		}
 	}

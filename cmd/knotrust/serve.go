@@ -46,7 +46,8 @@ func serve(c *cli.Context) error {
 	slog.SetDefault(o.Log)
 	var secure *tls.Config
 	if o.TLS {
-		if secure, err = gateway.TLS(c.String("tls-cert"), c.String("tls-key"), o.Log); err != nil {
+		secure, err = gateway.TLS(c.String("tls-cert"), c.String("tls-key"), o.Log)
+		if err != nil {
 			return err
 		}
 	}
@@ -72,10 +73,11 @@ func serve(c *cli.Context) error {
 func serveOptions(c *cli.Context) (gateway.Options, error) {
 	o := gateway.Options{Gate: doorOptions(c, "serve"), TLS: c.IsSet("tls-cert")}
 	var level slog.Level
+	levelErr := level.UnmarshalText([]byte(c.String("log-level")))
 	switch {
 	case c.Args().Present():
 		return o, wantArgs(c, 0, 0)
-	case level.UnmarshalText([]byte(c.String("log-level"))) != nil:
+	case levelErr != nil:
 		return o, usageError(c, errors.New("--log-level must be debug, info, warn or error"), false)
 	case o.TLS != c.IsSet("tls-key"):
 		return o, usageError(c, errors.New("--tls-cert and --tls-key go together"), false)
@@ -85,7 +87,8 @@ func serveOptions(c *cli.Context) (gateway.Options, error) {
 		o.Hold = new(c.Duration("hold"))
 	}
 	options := &slog.HandlerOptions{Level: level}
-	if o.Log = slog.New(slog.NewTextHandler(c.App.ErrWriter, options)); c.Bool("json") {
+	o.Log = slog.New(slog.NewTextHandler(c.App.ErrWriter, options))
+	if c.Bool("json") {
 		o.Log = slog.New(slog.NewJSONHandler(c.App.ErrWriter, options))
 	}
 	var err error

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -10,20 +11,11 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/knotrust/knotrust/internal/config"
-	"github.com/knotrust/knotrust/internal/inbox"
-	"github.com/knotrust/knotrust/internal/mcp"
-	"github.com/knotrust/knotrust/internal/mcp/streamable"
+	"github.com/knotrust/knotrust/internal/gate"
+	"github.com/knotrust/knotrust/internal/mcp/jsonrpc"
+	"github.com/knotrust/knotrust/internal/redact"
+	"github.com/knotrust/knotrust/internal/upstream"
 )
-
-// upstream is the server that wrap or pin talks to.
-type upstream struct {
-	dial mcp.Dial
-	// command and dir say how a local server is started.
-	command []string
-	dir     string
-	// noFiles says that the server's files are on another machine.
-	noFiles bool
-}
 
 // upstreamFlags are the flags that name the server.
 func upstreamFlags() []cli.Flag {
@@ -31,69 +23,112 @@ func upstreamFlags() []cli.Flag {
 		&cli.StringFlag{Name: "name", Usage: "call the server `NAME` in policies and in knotrust.toml"},
 		&cli.StringFlag{Name: "url", Usage: "reach the server over Streamable HTTP at `URL`"},
 		&cli.StringSliceFlag{Name: "header", Usage: "send `'NAME: VALUE'` to the URL; a ${VARIABLE} in it is read from the environment"},
+		&cli.StringSliceFlag{Name: "header-env", Usage: "send the header of `NAME=VARIABLE` to the URL, if the variable is set"},
 	}
 }
 
-// serverName returns --name.
-func serverName(c *cli.Context) (string, error) {
-	name := c.String("name")
-	if name == "" || strings.Contains(name, "/") {
-		return "", usageError(c, errors.New(`--name must give the server a name without "/", such as --name filesystem`), false)
-	}
-	return name, nil
-}
-
-// chooseUpstream returns the server on the command line, or else the configured
-// one. A configuration runs nothing unless trusted says that it may.
-func chooseUpstream(c *cli.Context, p *config.Project, trusted func() error, stderr io.Writer) (*upstream, error) {
-	name := c.String("name")
-	server := p.Servers[name]
-	u := &upstream{command: c.Args().Slice()}
+// givenServer returns what the command line says of the server.
+func givenServer(c *cli.Context) (upstream.Server, error) {
+	s := upstream.Server{Name: c.String("name"), URL: c.String("url"), Command: c.Args().Slice()}
 	var err error
+	s.Headers, err = givenHeaders(c)
 	switch {
-	case c.IsSet("url") && len(u.command) > 0:
-		err = usageError(c, errors.New("give --url or a command, not both"), false)
-	case c.IsSet("url"):
-		return remoteUpstream(c, config.Server{URL: c.String("url"), Roots: server.Roots})
-	case len(u.command) == 0 && server.URL != "":
-		if err = trusted(); err == nil {
-			return remoteUpstream(c, server)
-		}
-	case c.IsSet("header"):
-		err = usageError(c, errors.New("--header is for a server with a URL"), false)
-	case len(u.command) > 0:
-		u.dir, err = os.Getwd()
-	case len(server.Command) > 0:
-		u.command, u.dir, err = server.Command, p.Dir, trusted()
-	default:
-		err = usageError(c, fmt.Errorf("no server: give --url, or put its command after -- or under [servers.%s] in knotrust.toml", name), false)
+	case s.Name == "" || strings.Contains(s.Name, "/"):
+		err = errors.New(`--name must give the server a name without "/", such as --name filesystem`)
+	case c.IsSet("url") && len(s.Command) > 0:
+		err = errors.New("give --url or a command, not both")
+	case c.IsSet("url") && s.URL == "":
+		err = errors.New("--url should look like https://mcp.example.org/mcp")
 	}
 	if err != nil {
-		return nil, err
+		return s, usageError(c, err, false)
 	}
-	u.dial = mcp.Command(u.command, u.dir, stderr)
-	return u, nil
+	if len(s.Command) > 0 {
+		s.Dir, err = os.Getwd()
+	}
+	return s, err
 }
 
-// remoteUpstream returns the server at a URL, with --header over its own headers.
-func remoteUpstream(c *cli.Context, server config.Server) (*upstream, error) {
+// givenHeaders quotes no flag in an error, since one may hold a credential.
+func givenHeaders(c *cli.Context) (map[string]string, error) {
 	headers := map[string]string{}
-	for name, value := range server.Headers {
-		headers[strings.ToLower(name)] = value
-	}
 	for _, header := range c.StringSlice("header") {
 		name, value, ok := strings.Cut(header, ":")
-		if !ok { // the text is not shown, since it may be the credential
-			return nil, usageError(c, errors.New("--header should look like 'Authorization: Bearer ${TOKEN}', in single quotes"), false)
+		if !ok {
+			return nil, errors.New("--header should look like 'Authorization: Bearer ${TOKEN}', in single quotes")
 		}
 		headers[strings.ToLower(name)] = value
 	}
-	endpoint, err := streamable.NewEndpoint(server.URL, headers, os.LookupEnv)
-	if err != nil {
-		return nil, err
+	for _, header := range c.StringSlice("header-env") {
+		name, variable, _ := strings.Cut(header, "=")
+		if variable == "" || strings.ContainsAny(variable, "${}: ") {
+			return nil, errors.New("--header-env should look like X-Api-Key=API_KEY, with the variable's bare name")
+		}
+		headers[strings.ToLower(name)] = "${" + variable + ":-}"
 	}
-	return &upstream{
-		dial:    streamable.Dial(endpoint, new(streamable.Mirrors)),
-		noFiles: !inbox.Loopback(endpoint.Host()) && len(server.Roots) == 0,
-	}, nil
+	return headers, nil
+}
+
+// trustedProject is the configuration that may be acted on. Where there is none it
+// is empty, and untrusted says why.
+type trustedProject struct {
+	*config.Project
+	untrusted error
+	// unreviewed is the files that wait for trust, or nil. They start nothing and
+	// loosen nothing, but they can ask for the sandbox and name credentials.
+	unreviewed *config.Project
+}
+
+func emptyProject(dir, state string) *config.Project {
+	return &config.Project{Config: new(config.Config), Dir: dir, State: state}
+}
+
+// withoutTrust is for files that are not known to be trusted.
+func withoutTrust(files *config.Project, why error) trustedProject {
+	return trustedProject{Project: emptyProject(files.Dir, files.State), untrusted: why, unreviewed: files}
+}
+
+func projectOf(ctx context.Context, c *cli.Context, g *gate.Gate) (trustedProject, error) {
+	rules, untrusted := g.Rules(ctx)
+	if untrusted == nil {
+		return trustedProject{Project: rules.Project, unreviewed: rules.Unreviewed()}, nil
+	}
+	files, err := loadProject(c)
+	if err != nil {
+		return trustedProject{}, err
+	}
+	return withoutTrust(files, untrusted), nil
+}
+
+// dial returns the way to a server, which g confines if need be.
+func (p trustedProject) dial(s upstream.Server, g *gate.Gate, stderr io.Writer) (jsonrpc.Dial, error) {
+	return s.Dial(upstream.Options{Project: p.Project, Unreviewed: p.unreviewed, Gate: g, Door: "wrap", Stderr: stderr, Log: logTo(stderr)})
+}
+
+func logTo(stderr io.Writer) func(line string) {
+	return func(line string) { fmt.Fprintln(stderr, "knotrust:", redact.Visible(line)) }
+}
+
+// describe completes the server on the command line.
+func (p trustedProject) describe(c *cli.Context, given upstream.Server) (upstream.Server, error) {
+	var waiting config.Server
+	if p.unreviewed != nil {
+		waiting = p.unreviewed.Servers[given.Name]
+	}
+	given.Sandbox = given.Sandbox || waiting.Sandbox
+	s := upstream.Describe(p.Project, given)
+	switch {
+	case s.URL == "" && len(given.Headers) > 0 && waiting.URL == "":
+		return s, usageError(c, errors.New("--header is for a server with a URL"), false)
+	case s.URL != "" || len(s.Command) > 0:
+		return s, nil
+	case waiting.URL != "" || len(waiting.Command) > 0:
+		return s, errNotTrusted(s.Name)
+	}
+	err := fmt.Errorf("no server: give --url, or put its command after -- or under [servers.%s] in knotrust.toml", s.Name)
+	return s, usageError(c, err, false)
+}
+
+func errNotTrusted(server string) error {
+	return fmt.Errorf("[servers.%s] has not been trusted; %w", server, gate.ErrUntrusted)
 }

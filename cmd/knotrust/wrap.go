@@ -1,10 +1,10 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"runtime"
@@ -16,6 +16,7 @@ import (
 
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/mcp"
+	"github.com/knotrust/knotrust/internal/mcp/stdio"
 )
 
 func wrapCommand() *cli.Command {
@@ -33,6 +34,7 @@ command or --url, it uses the server under [servers.NAME] in knotrust.toml.
    knotrust wrap --name crm --url https://crm.example.org/mcp --header 'Authorization: Bearer ${CRM_TOKEN}'`,
 		Flags: slices.Concat(upstreamFlags(), []cli.Flag{
 			&cli.StringFlag{Name: "map", Usage: "read the server's tools with the tool map `NAME`", DefaultText: "the server's name"},
+			&cli.BoolFlag{Name: "sandbox", Usage: "confine the command to what the policies allow", DisableDefaultText: true},
 			&cli.DurationFlag{Name: "hold", Usage: "hold a call for `TIME` while it waits for approval", DefaultText: "45s, or as configured"},
 		}, identityFlags(), []cli.Flag{observeFlag(), trustFlag(), configFlag()}),
 		Action: wrap,
@@ -40,63 +42,72 @@ command or --url, it uses the server under [servers.NAME] in knotrust.toml.
 }
 
 func wrap(c *cli.Context) error {
-	name, err := serverName(c)
+	given, err := givenServer(c)
 	if err != nil {
 		return err
 	}
-	options := mcp.Options{Server: name, Map: c.String("map")}
-	if hold := c.Duration("hold"); hold < 0 {
+	given.Map = c.String("map")
+	given.Sandbox = c.Bool("sandbox")
+	options := mcp.Options{Server: given}
+	if c.Duration("hold") < 0 {
 		return usageError(c, errors.New("--hold must not be negative"), false)
-	} else if c.IsSet("hold") {
-		options.Hold = &hold
+	}
+	if c.IsSet("hold") {
+		options.Hold = new(c.Duration("hold"))
 	}
 	// With too few processors idle, Go hands one over at each wait for the client.
 	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), 4))
-	g, err := openGate(c, doorOptions(c, "wrap"))
+	options.Gate, err = openGate(c, doorOptions(c, "wrap"))
 	if err != nil {
 		return err
 	}
-	options.Gate = g
-	stderr := mcp.NewStderr(c.App.ErrWriter)
+	stderr := stdio.NewStderr(c.App.ErrWriter)
 	defer stderr.Flush()
-	if err := errors.Join(relay(c, options, stderr), g.Close()); err != nil {
+	err = relay(c, options, stderr)
+	if err := errors.Join(err, options.Gate.Close()); err != nil {
 		fmt.Fprintf(stderr, "knotrust: %v\n", err)
 		return statusFailed
 	}
 	return nil
 }
 
-func relay(c *cli.Context, o mcp.Options, stderr *mcp.Stderr) error {
+func relay(c *cli.Context, o mcp.Options, stderr io.Writer) error {
 	ctx, stop := untilStopped(c)
 	defer stop()
-	rules, untrusted := o.Gate.Rules(ctx)
-	var p *config.Project
-	var err error
-	if untrusted == nil {
-		p = rules.Project
-	} else if p, err = loadProject(c); err != nil {
-		return err
-	}
-	if _, ok := p.Resolver.Map(o.Map); o.Map != "" && !ok {
-		return fmt.Errorf("--map: there is no map named %q, built in or under [maps] in knotrust.toml", o.Map)
-	}
-	server, err := chooseUpstream(c, p, func() error { return untrusted }, stderr)
+	p, err := projectOf(ctx, c, o.Gate)
 	if err != nil {
 		return err
 	}
-	o.Command, o.Dir, o.NoFiles = server.command, server.dir, server.noFiles
-	o.Log = func(line string) { fmt.Fprintln(stderr, "knotrust:", line) }
-	if untrusted != nil {
-		o.Log("every call is refused for now: " + untrusted.Error())
+	o.Server, err = p.describe(c, o.Server)
+	if err != nil {
+		return err
 	}
-	if _, ok := p.Resolver.Map(cmp.Or(o.Map, p.MapName(o.Server))); !ok {
-		o.Log(fmt.Sprintf("no map is named %q, so rules on files, commands and URLs do not see this server's calls; --map takes %s",
-			o.Server, strings.Join(p.Resolver.Maps(), ", ")))
+	o.Log = logTo(stderr)
+	if p.untrusted != nil {
+		o.Log("every call is refused for now: " + p.untrusted.Error())
+	} else if err := checkMap(c, p.Project, o); err != nil {
+		return err
+	}
+	dial, err := p.dial(o.Server, o.Gate, stderr)
+	if err != nil {
+		return err
 	}
 	if c.Bool("observe") {
 		o.Log("OBSERVE ONLY: calls that the policies refuse are recorded, and then RUN")
 	}
-	return mcp.ServeStdio(ctx, o, server.dial, c.App.Reader, c.App.Writer)
+	return mcp.ServeStdio(ctx, o, dial, c.App.Reader, c.App.Writer)
+}
+
+func checkMap(c *cli.Context, p *config.Project, o mcp.Options) error {
+	maps := p.Resolver.Maps()
+	if name := c.String("map"); name != "" && !slices.Contains(maps, name) {
+		return fmt.Errorf("--map: there is no map named %q, built in or under [maps] in knotrust.toml", name)
+	}
+	if !o.Server.HasMap(p) {
+		o.Log(fmt.Sprintf("no map is named %q, so rules on files, commands and URLs do not see this server's calls; --map takes %s",
+			o.Server.Name, strings.Join(maps, ", ")))
+	}
+	return nil
 }
 
 // untilStopped returns a context that ends on a signal, so that a server is ended

@@ -3,6 +3,7 @@ package config
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/knotrust/knotrust/internal/text/tomlfile"
@@ -16,10 +17,12 @@ type Serve struct {
 	// SharedFiles says that AuthZEN callers' files are the gateway's own.
 	SharedFiles bool `toml:"shared_files"`
 
-	MaxBody           int           `toml:"max_body"`
-	MaxSessions       int           `toml:"max_sessions"`
-	MaxCallerSessions int           `toml:"max_caller_sessions"`
-	Idle              time.Duration `toml:"idle"`
+	MaxBody           int `toml:"max_body"`
+	MaxSessions       int `toml:"max_sessions"`
+	MaxCallerSessions int `toml:"max_caller_sessions"`
+	// MaxCallerMemory bounds the bytes of a caller's requests in flight, and of its unread results.
+	MaxCallerMemory int           `toml:"max_caller_memory"`
+	Idle            time.Duration `toml:"idle"`
 	// Rate is requests a second for each caller; zero is no limit.
 	Rate int `toml:"rate"`
 
@@ -31,6 +34,8 @@ type Serve struct {
 type OIDC struct {
 	Issuer   string `toml:"issuer"`
 	Audience string `toml:"audience"`
+	// Scopes are those that a client is told to ask the issuer for.
+	Scopes []string `toml:"scopes"`
 
 	PersonClaim string `toml:"person_claim"`
 	AgentClaim  string `toml:"agent_claim"`
@@ -48,7 +53,8 @@ const maxBody = 64 << 20
 
 func defaultServe() Serve {
 	return Serve{
-		MaxBody: 16 << 20, MaxSessions: 1000, MaxCallerSessions: 100, Idle: 30 * time.Minute, Rate: 200,
+		MaxBody: 16 << 20, MaxSessions: 1000, MaxCallerSessions: 100, MaxCallerMemory: 16 << 20,
+		Idle: 30 * time.Minute, Rate: 200,
 		OIDC: OIDC{PersonClaim: "sub", AgentClaim: "sub", RolesClaim: "roles", ApproverRole: "approver"},
 	}
 }
@@ -63,10 +69,12 @@ func (c *Config) validateServe(doc *tomlfile.Document) {
 	want(s.MaxBody > 0 && s.MaxBody <= maxBody, "must be from 1 to 67108864 bytes", "max_body")
 	want(s.MaxSessions > 0, "must be above zero", "max_sessions")
 	want(s.MaxCallerSessions > 0, "must be above zero", "max_caller_sessions")
+	want(s.MaxCallerMemory > 0, "must be above zero", "max_caller_memory")
 	want(s.Idle >= time.Second, `must be a second or more, such as "30m"`, "idle")
 	want(s.Rate >= 0, "must not be negative", "rate")
 	want(o.Issuer != "" || o.Audience == "" && o.Roles == nil, "needs an issuer", "oidc")
 	want(o.Issuer == "" || o.Audience != "", `needs an audience: the "aud" of tokens that are meant for this gateway`, "oidc")
+	want(!slices.ContainsFunc(o.Scopes, isBadScope), "must each be one word, without quotes or backslashes", "oidc", "scopes")
 	want(o.PersonClaim != "", "must name a claim", "oidc", "person_claim")
 	want(o.AgentClaim != "", "must name a claim", "oidc", "agent_claim")
 	for _, name := range slices.Sorted(maps.Keys(o.Roles)) {
@@ -74,4 +82,8 @@ func (c *Config) validateServe(doc *tomlfile.Document) {
 			doc.Reportf(key("serve", "oidc", "roles", name), "%v", err)
 		}
 	}
+}
+
+func isBadScope(scope string) bool {
+	return scope == "" || strings.ContainsFunc(scope, func(r rune) bool { return r <= ' ' || r > '~' || r == '"' || r == '\\' })
 }

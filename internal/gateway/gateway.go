@@ -23,7 +23,7 @@ import (
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/gate"
 	"github.com/knotrust/knotrust/internal/gateway/identity"
-	"github.com/knotrust/knotrust/internal/inbox"
+	"github.com/knotrust/knotrust/internal/upstream/address"
 )
 
 // Options says what a gateway guards and where it stands.
@@ -49,26 +49,30 @@ type Gateway struct {
 	// verifier is nil without an identity provider; every caller is then local.
 	verifier *identity.Verifier
 	local    *identity.Caller
+	// scopes are what a client is told to ask the identity provider for.
+	scopes []string
 
 	sessions sessions
 	rates    rates
+	shares   shares
 	metrics  *metrics
-	// odd is why this replica does not fit with the others, if it does not.
-	odd atomic.Pointer[error]
-	// serving ends when the gateway starts to stop; kept is closed when upkeep has ended.
-	serving context.Context
-	stop    context.CancelFunc
-	kept    chan struct{}
+	// misfit is why this replica does not fit with the others, if it does not.
+	misfit atomic.Pointer[error]
+	// serving ends when the gateway starts to stop.
+	serving     context.Context
+	stop        context.CancelFunc
+	upkeepEnded chan struct{}
 }
 
 // Open returns a gateway, which must then be run. The configuration must be
 // trusted, since it says who may call and what is run. A database may be down.
 func Open(ctx context.Context, opts Options) (*Gateway, error) {
-	g := &Gateway{opts: opts, kept: make(chan struct{}), local: &identity.Caller{Identity: opts.Gate.Identity}}
-	g.metrics = newMetrics(g.sessions.count)
+	g := &Gateway{opts: opts, upkeepEnded: make(chan struct{}), local: &identity.Caller{Identity: opts.Gate.Identity}}
+	g.metrics = newMetrics()
 	opts.Gate.Decided = g.decided
 	var err error
-	if g.gate, err = gate.Open(ctx, opts.Gate); err != nil {
+	g.gate, err = gate.Open(ctx, opts.Gate)
+	if err != nil {
 		return nil, err
 	}
 	if err := g.setUp(ctx); err != nil {
@@ -87,56 +91,76 @@ func (g *Gateway) setUp(ctx context.Context) error {
 	}
 	g.settings = p.Serve
 	g.rates.perSecond = p.Serve.Rate
-	if err := g.place(); err != nil {
+	g.shares.limit = p.Serve.MaxCallerMemory
+	g.base, err = g.baseURL()
+	if err != nil {
 		return err
 	}
-	for name, server := range p.Servers {
-		if _, err := g.dial(p, name); server.URL != "" && err != nil {
-			return err
-		}
+	if err := g.checkExposure(); err != nil {
+		return err
 	}
-	if oidc := &g.settings.OIDC; oidc.Issuer != "" {
-		if id := g.local.Identity; id.Agent+id.Profile+id.Task != "" {
-			return errors.New("with [serve.oidc], tokens name the agent, roles and task; leave out --agent, --profile and --task")
-		}
-		if oidc.Issuer, err = config.Expand(oidc.Issuer, os.LookupEnv); err == nil {
-			oidc.Audience, err = config.Expand(oidc.Audience, os.LookupEnv)
-		}
-		if err != nil {
-			return fmt.Errorf("serve.oidc: %w", err)
-		}
-		if g.verifier, err = identity.New(ctx, *oidc, p.RoleNames()); err != nil {
-			return err
-		}
+	if err := checkServers(p); err != nil {
+		return err
 	}
-	return g.meetReplicas(ctx, p)
+	if err := g.setUpIdentity(ctx, p); err != nil {
+		return err
+	}
+	return g.checkReplicas(ctx, p)
 }
 
-// place works out the gateway's address, and refuses one that is open to strangers.
-func (g *Gateway) place() error {
-	listens := g.opts.Address.String()
-	g.base = &url.URL{Scheme: "http", Host: listens}
-	if g.opts.TLS {
-		g.base.Scheme = "https"
+func (g *Gateway) setUpIdentity(ctx context.Context, p *config.Project) error {
+	oidc := &g.settings.OIDC
+	if oidc.Issuer == "" {
+		return nil
 	}
-	if g.settings.URL != "" {
-		address, err := config.Expand(g.settings.URL, os.LookupEnv)
-		if err != nil {
-			return fmt.Errorf("serve.url: %w", err)
-		}
-		u, err := url.Parse(strings.TrimSuffix(address, "/"))
-		if err != nil || u.Hostname() == "" || !identity.Secure(u) || *u != (url.URL{Scheme: u.Scheme, Host: u.Host}) {
-			return errors.New("serve.url should look like https://knotrust.example.org, with no path")
-		}
-		g.base = u
+	if id := g.local.Identity; id.Agent+id.Profile+id.Task != "" {
+		return errors.New("with [serve.oidc], tokens name the agent, roles and task; leave out --agent, --profile and --task")
 	}
-	private := inbox.Loopback(listens) && inbox.Loopback(g.base.Host) && len(g.settings.Hosts) == 0
+	var issuerErr, audienceErr error
+	oidc.Issuer, issuerErr = config.Expand(oidc.Issuer, os.LookupEnv)
+	oidc.Audience, audienceErr = config.Expand(oidc.Audience, os.LookupEnv)
+	if err := errors.Join(issuerErr, audienceErr); err != nil {
+		return fmt.Errorf("serve.oidc: %w", err)
+	}
+	verifier, err := identity.New(ctx, *oidc, p.RoleNames())
+	if err != nil {
+		return err
+	}
+	g.verifier = verifier
+	g.scopes = verifier.Scopes(p.Profiles[p.Profile])
+	return nil
+}
+
+func (g *Gateway) baseURL() (*url.URL, error) {
+	if g.settings.URL == "" {
+		base := &url.URL{Scheme: "http", Host: g.opts.Address.String()}
+		if g.opts.TLS {
+			base.Scheme = "https"
+		}
+		return base, nil
+	}
+	text, err := config.Expand(g.settings.URL, os.LookupEnv)
+	if err != nil {
+		return nil, fmt.Errorf("serve.url: %w", err)
+	}
+	u, err := url.Parse(strings.TrimSuffix(text, "/"))
+	if err != nil || u.Hostname() == "" || !address.Secure(u) || *u != (url.URL{Scheme: u.Scheme, Host: u.Host}) {
+		return nil, errors.New("serve.url should look like https://knotrust.example.org, with no path")
+	}
+	return u, nil
+}
+
+// checkExposure refuses a gateway that is open to strangers.
+func (g *Gateway) checkExposure() error {
+	onLoopback := address.Loopback(g.opts.Address.String())
+	private := onLoopback && address.Loopback(g.base.Host) && len(g.settings.Hosts) == 0
 	switch {
 	case !private && g.settings.OIDC.Issuer == "":
-		return errors.New("a gateway that other machines can reach must know who calls; add [serve.oidc] to knotrust.toml, or keep to loopback, as with --listen 127.0.0.1:8080")
-	case !inbox.Loopback(listens) && g.settings.URL == "":
+		return errors.New("a gateway that other machines can reach must know who calls; " +
+			"add [serve.oidc] to knotrust.toml, or keep to loopback, as with --listen 127.0.0.1:8080")
+	case !onLoopback && g.settings.URL == "":
 		return errors.New("set url under [serve] to the address at which clients reach the gateway")
-	case !inbox.Loopback(listens) && !g.opts.TLS:
+	case !onLoopback && !g.opts.TLS:
 		g.opts.Log.Warn("listening without TLS; bearer tokens are safe only if a proxy in front ends TLS and the network behind it is private")
 	}
 	return nil
@@ -157,10 +181,10 @@ func (g *Gateway) trusted(ctx context.Context) (*config.Project, error) {
 // upkeep ends the sessions that are idle or whose server was changed, and keeps
 // in touch with the other replicas.
 func (g *Gateway) upkeep() {
-	defer close(g.kept)
+	defer close(g.upkeepEnded)
 	tick := time.NewTicker(time.Second)
 	defer tick.Stop()
-	met := time.Now()
+	checked := time.Now()
 	last, _ := g.trusted(g.serving)
 	for {
 		select {
@@ -169,6 +193,7 @@ func (g *Gateway) upkeep() {
 		case <-tick.C:
 		}
 		g.rates.sweep()
+		g.shares.sweep()
 		g.sessions.endIf(func(s *session) bool { return s.users == 0 && time.Since(s.used) > g.settings.Idle })
 		p, err := g.trusted(g.serving)
 		if err != nil {
@@ -178,11 +203,15 @@ func (g *Gateway) upkeep() {
 		if last != nil && !reflect.DeepEqual(p.Serve, last.Serve) {
 			g.opts.Log.Warn("[serve] has changed, and takes effect after a restart")
 		}
-		if last = p; time.Since(met) >= meetEvery {
-			met, err = time.Now(), g.meetReplicas(g.serving, p)
-			if g.odd.Store(&err); err != nil {
-				g.opts.Log.Error("this replica is not ready", "error", err)
-			}
+		last = p
+		if time.Since(checked) < noteEvery {
+			continue
+		}
+		checked = time.Now()
+		misfit := g.checkReplicas(g.serving, p)
+		g.misfit.Store(&misfit)
+		if misfit != nil {
+			g.opts.Log.Error("this replica is not ready", "error", misfit)
 		}
 	}
 }

@@ -1,6 +1,8 @@
 package gateway
 
 import (
+	"bytes"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -10,13 +12,13 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/knotrust/knotrust/internal/mcp"
+	"github.com/knotrust/knotrust/internal/mcp/jsonrpc"
 	"github.com/knotrust/knotrust/internal/mcp/streamable"
 )
 
 const (
 	// firstPrimed is the first version whose clients expect an event with no data.
-	firstPrimed = "2025-11-25"
+	firstPrimed = jsonrpc.Legacy
 	// maxEnded is how many of its latest answered calls a session can replay.
 	maxEnded = 16
 )
@@ -34,30 +36,55 @@ type streams struct {
 	made  int
 }
 
-func newStreams(guess bool) *streams { return &streams{guess: guess, own: &stream{name: "0"}} }
+// newStreams returns streams that keep nothing for a client once life has ended.
+func newStreams(life context.Context, share *share, guess bool) *streams {
+	t := &streams{guess: guess, own: &stream{name: "0", share: share, life: life}}
+	context.AfterFunc(life, func() {
+		for _, s := range t.all() {
+			s.shed()
+		}
+	})
+	return t
+}
 
-// add returns the stream for a new call.
-func (t *streams) add() *stream {
+func (t *streams) all() []*stream {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return append([]*stream{t.own}, t.calls...)
+}
+
+// add returns the stream for a new call. The server may speak before its response has begun.
+func (t *streams) add(onEnd func()) *stream {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if old := len(t.calls) - maxEnded; old > 0 {
-		open := slices.DeleteFunc(t.calls[:old], func(s *stream) bool { _, ended := s.state(); return ended })
+		open := slices.DeleteFunc(t.calls[:old], discardIfOver)
 		t.calls = append(open, t.calls[old:]...)
 	}
 	t.made++
-	s := &stream{name: strconv.Itoa(t.made)}
+	s := &stream{name: strconv.Itoa(t.made), share: t.own.share, life: t.own.life, onEnd: onEnd}
+	s.attach()
 	t.calls = append(t.calls, s)
 	return s
 }
 
-// Send implements [mcp.Sender], for messages that name no call.
-func (t *streams) Send(m mcp.Message) error {
+func discardIfOver(s *stream) bool {
+	attached, ended := s.state()
+	if attached || !ended {
+		return false
+	}
+	s.discard()
+	return true
+}
+
+// Send implements [jsonrpc.Sender], for messages that name no call.
+func (t *streams) Send(m jsonrpc.Message) error {
 	m.Last = false
-	if v, _ := mcp.Look(m.Data); t.guess && (v.IsRequest() || v.Method == "notifications/message") {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		for _, s := range slices.Backward(t.calls) {
-			if attached, _ := s.state(); attached && s.Send(m) == nil {
+	e := jsonrpc.Look(m.Data)
+	if t.guess && (e.IsRequest() || e.Method == jsonrpc.LogMessage) {
+		for _, s := range slices.Backward(t.all()[1:]) {
+			attached, ended := s.state()
+			if attached && !ended && s.Send(m) == nil {
 				return nil
 			}
 		}
@@ -69,9 +96,7 @@ func (t *streams) Send(m mcp.Message) error {
 func (t *streams) resume(eventID string) *stream {
 	name, number, _ := strings.Cut(eventID, "-")
 	n, err := strconv.Atoi(number)
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, s := range append([]*stream{t.own}, t.calls...) {
+	for _, s := range t.all() {
 		if s.name == name && err == nil && s.rewind(n) {
 			return s
 		}
@@ -81,17 +106,17 @@ func (t *streams) resume(eventID string) *stream {
 
 func (g *Gateway) initialize(q *request) {
 	q.key.id = rand.Text()
-	s, err := g.open(q.Context(), q.key)
+	s, err := g.open(q)
 	if err != nil {
-		q.fail(openStatus(err), codeInvalid, err)
+		q.fail(openStatus(err), jsonrpc.CodeInvalidRequest, err)
 		return
 	}
 	defer g.sessions.release(s)
-	out := s.streams.add()
-	s.relay.FromClient(mcp.Message{Data: q.body, Caller: q.caller(out)})
+	out := s.streams.add(nil)
+	q.relay(s, q.body, out)
 	q.w.Header().Set(streamable.HeaderSession, s.id)
-	out.serve(q.Context(), q.w, delivery{alone: func(answer []byte) int {
-		if v, _ := mcp.Look(answer); v.Get("result") == nil {
+	out.serve(q.Context(), q.w, delivery{statusOf: func(answer []byte) int {
+		if jsonrpc.Look(answer).Top.Value("result") == nil {
 			q.w.Header().Del(streamable.HeaderSession)
 			g.sessions.end(s)
 		}
@@ -104,33 +129,82 @@ func (g *Gateway) initialize(q *request) {
 
 // inSession serves a request that must name a session of its caller's.
 func (g *Gateway) inSession(q *request, serve func(*request, *session)) {
-	if !slices.Contains([]string{"", "2024-11-05", "2025-03-26", "2025-06-18", firstPrimed}, q.version) {
-		q.fail(http.StatusBadRequest, codeInvalid, fmt.Errorf("the protocol version %.40q is unknown", q.version))
+	if q.version != "" && !slices.Contains(jsonrpc.Versions(), q.version) {
+		q.failVersion()
 		return
-	} else if q.key.id == "" {
-		q.fail(http.StatusBadRequest, codeInvalid, fmt.Errorf(`the %s header is missing; start with "initialize"`, streamable.HeaderSession))
+	}
+	if q.key.id == "" {
+		err := fmt.Errorf(`the %s header is missing; start with "initialize"`, streamable.HeaderSession)
+		q.fail(http.StatusBadRequest, jsonrpc.CodeInvalidRequest, err)
 		return
 	}
 	s := g.sessions.find(q.key)
 	if s == nil {
-		q.fail(http.StatusNotFound, codeInvalid, errors.New("the session has ended, or is at another replica; start a new one"))
+		q.fail(http.StatusNotFound, jsonrpc.CodeInvalidRequest, errors.New("the session has ended, or is at another replica; start a new one"))
 		return
 	}
 	defer g.sessions.release(s)
 	serve(q, s)
 }
 
-// postLegacy passes a message on. A client that hangs up has not cancelled its
-// call, and may come back for the answer.
 func (g *Gateway) postLegacy(q *request, s *session) {
-	if !q.msg.IsRequest() {
+	if q.msg.IsRequest() {
+		q.call(s)
+	} else {
 		q.notify(s)
+	}
+}
+
+// postBatch passes on messages that the relay judges one by one.
+func (g *Gateway) postBatch(q *request, s *session) {
+	if !s.relay.TakesBatches() {
+		g.turnAway(q, jsonrpc.CodeInvalidRequest, jsonrpc.ErrBatch)
 		return
 	}
-	out := s.streams.add()
-	out.attach() // the server may speak before the response has begun
-	s.relay.FromClient(mcp.Message{Data: q.body, Caller: q.caller(out)})
+	hasRequest := false
+	for _, message := range jsonrpc.Batch(q.body) {
+		e := jsonrpc.Look(message)
+		if err := streamable.CheckHeaders(q.Header, e, false); err != nil {
+			g.turnAway(q, jsonrpc.CodeHeaderMismatch, err)
+			return
+		}
+		hasRequest = hasRequest || e.IsRequest()
+	}
+	if hasRequest {
+		q.call(s)
+	} else {
+		q.notify(s)
+	}
+}
+
+// call passes a request on. A client that hangs up has not cancelled it, and may
+// come back for the answer.
+func (q *request) call(s *session) {
+	out := s.streams.add(q.charge.release)
+	q.charge = nil // the relay keeps the request until it is answered
+	q.relay(s, q.body, out)
 	out.serve(q.Context(), q.w, delivery{prime: q.version >= firstPrimed})
+}
+
+// notify passes on a notification or a response.
+func (q *request) notify(s *session) {
+	var refusal firstMessage
+	q.relay(s, q.body, &refusal)
+	if refusal != nil {
+		writeMessage(q.w, http.StatusBadRequest, refusal)
+	} else {
+		q.w.WriteHeader(http.StatusAccepted)
+	}
+}
+
+type firstMessage []byte
+
+// Send implements [jsonrpc.Sender].
+func (f *firstMessage) Send(m jsonrpc.Message) error {
+	if *f == nil {
+		*f = bytes.Clone(m.Data)
+	}
+	return nil
 }
 
 // listen serves the session's own stream, or the rest of one that was cut off.
@@ -141,21 +215,16 @@ func (g *Gateway) listen(q *request, s *session) {
 	}
 	out := s.streams.own
 	if last := q.Header.Get(streamable.HeaderLastEvent); last != "" {
-		if out = s.streams.resume(last); out == nil {
-			q.fail(http.StatusBadRequest, codeInvalid, errors.New("what followed that event is no longer kept"))
-			return
-		}
+		out = s.streams.resume(last)
 	}
-	ctx, cancel := g.endless(q)
+	if out == nil {
+		q.fail(http.StatusBadRequest, jsonrpc.CodeInvalidRequest, errors.New("what followed that event is no longer kept"))
+		return
+	}
+	ctx, cancel := g.streamContext(q)
 	defer cancel()
 	if out == s.streams.own {
-		go func() {
-			select {
-			case <-s.relay.Done():
-				cancel()
-			case <-ctx.Done():
-			}
-		}()
+		defer context.AfterFunc(out.life, cancel)()
 	}
 	out.serve(ctx, q.w, delivery{})
 }

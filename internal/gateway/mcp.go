@@ -6,23 +6,17 @@ import (
 	"fmt"
 	"mime"
 	"net/http"
+	"slices"
 	"strings"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/knotrust/knotrust/internal/gate"
 	"github.com/knotrust/knotrust/internal/gateway/identity"
 	"github.com/knotrust/knotrust/internal/mcp"
+	"github.com/knotrust/knotrust/internal/mcp/jsonrpc"
 	"github.com/knotrust/knotrust/internal/mcp/streamable"
 	"github.com/knotrust/knotrust/internal/model"
-)
-
-// The errors of JSON-RPC and MCP that bear on a response's status.
-const (
-	codeParse         = -32700
-	codeInvalid       = -32600
-	codeNoMethod      = -32601
-	codeInvalidParams = -32602
-	codeNoCapability  = -32021
-	codeNoVersion     = -32022
 )
 
 // request is an HTTP request to an MCP server, from a known caller.
@@ -30,33 +24,39 @@ type request struct {
 	*http.Request
 	w       http.ResponseWriter
 	who     *identity.Caller
+	share   *share
 	key     sessionKey
 	version string
-	// The body of a POST, and a view of it.
-	body []byte
-	msg  *mcp.View
+	// body is that of a POST, and msg is what it says. charge, unless it is nil,
+	// is released when the request has been served.
+	body   []byte
+	msg    *jsonrpc.Envelope
+	charge *chargedBody
 }
 
 func (g *Gateway) serveMCP(w http.ResponseWriter, r *http.Request, who *identity.Caller) {
 	q := &request{
-		Request: r, w: w, who: who, version: r.Header.Get(streamable.HeaderVersion), msg: new(mcp.View),
-		key: sessionKey{ownerOf(who), r.PathValue("server"), r.Header.Get(streamable.HeaderSession)},
+		Request: r, w: w, who: who, share: g.shares.of(ownerOf(who)), msg: new(jsonrpc.Envelope),
+		key:     sessionKey{ownerOf(who), r.PathValue("server"), r.Header.Get(streamable.HeaderSession)},
+		version: r.Header.Get(streamable.HeaderVersion),
 	}
-	switch inSession := q.key.id != "" && q.version < streamable.Modern; {
+	switch {
 	case r.Method == http.MethodPost:
 		g.post(q)
-	case r.Method == http.MethodGet && inSession:
+	case r.Method == http.MethodGet && q.namesSession():
 		g.inSession(q, g.listen)
-	case r.Method == http.MethodDelete && inSession:
+	case r.Method == http.MethodDelete && q.namesSession():
 		g.inSession(q, func(_ *request, s *session) {
 			g.sessions.end(s)
 			w.WriteHeader(http.StatusNoContent)
 		})
 	default:
 		w.Header().Set("Allow", http.MethodPost)
-		http.Error(w, "use POST; GET and DELETE are for a session of MCP 2025-11-25 or earlier", http.StatusMethodNotAllowed)
+		http.Error(w, "use POST; GET and DELETE are for a session of MCP "+jsonrpc.Legacy+" or earlier", http.StatusMethodNotAllowed)
 	}
 }
+
+func (q *request) namesSession() bool { return q.key.id != "" && q.version < jsonrpc.Modern }
 
 func (g *Gateway) post(q *request) {
 	if kind, _, _ := mime.ParseMediaType(q.Header.Get("Content-Type")); kind != streamable.TypeJSON {
@@ -67,27 +67,42 @@ func (g *Gateway) post(q *request) {
 		http.Error(q.w, "Accept must have both "+streamable.TypeJSON+" and "+streamable.TypeEvents, http.StatusNotAcceptable)
 		return
 	}
+	q.charge = &chargedBody{ReadCloser: q.Body, share: q.share}
+	defer func() { q.charge.release() }()
 	var ok bool
-	if q.body, ok = g.readBody(q.w, q.Request); !ok {
+	q.body, ok = g.readBody(q.w, q.charge)
+	if !ok {
 		return
 	}
 	var err error
-	if q.msg, err = mcp.Look(q.body); err != nil {
-		g.turnAway(q, codeInvalid, err)
-		return
-	}
-	named := q.msg.Version()
-	modern := named != "" || q.version >= streamable.Modern
-	switch err := streamable.CheckHeaders(q.Header, q.msg, modern); {
-	case named != "" && named != q.version || len(q.Header.Values(streamable.HeaderVersion)) > 1:
-		g.turnAway(q, streamable.CodeMismatch, fmt.Errorf("the %s header must be the version in the body's _meta", streamable.HeaderVersion))
-	case modern && named == "" && q.msg.IsRequest():
-		g.turnAway(q, codeInvalidParams, errors.New("params._meta lacks io.modelcontextprotocol/protocolVersion"))
+	q.msg, err = jsonrpc.Parse(jsonrpc.Message{Data: q.body})
+	switch {
+	case errors.Is(err, jsonrpc.ErrBatch) && q.namesSession():
+		g.inSession(q, g.postBatch)
 	case err != nil:
-		g.turnAway(q, streamable.CodeMismatch, err)
+		g.turnAway(q, jsonrpc.CodeInvalidRequest, err)
+	default:
+		g.route(q)
+	}
+}
+
+// route sends a message the way of its era, if its headers agree with it.
+func (g *Gateway) route(q *request) {
+	named := q.msg.Version()
+	modern := named != "" || q.version >= jsonrpc.Modern
+	mismatch := streamable.CheckHeaders(q.Header, q.msg, modern)
+	switch {
+	case named != "" && named != q.version || len(q.Header.Values(streamable.HeaderVersion)) > 1:
+		g.turnAway(q, jsonrpc.CodeHeaderMismatch, fmt.Errorf("the %s header must be the version in the body's _meta", streamable.HeaderVersion))
+	case modern && !slices.Contains(jsonrpc.Versions(), q.version):
+		q.failVersion()
+	case modern && named == "" && q.msg.IsRequest():
+		g.turnAway(q, jsonrpc.CodeInvalidParams, errors.New("params._meta lacks "+jsonrpc.MetaVersion))
+	case mismatch != nil:
+		g.turnAway(q, jsonrpc.CodeHeaderMismatch, mismatch)
 	case modern:
 		g.postModern(q)
-	case q.msg.Method == "initialize" && q.msg.IsRequest():
+	case q.msg.Method == jsonrpc.Initialize && q.msg.IsRequest():
 		g.initialize(q)
 	default:
 		g.inSession(q, g.postLegacy)
@@ -97,50 +112,50 @@ func (g *Gateway) post(q *request) {
 func (q *request) accepts(kind string) bool {
 	family, _, _ := strings.Cut(kind, "/")
 	for item := range strings.SplitSeq(strings.Join(q.Header.Values("Accept"), ","), ",") {
-		if got, _, _ := mime.ParseMediaType(item); got == kind || got == family+"/*" || got == "*/*" {
+		got, _, _ := mime.ParseMediaType(item)
+		if got == kind || got == family+"/*" || got == "*/*" {
 			return true
 		}
 	}
 	return q.Header.Get("Accept") == ""
 }
 
-// caller is all that the relay, and so the server, learns of the HTTP request.
-func (q *request) caller(reply mcp.Sender) *mcp.Caller {
-	return &mcp.Caller{
-		Identity: &q.who.Identity, Reply: reply,
-		Traceparent: mcp.Traceparent(q.Header.Get("Traceparent")), Mirrors: streamable.MirrorHeaders(q.Header),
-	}
+func (q *request) traceparent() string { return jsonrpc.Traceparent(q.Header.Get("Traceparent")) }
+
+// relay hands a message to the session, with all that the server may learn of the HTTP request.
+func (q *request) relay(s *session, data []byte, reply jsonrpc.Sender) {
+	headers := &jsonrpc.Headers{Traceparent: q.traceparent(), Mirrors: streamable.MirrorHeaders(q.Header)}
+	s.relay.FromCaller(jsonrpc.Message{Data: data, Headers: headers}, &mcp.Caller{Identity: &q.who.Identity, Reply: reply})
 }
 
 // fail answers with an error of the transport's own.
 func (q *request) fail(status, code int, err error) {
-	writeMessage(q.w, status, mcp.Rejection(q.msg.ID, code, err))
+	writeMessage(q.w, status, jsonrpc.Failure(q.msg.ID, code, err))
+}
+
+// failVersion refuses a version whose messages the relay might misread.
+func (q *request) failVersion() {
+	data, _ := json.Marshal(struct { // it holds only text
+		Supported []string `json:"supported"`
+		Requested string   `json:"requested"`
+	}{jsonrpc.Versions(), strings.ToValidUTF8(q.version, "?")})
+	text := fmt.Sprintf("knotrust: the protocol version %.40q is unknown", q.version)
+	writeMessage(q.w, http.StatusBadRequest, jsonrpc.ErrorResponse(q.msg.ID, jsonrpc.CodeNoVersion, text, data))
 }
 
 // turnAway records and answers a message that is not fit for the relay.
 func (g *Gateway) turnAway(q *request, code int, err error) {
-	c := q.caller(nil)
-	req := gate.Request{Identity: c.Identity, Traceparent: c.Traceparent}
-	req.Server, req.Tool, req.Method = q.key.server, q.msg.Method, true
+	req := gate.Request{Identity: &q.who.Identity, Traceparent: q.traceparent()}
+	req.Server = q.key.server
+	req.Tool = jsonrpc.Excerpt(q.msg.Method)
+	req.Method = true
 	g.gate.Refuse(context.WithoutCancel(q.Context()), req, model.BadInput, err.Error())
 	q.fail(http.StatusBadRequest, code, err)
 }
 
-// notify passes on a notification or a response.
-func (q *request) notify(s *session) {
-	var refusal stream
-	s.relay.FromClient(mcp.Message{Data: q.body, Caller: q.caller(&refusal)})
-	reader, _ := refusal.attach()
-	if messages, _ := refusal.take(reader); len(messages) > 0 {
-		writeMessage(q.w, http.StatusBadRequest, messages[0])
-	} else {
-		q.w.WriteHeader(http.StatusAccepted)
-	}
-}
-
-// endless returns the context for a stream with no end of its own. It ends with
-// the caller's token, and when the gateway stops.
-func (g *Gateway) endless(q *request) (context.Context, context.CancelFunc) {
+// streamContext is for a stream with no end of its own. It ends with the caller's
+// token, and when the gateway stops.
+func (g *Gateway) streamContext(q *request) (context.Context, context.CancelFunc) {
 	var ctx context.Context
 	var cancel context.CancelFunc
 	if q.who.Expires.IsZero() {
@@ -149,5 +164,8 @@ func (g *Gateway) endless(q *request) (context.Context, context.CancelFunc) {
 		ctx, cancel = context.WithDeadline(q.Context(), q.who.Expires)
 	}
 	unwatch := context.AfterFunc(g.serving, cancel)
-	return ctx, func() { unwatch(); cancel() }
+	return ctx, func() {
+		unwatch()
+		cancel()
+	}
 }

@@ -3,17 +3,17 @@ package gateway
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 	"strconv"
 	"sync"
 
-	"github.com/knotrust/knotrust/internal/mcp"
+	"github.com/knotrust/knotrust/internal/mcp/jsonrpc"
 	"github.com/knotrust/knotrust/internal/mcp/streamable"
 )
 
-const metaSubscription = "io.modelcontextprotocol/subscriptionId"
-
-var errServerRequest = errors.New("from MCP 2026-07-28 on, a server makes no requests")
+var errServerRequest = errors.New("from MCP " + jsonrpc.Modern + " on, a server makes no requests")
 
 // shared carries all of one caller's modern requests to a server. They may come
 // from several clients that count alike, so each goes on under a number of the
@@ -29,130 +29,142 @@ type shared struct {
 
 // sharedCall gives a client back its own names.
 type sharedCall struct {
-	stream
+	*stream
 	number, id, progressToken []byte
 	// mirrors learns from the answer, if the call lists tools.
 	mirrors *streamable.Mirrors
 }
 
-// add renames a request.
-func (t *shared) add(v *mcp.View) *sharedCall {
-	c := &sharedCall{id: v.ID, progressToken: v.Get("params", "_meta", "progressToken")}
+// add returns a call, and its request under the gateway's number.
+func (t *shared) add(e *jsonrpc.Envelope, out *stream) (c *sharedCall, renamed []byte) {
+	c = &sharedCall{stream: out, id: e.ID, progressToken: e.Get("params", "_meta", "progressToken")}
 	t.mu.Lock()
 	t.made++
 	c.number = strconv.AppendInt(nil, int64(t.made), 10)
 	t.calls[string(c.number)] = c
 	t.mu.Unlock()
-	if v.Set(c.number, "id"); c.progressToken != nil {
-		v.Set(c.number, "params", "_meta", "progressToken")
+	top := e.Top.With("id", c.number)
+	if c.progressToken != nil {
+		top = top.With("params", jsonrpc.Set(e.Params, c.number, "_meta", "progressToken").JSON())
 	}
-	return c
+	return c, top.JSON()
 }
 
 func (t *shared) remove(c *sharedCall) {
+	c.discard()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	delete(t.calls, string(c.number))
 }
 
-// Send implements [mcp.Sender], for messages that came on no call's own stream.
-func (t *shared) Send(m mcp.Message) error {
-	v, _ := mcp.Look(m.Data)
-	if v.IsRequest() {
+// Send implements [jsonrpc.Sender], for messages that came on no call's own stream.
+func (t *shared) Send(m jsonrpc.Message) error {
+	e := jsonrpc.Look(m.Data)
+	if e.IsRequest() {
 		return errServerRequest
 	}
-	t.mu.Lock()
-	to := t.calls[string(v.Get("params", "_meta", metaSubscription))]
-	if to == nil && t.guess && len(t.calls) == 1 && v.Method == "notifications/message" {
-		for _, only := range t.calls {
-			to = only
-		}
-	}
-	t.mu.Unlock()
-	if to == nil {
+	if !t.guess || e.Method != jsonrpc.LogMessage {
 		return nil
 	}
-	return to.Send(mcp.Message{Data: m.Data})
+	if only := t.onlyCall(); only != nil {
+		return only.Send(jsonrpc.Message{Data: m.Data})
+	}
+	return nil
 }
 
-// Send implements [mcp.Sender].
-func (c *sharedCall) Send(m mcp.Message) error {
+func (t *shared) onlyCall() *sharedCall {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.calls) != 1 {
+		return nil
+	}
+	return slices.Collect(maps.Values(t.calls))[0]
+}
+
+// Send implements [jsonrpc.Sender].
+func (c *sharedCall) Send(m jsonrpc.Message) error {
 	if m.Data == nil {
 		return c.stream.Send(m)
 	}
-	v, _ := mcp.Look(m.Data)
+	e := jsonrpc.Look(m.Data)
+	top := e.Top
 	restore := func(own []byte, path ...string) {
-		if own != nil && mcp.SameID(v.Get(path...), c.number) {
-			v.Set(own, path...)
+		if own != nil && jsonrpc.SameID(e.Get(path...), c.number) {
+			top = jsonrpc.Set(top, own, path...)
 		}
 	}
 	switch {
-	case v.IsRequest():
+	case e.IsRequest():
 		return errServerRequest
-	case v.Method != "":
+	case e.Method != "":
 		restore(c.progressToken, "params", "progressToken")
 		restore(c.id, "params", "requestId")
-		restore(c.id, "params", "_meta", metaSubscription)
+		restore(c.id, "params", "_meta", jsonrpc.MetaSubscription)
 	default:
-		v.Set(c.id, "id")
-		restore(c.id, "result", "_meta", metaSubscription)
+		top = top.With("id", c.id)
+		restore(c.id, "result", "_meta", jsonrpc.MetaSubscription)
 		if c.mirrors != nil {
-			c.mirrors.Learn(v)
+			c.mirrors.Learn(e) // the client is on HTTP, and leaves out an invalid tool itself
 		}
 	}
-	m.Data = v.Bytes()
+	m.Data = top.JSON()
 	return c.stream.Send(m)
 }
 
 func (g *Gateway) postModern(q *request) {
 	switch q.msg.Method {
-	case "initialize", "resources/subscribe": // both would act on all who share the process
-		q.fail(http.StatusNotFound, codeNoMethod, fmt.Errorf("from MCP 2026-07-28 on, there is no %q", q.msg.Method))
+	case jsonrpc.Initialize, jsonrpc.Subscribe: // both would act on all who share the process
+		q.fail(http.StatusNotFound, jsonrpc.CodeNoMethod, fmt.Errorf("from MCP %s on, there is no %q", jsonrpc.Modern, q.msg.Method))
 		return
-	case "notifications/cancelled": // its id could be any client's; hanging up cancels
+	case jsonrpc.Cancelled: // its id could be any client's; hanging up cancels
 		q.w.WriteHeader(http.StatusAccepted)
 		return
 	}
 	q.key.id = ""
-	s, err := g.open(q.Context(), q.key)
+	s, err := g.open(q)
 	if err != nil {
-		q.fail(openStatus(err), codeInvalid, err)
+		q.fail(openStatus(err), jsonrpc.CodeInvalidRequest, err)
 		return
 	}
 	defer g.sessions.release(s)
-	if !q.msg.IsRequest() {
+	if q.msg.IsRequest() {
+		g.callModern(q, s)
+	} else {
 		q.notify(s)
-		return
 	}
+}
+
+func (g *Gateway) callModern(q *request, s *session) {
 	mirrors := g.sessions.mirrorsOf(s.server)
 	if err := mirrors.Check(q.Header, q.msg); err != nil {
-		g.turnAway(q, streamable.CodeMismatch, err)
+		g.turnAway(q, jsonrpc.CodeHeaderMismatch, err)
 		return
 	}
-	call := s.shared.add(q.msg)
-	defer s.shared.remove(call)
-	if q.msg.Method == "tools/list" && s.config.URL == "" { // a connection over HTTP learns by itself
-		call.mirrors = mirrors
-	}
 	ctx := q.Context()
-	if q.msg.Method == "subscriptions/listen" {
+	if q.msg.Method == jsonrpc.Listen {
 		var cancel func()
-		ctx, cancel = g.endless(q)
+		ctx, cancel = g.streamContext(q)
 		defer cancel()
 	}
-	s.relay.FromClient(mcp.Message{Data: q.msg.Bytes(), Caller: q.caller(call)})
-	call.serve(ctx, q.w, delivery{alone: modernStatus})
+	call, renamed := s.shared.add(q.msg, &stream{share: q.share, life: ctx})
+	defer s.shared.remove(call)
+	if q.msg.Method == jsonrpc.ListTools && s.upstream.URL == "" { // a connection over HTTP learns by itself
+		call.mirrors = mirrors
+	}
+	call.attach()
+	q.relay(s, renamed, call)
+	call.serve(ctx, q.w, delivery{statusOf: modernStatus})
 	if _, answered := call.state(); !answered {
 		s.relay.Cancel(call.number)
 	}
 }
 
 func modernStatus(answer []byte) int {
-	v, _ := mcp.Look(answer)
-	switch v.Code() {
-	case codeNoMethod:
+	switch jsonrpc.Look(answer).Code() {
+	case jsonrpc.CodeNoMethod:
 		return http.StatusNotFound
-	case codeParse, codeInvalid, codeInvalidParams, streamable.CodeMismatch, codeNoCapability, codeNoVersion:
+	case jsonrpc.CodeParse, jsonrpc.CodeInvalidRequest, jsonrpc.CodeInvalidParams,
+		jsonrpc.CodeHeaderMismatch, jsonrpc.CodeNoCapability, jsonrpc.CodeNoVersion:
 		return http.StatusBadRequest
 	}
 	return http.StatusOK

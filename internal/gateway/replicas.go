@@ -15,8 +15,8 @@ import (
 // Replicas leave a note beside the log, and renew it while they run.
 const (
 	noteName  = "replica"
-	meetEvery = 5 * time.Second
-	noteLife  = 4 * meetEvery
+	noteEvery = 5 * time.Second
+	noteLife  = 4 * noteEvery
 )
 
 // note is what replicas must have in common, or an approval given at one would
@@ -29,8 +29,8 @@ type note struct {
 	Key string `json:"key"`
 }
 
-// meetReplicas returns why this replica does not fit with those that run.
-func (g *Gateway) meetReplicas(ctx context.Context, p *config.Project) error {
+// checkReplicas returns why this replica does not fit with those that run.
+func (g *Gateway) checkReplicas(ctx context.Context, p *config.Project) error {
 	if p.Store == "" {
 		return nil
 	}
@@ -41,20 +41,27 @@ func (g *Gateway) meetReplicas(ctx context.Context, p *config.Project) error {
 	var theirs note
 	data, err := g.gate.Note(ctx, noteName)
 	if err == nil && json.Unmarshal(data, &theirs) == nil && theirs.V == own.V {
-		mend := fmt.Sprintf("; or stop the other replicas and wait %v", noteLife)
-		if theirs.Dir != own.Dir {
-			return fmt.Errorf("another replica has its workspace at %q; put this one at the same path%s", theirs.Dir, mend)
-		} else if theirs.Key != "" && own.Key != "" && theirs.Key != own.Key {
-			return fmt.Errorf("another replica signs with the key %s; give this one the same local_ed25519 in %s, or list each replica's key under [issuers]%s", theirs.Key, p.State, mend)
+		if err := own.fits(theirs, p.State); err != nil {
+			return fmt.Errorf("%w; or stop the other replicas and wait %v", err, noteLife)
 		}
 	}
 	if err == nil || errors.Is(err, fs.ErrNotExist) {
-		if data, err = json.Marshal(own); err == nil {
-			err = g.gate.KeepNote(ctx, noteName, data, time.Now().Add(noteLife))
-		}
+		data, _ = json.Marshal(own) // it holds only text and a number
+		err = g.gate.KeepNote(ctx, noteName, data, time.Now().Add(noteLife))
 	}
 	if err != nil && ctx.Err() == nil {
 		g.opts.Log.Warn("the database cannot be used, and calls are denied until it can", "error", err)
+	}
+	return nil
+}
+
+func (n note) fits(theirs note, state string) error {
+	if theirs.Dir != n.Dir {
+		return fmt.Errorf("another replica has its workspace at %q; put this one at the same path", theirs.Dir)
+	}
+	if theirs.Key != "" && n.Key != "" && theirs.Key != n.Key {
+		return fmt.Errorf("another replica signs with the key %s; give this one the same local_ed25519 in %s, "+
+			"or list each replica's key under [issuers]", theirs.Key, state)
 	}
 	return nil
 }

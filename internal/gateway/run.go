@@ -53,13 +53,16 @@ func (g *Gateway) Run(ctx context.Context, listener net.Listener, secure *tls.Co
 		defer cancel()
 		_ = server.Shutdown(last) // what is left is cut off
 	}
+	if err := g.gate.Flush(finishing); err != nil {
+		g.opts.Log.Error("some results could not be recorded within the grace", "error", err)
+	}
 	return g.close()
 }
 
 // close ends the sessions and their servers, and writes the last records.
 func (g *Gateway) close() error {
 	g.stop()
-	<-g.kept
+	<-g.upkeepEnded
 	g.sessions.close()
 	return g.gate.Close()
 }
@@ -77,7 +80,8 @@ func TLS(certFile, keyFile string, log *slog.Logger) (*tls.Config, error) {
 		defer mu.Unlock()
 		if time.Since(loaded) > time.Second {
 			loaded = time.Now()
-			if next, err := tls.LoadX509KeyPair(certFile, keyFile); err == nil {
+			next, err := tls.LoadX509KeyPair(certFile, keyFile)
+			if err == nil {
 				current = &next
 			} else {
 				log.Warn("the TLS files cannot be read, so the last certificate stays", "error", err)

@@ -1,65 +1,52 @@
 package gateway
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
-	"os"
-	"slices"
+	"net/http"
+	"reflect"
 	"strings"
 
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/mcp"
-	"github.com/knotrust/knotrust/internal/mcp/streamable"
+	"github.com/knotrust/knotrust/internal/mcp/jsonrpc"
 	"github.com/knotrust/knotrust/internal/redact"
+	"github.com/knotrust/knotrust/internal/upstream"
 )
 
-var errNoServer = errors.New("there is no such server with a command or a url in knotrust.toml")
+// describe returns a configured server. p must be trusted.
+func describe(p *config.Project, name string) upstream.Server {
+	// Beside a gateway, even a server on loopback is most often in a container of its own.
+	return upstream.Describe(p, upstream.Server{Name: name, NoFiles: p.Servers[name].URL != ""})
+}
 
-// dial returns the way to a configured server. p must be trusted.
-func (g *Gateway) dial(p *config.Project, name string) (mcp.Dial, error) {
-	server := p.Servers[name]
-	switch {
-	case len(server.Command) > 0:
-		return mcp.CommandEnv(server.Command, p.Dir, serverEnv(p.Config, os.Environ()), stderrLog{g.opts.Log.With("server", name)}), nil
-	case server.URL == "":
-		return nil, errNoServer
+// dial returns the way to a server for one caller.
+func (g *Gateway) dial(p *config.Project, server upstream.Server, q *request) (jsonrpc.Dial, error) {
+	log := g.opts.Log.With("server", server.Name)
+	return server.Dial(upstream.Options{
+		Project: p, Gate: g.gate, Identity: &q.who.Identity, Door: "serve",
+		Stderr: stderrLog{log}, Log: func(line string) { log.Warn(line) },
+		Mirrors: g.sessions.mirrorsOf(server.Name), Throttle: q.share.throttle,
+	})
+}
+
+// checkServers finds at the start what would keep a server from every caller.
+func checkServers(p *config.Project) error {
+	for name := range p.Servers {
+		if err := describe(p, name).Check(p); err != nil {
+			return fmt.Errorf("servers.%s: %w", name, err)
+		}
 	}
-	endpoint, err := streamable.NewEndpoint(server.URL, server.Headers, os.LookupEnv)
-	if err != nil {
-		return nil, fmt.Errorf("servers.%s: %w", name, err)
-	}
-	return streamable.Dial(endpoint, g.sessions.mirrorsOf(name)), nil
+	return nil
 }
 
 // sameServer reports whether a session that was started under a can go on under b.
 func sameServer(a, b config.Server) bool {
-	return slices.Equal(a.Command, b.Command) && a.URL == b.URL && maps.Equal(a.Headers, b.Headers) && slices.Equal(a.Roots, b.Roots)
-}
-
-// serverEnv returns env without the gateway's own credentials: a tool that shows
-// its environment must not hand an agent the database or another server.
-func serverEnv(c *config.Config, env []string) []string {
-	private := map[string]bool{"KNOTRUST_TOKEN": true}
-	note := func(value string) {
-		_, _ = config.Expand(value, func(name string) (string, bool) { private[name] = true; return name, true })
-	}
-	note(c.Store)
-	for _, server := range c.Servers {
-		note(server.URL)
-		for _, value := range server.Headers {
-			note(value)
-		}
-	}
-	kept := []string{} // nil would mean all of it
-	for _, entry := range env {
-		name, _, _ := strings.Cut(entry, "=")
-		if !private[name] && (c.Store == "" || !strings.HasPrefix(name, "PG")) {
-			kept = append(kept, entry)
-		}
-	}
-	return kept
+	a.AllowMethods, b.AllowMethods = nil, nil // the relay reads these at each call
+	a.Results = b.Results
+	return reflect.DeepEqual(a, b)
 }
 
 // stderrLog logs what a server prints.
@@ -68,9 +55,78 @@ type stderrLog struct{ log *slog.Logger }
 func (l stderrLog) Write(text []byte) (int, error) {
 	clean, _ := redact.Text(string(text))
 	for line := range strings.Lines(clean) {
-		if line = strings.TrimSpace(line); line != "" {
+		line = strings.TrimSpace(line)
+		if line != "" {
 			l.log.Info("the server printed", "text", line)
 		}
 	}
 	return len(text), nil
+}
+
+// open returns the request's session for one use, and starts it if need be.
+func (g *Gateway) open(q *request) (*session, error) {
+	if s := g.sessions.find(q.key); s != nil {
+		return s, s.failed
+	}
+	p, err := g.trusted(q.Context())
+	if err != nil {
+		return nil, err
+	}
+	server := describe(p, q.key.server)
+	if server.URL == "" && len(server.Command) == 0 {
+		return nil, upstream.ErrNoServer
+	}
+	dial, err := g.dial(p, server, q)
+	if err != nil {
+		return nil, err
+	}
+	fresh := &session{sessionKey: q.key, config: p.Servers[server.Name], upstream: server, started: make(chan struct{})}
+	s, err := g.sessions.add(fresh, &g.settings)
+	if err != nil {
+		return nil, err
+	}
+	if s == fresh {
+		g.start(q, s, dial)
+	}
+	<-s.started
+	return s, s.failed
+}
+
+func (g *Gateway) start(q *request, s *session, dial jsonrpc.Dial) {
+	defer close(s.started)
+	log := g.opts.Log.With("server", s.server, "agent", s.agent)
+	o := mcp.Options{Gate: g.gate, Server: s.upstream, Hold: g.opts.Hold, Log: func(line string) { log.Info(line) }}
+	life, end := context.WithCancel(context.Background())
+	guess := s.upstream.URL == "" // over stdio nothing says which call a message belongs to
+	if s.id == "" {
+		s.shared = &shared{guess: guess, calls: map[string]*sharedCall{}}
+		o.Client = s.shared
+	} else {
+		s.streams = newStreams(life, q.share, guess)
+		o.Client = s.streams
+	}
+	s.relay, s.failed = mcp.NewSession(q.Context(), o, dial)
+	if s.failed != nil {
+		log.Error("a session could not start", "error", s.failed)
+		g.sessions.end(s)
+		end()
+		return
+	}
+	go func() {
+		<-s.relay.Done()
+		log.Debug("a session ended", "why", s.relay.Err())
+		g.sessions.end(s)
+		end()
+	}()
+}
+
+// openStatus is the HTTP status for an error of [Gateway.open].
+func openStatus(err error) int {
+	switch {
+	case errors.Is(err, upstream.ErrNoServer):
+		return http.StatusNotFound
+	case errors.Is(err, errFull):
+		return http.StatusTooManyRequests
+	}
+	return http.StatusServiceUnavailable
 }

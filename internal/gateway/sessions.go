@@ -1,10 +1,8 @@
 package gateway
 
 import (
-	"context"
 	"errors"
 	"maps"
-	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -12,6 +10,7 @@ import (
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/mcp"
 	"github.com/knotrust/knotrust/internal/mcp/streamable"
+	"github.com/knotrust/knotrust/internal/upstream"
 )
 
 // sessionKey names a session. Since it holds the owner, another caller who
@@ -26,7 +25,9 @@ type sessionKey struct {
 // session is one relay, with its own connection to the server or process of it.
 type session struct {
 	sessionKey
-	config config.Server
+	// config is the table that upstream was described from.
+	config   config.Server
+	upstream upstream.Server
 	// started is closed once relay, or else failed, is set.
 	started chan struct{}
 	relay   *mcp.Session
@@ -71,7 +72,8 @@ func (t *sessions) find(key sessionKey) *session {
 func (t *sessions) release(s *session) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	s.users, s.used = s.users-1, time.Now()
+	s.users--
+	s.used = time.Now()
 }
 
 // add enters s for one use, or returns the session that has its key already.
@@ -80,7 +82,8 @@ func (t *sessions) add(s *session, limits *config.Serve) (*session, error) {
 	defer t.mu.Unlock()
 	if t.closed {
 		return nil, errStopping
-	} else if first := t.all[s.sessionKey]; first != nil {
+	}
+	if first := t.all[s.sessionKey]; first != nil {
 		first.users++
 		return first, nil
 	}
@@ -88,10 +91,12 @@ func (t *sessions) add(s *session, limits *config.Serve) (*session, error) {
 	var own int
 	var stalest *session
 	for _, other := range t.all {
-		if other.owner == s.owner {
-			if own++; other.users == 0 && (stalest == nil || other.used.Before(stalest.used)) {
-				stalest = other
-			}
+		if other.owner != s.owner {
+			continue
+		}
+		own++
+		if other.users == 0 && (stalest == nil || other.used.Before(stalest.used)) {
+			stalest = other
 		}
 	}
 	if own >= limits.MaxCallerSessions || len(t.all) >= limits.MaxSessions {
@@ -103,7 +108,8 @@ func (t *sessions) add(s *session, limits *config.Serve) (*session, error) {
 	if t.all == nil {
 		t.all = map[sessionKey]*session{}
 	}
-	t.all[s.sessionKey], s.users = s, 1
+	t.all[s.sessionKey] = s
+	s.users = 1
 	return s, nil
 }
 
@@ -111,7 +117,8 @@ func (t *sessions) add(s *session, limits *config.Serve) (*session, error) {
 func (t *sessions) drop(s *session) {
 	delete(t.all, s.sessionKey)
 	t.closing.Go(func() {
-		if <-s.started; s.relay != nil {
+		<-s.started
+		if s.relay != nil {
 			s.relay.Close()
 		}
 	})
@@ -142,7 +149,8 @@ func (t *sessions) each(do func(*session)) {
 	t.mu.Unlock()
 	var wg sync.WaitGroup
 	for _, s := range all {
-		if <-s.started; s.relay != nil {
+		<-s.started
+		if s.relay != nil {
 			wg.Go(func() { do(s) })
 		}
 	}
@@ -173,67 +181,4 @@ func (t *sessions) mirrorsOf(server string) *streamable.Mirrors {
 		t.mirrors[server] = new(streamable.Mirrors)
 	}
 	return t.mirrors[server]
-}
-
-// open returns the session with the key for one use, and starts it if need be.
-func (g *Gateway) open(ctx context.Context, key sessionKey) (*session, error) {
-	if s := g.sessions.find(key); s != nil {
-		return s, s.failed
-	}
-	p, err := g.trusted(ctx)
-	if err != nil {
-		return nil, err
-	}
-	dial, err := g.dial(p, key.server)
-	if err != nil {
-		return nil, err
-	}
-	fresh := &session{sessionKey: key, config: p.Servers[key.server], started: make(chan struct{})}
-	s, err := g.sessions.add(fresh, &g.settings)
-	if err != nil {
-		return nil, err
-	} else if s == fresh {
-		g.start(ctx, s, p.Dir, dial)
-	}
-	<-s.started
-	return s, s.failed
-}
-
-func (g *Gateway) start(ctx context.Context, s *session, dir string, dial mcp.Dial) {
-	defer close(s.started)
-	log := g.opts.Log.With("server", s.server, "agent", s.agent)
-	o := mcp.Options{
-		Gate: g.gate, Server: s.server, Dir: dir, Command: s.config.Command, Hold: g.opts.Hold,
-		NoFiles: s.config.URL != "" && len(s.config.Roots) == 0,
-		Log:     func(line string) { log.Info(line) },
-	}
-	// Over stdio nothing says which call a message belongs to.
-	if guess := s.config.URL == ""; s.id == "" {
-		s.shared = &shared{guess: guess, calls: map[string]*sharedCall{}}
-		o.Client = s.shared
-	} else {
-		s.streams = newStreams(guess)
-		o.Client = s.streams
-	}
-	if s.relay, s.failed = mcp.NewSession(ctx, o, dial); s.failed != nil {
-		log.Error("a session could not start", "error", s.failed)
-		g.sessions.end(s)
-		return
-	}
-	go func() {
-		<-s.relay.Done()
-		log.Debug("a session ended", "why", s.relay.Err())
-		g.sessions.end(s)
-	}()
-}
-
-// openStatus is the HTTP status for an error of [Gateway.open].
-func openStatus(err error) int {
-	switch {
-	case errors.Is(err, errNoServer):
-		return http.StatusNotFound
-	case errors.Is(err, errFull):
-		return http.StatusTooManyRequests
-	}
-	return http.StatusServiceUnavailable
 }

@@ -4,20 +4,14 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"net/http"
-	"strconv"
 	"sync"
-	"time"
 
-	"github.com/knotrust/knotrust/internal/mcp"
-	"github.com/knotrust/knotrust/internal/mcp/streamable"
+	"github.com/knotrust/knotrust/internal/mcp/jsonrpc"
 )
 
+// A stream keeps up to maxReplay bytes that it has sent, and takes no more while
+// maxBacklog bytes are unsent.
 const (
-	// keepAlive is how long a response stays silent.
-	keepAlive = 15 * time.Second
-	// A stream keeps up to maxReplay bytes that it has sent, and takes no more
-	// while maxBacklog bytes are unsent.
 	maxReplay  = 256 << 10
 	maxBacklog = 8 << 20
 )
@@ -25,34 +19,68 @@ const (
 var errBacklog = errors.New("the client is not taking its messages")
 
 // stream holds the messages for one HTTP response, after the relay has filtered
-// them. Sending never waits, so a slow client holds up nobody else.
+// them. Sending waits only for its own caller's share, so a slow client holds up
+// nobody else.
 type stream struct {
 	// name starts the id of each event, and is empty if they cannot be replayed.
-	name string
+	name  string
+	share *share
+	// life ends when no client can come for the messages any more.
+	life context.Context
+	// onEnd, if set, is called with the last message.
+	onEnd func()
 
 	mu sync.Mutex
 	// kept starts at message number first; those before number sent have gone out.
 	kept            [][]byte
 	first, sent     int
 	replay, backlog int
-	ended           bool
+	// writing is true while a response is busy with what it took.
+	writing, ended, discarded bool
 	// reader wakes the one response that is attached, or is nil.
 	reader chan struct{}
 }
 
-// Send implements [mcp.Sender].
-func (s *stream) Send(m mcp.Message) error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.ended || s.backlog > maxBacklog && !m.Last {
+// Send implements [jsonrpc.Sender].
+func (s *stream) Send(m jsonrpc.Message) error {
+	if m.Last && s.onEnd != nil {
+		s.onEnd()
+	}
+	isAnswer := m.Last || m.Answer
+	if !isAnswer && (s.isBacklogged() || s.share.isFull()) {
 		return errBacklog
 	}
 	if len(m.Data) > 0 {
-		s.kept, s.backlog = append(s.kept, bytes.Clone(m.Data)), s.backlog+len(m.Data)
+		err := s.share.reserve(s.life, s, len(m.Data))
+		if err != nil && isAnswer {
+			m.Data = jsonrpc.Failure(jsonrpc.Look(m.Data).ID, jsonrpc.CodeInternal, err)
+			s.share.take(s, len(m.Data), true)
+		} else if err != nil {
+			return err
+		}
+	}
+	if !s.add(m) {
+		s.share.release(s, len(m.Data))
+		return errBacklog
+	}
+	return nil
+}
+
+func (s *stream) add(m jsonrpc.Message) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ended || s.discarded {
+		return false
+	}
+	if len(m.Data) > 0 {
+		data := bytes.Clone(m.Data)
+		jsonrpc.BlankLineEnds(data)
+		s.kept = append(s.kept, data)
+		s.backlog += len(data)
 	}
 	s.ended = m.Last
 	s.wake()
-	return nil
+	return true
 }
 
 func (s *stream) wake() {
@@ -60,6 +88,12 @@ func (s *stream) wake() {
 	case s.reader <- struct{}{}:
 	default:
 	}
+}
+
+func (s *stream) isBacklogged() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.backlog > maxBacklog
 }
 
 func (s *stream) state() (attached, ended bool) {
@@ -77,32 +111,40 @@ func (s *stream) rewind(n int) bool {
 		return false
 	}
 	for _, m := range s.kept[n-s.first : s.sent-s.first] {
-		s.replay, s.backlog = s.replay-len(m), s.backlog+len(m)
+		s.replay -= len(m)
+		s.backlog += len(m)
 	}
-	s.wake()
-	s.sent, s.reader = n, nil
+	s.sent = n
+	s.replaceReader()
 	return true
 }
 
-// attach makes a response the stream's reader, in place of any other.
+// attach makes a response the stream's reader, in place of any other. A handler
+// also calls it ahead of its response, so that what comes meanwhile is kept.
 func (s *stream) attach() (reader chan struct{}, at int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.replaceReader()
+	return s.reader, s.sent
+}
+
+func (s *stream) replaceReader() {
 	s.wake()
 	s.reader = make(chan struct{}, 1)
 	s.wake()
-	return s.reader, s.sent
 }
 
 func (s *stream) detach(reader chan struct{}) {
 	s.mu.Lock()
-	defer s.mu.Unlock()
 	if s.reader == reader {
 		s.reader = nil
 	}
+	s.mu.Unlock()
+	s.share.release(s, 0) // what it keeps can now be shed
 }
 
-// take returns the messages that have not gone out, and whether the reader is done after them.
+// take returns the messages that have not gone out, and whether the reader is
+// done after them. [stream.written] must follow.
 func (s *stream) take(reader chan struct{}) (messages [][]byte, done bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -110,98 +152,63 @@ func (s *stream) take(reader chan struct{}) (messages [][]byte, done bool) {
 		return nil, true
 	}
 	messages = append(messages, s.kept[s.sent-s.first:]...)
-	s.sent, s.replay, s.backlog = s.first+len(s.kept), s.replay+s.backlog, 0
-	for len(s.kept) > 0 && (s.replay > maxReplay || s.name == "") {
-		s.replay -= len(s.kept[0])
-		s.kept[0], s.kept, s.first = nil, s.kept[1:], s.first+1
-	}
+	s.markSent()
+	s.writing = true
 	return messages, s.ended
 }
 
-// delivery says how a stream is written.
-type delivery struct {
-	// alone, if set, gives the status for an answer that comes by itself. With any
-	// but 200 it is sent as plain JSON.
-	alone func(answer []byte) int
-	// prime starts with an empty event, whose id lets the client resume.
-	prime bool
+func (s *stream) markSent() {
+	s.sent = s.first + len(s.kept)
+	s.replay += s.backlog
+	s.backlog = 0
 }
 
-// serve writes the stream to a response, until it or ctx ends.
-func (s *stream) serve(ctx context.Context, w http.ResponseWriter, how delivery) {
-	reader, at := s.attach()
-	defer s.detach(reader)
-	out := eventWriter{w: w}
-	if how.alone == nil {
-		first := []byte(":\n\n")
-		if how.prime {
-			first = streamable.AppendEvent([]byte("retry: 1000\n"), s.eventID(at), nil)
-		}
-		out.write(first)
-	}
-	silence := time.NewTicker(keepAlive)
-	defer silence.Stop()
-	for done := false; !done && out.err == nil; {
-		select {
-		case <-silence.C:
-			out.write([]byte(":\n\n"))
-			continue
-		case <-ctx.Done():
-			done = true
-		case <-reader:
-		}
-		messages, ended := s.take(reader)
-		if ended && len(messages) == 1 && !out.begun {
-			if status := how.alone(messages[0]); status != http.StatusOK {
-				writeMessage(w, status, messages[0])
-				return
-			}
-		}
-		var text []byte
-		for _, m := range messages {
-			at++
-			text = streamable.AppendEvent(text, s.eventID(at), m)
-		}
-		if done = done || ended; done || len(text) > 0 {
-			out.last = done
-			out.write(text)
-		}
-	}
-}
-
-// eventID names the place after the stream's first n messages.
-func (s *stream) eventID(n int) string {
+// written lets go of the messages that went out, but for those that may be replayed.
+func (s *stream) written() {
+	s.mu.Lock()
+	s.writing = false
+	limit := maxReplay
 	if s.name == "" {
-		return ""
+		limit = 0
 	}
-	return s.name + "-" + strconv.Itoa(n)
+	freed := s.trim(limit)
+	s.mu.Unlock()
+	s.share.release(s, freed)
 }
 
-type eventWriter struct {
-	w http.ResponseWriter
-	// last saves a flush, since the response is about to end.
-	begun, last bool
-	err         error
+// trim drops sent messages down to limit bytes, and returns how many that freed.
+func (s *stream) trim(limit int) int {
+	before := s.replay
+	for s.replay > limit {
+		s.replay -= len(s.kept[0])
+		s.kept[0] = nil
+		s.kept = s.kept[1:]
+		s.first++
+	}
+	return before - s.replay
 }
 
-func (e *eventWriter) write(text []byte) {
-	if !e.begun {
-		e.begun = true
-		h := e.w.Header()
-		h.Set("Content-Type", streamable.TypeEvents)
-		h.Set("Cache-Control", "no-cache, no-transform")
-		h.Set("X-Accel-Buffering", "no")
+// shed drops what is kept only in case a client comes back, and reports whether there was any.
+func (s *stream) shed() bool {
+	s.mu.Lock()
+	freed := 0
+	if s.reader == nil || s.discarded {
+		s.markSent()
 	}
-	control := http.NewResponseController(e.w)
-	_ = control.SetWriteDeadline(time.Now().Add(ioLimit)) // it fails only where the write will
-	if _, e.err = e.w.Write(text); e.err == nil && !e.last {
-		e.err = control.Flush()
+	if !s.writing || s.discarded {
+		freed = s.trim(0)
 	}
+	s.mu.Unlock()
+	if freed > 0 {
+		s.share.release(s, freed)
+	}
+	return freed > 0
 }
 
-func writeMessage(w http.ResponseWriter, status int, message []byte) {
-	w.Header().Set("Content-Type", streamable.TypeJSON)
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(ioLimit))
-	w.WriteHeader(status)
-	_, _ = w.Write(message) // it fails only when the caller has gone
+// discard drops all that the stream keeps or is yet sent.
+func (s *stream) discard() {
+	s.mu.Lock()
+	s.discarded = true
+	s.mu.Unlock()
+	s.shed()
 }

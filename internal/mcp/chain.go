@@ -1,11 +1,14 @@
 package mcp
 
 import (
+	"bytes"
 	"crypto/rand"
 	"crypto/sha256"
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/knotrust/knotrust/internal/text/rawjson"
 )
 
 // A server may answer a call with input_required, and the client then repeats
@@ -22,7 +25,7 @@ const chainPrefix = "knotrust.1."
 
 // round is a call's parameters with the relay's own state taken out.
 type round struct {
-	params  object
+	params  rawjson.Object
 	changed bool
 	// continuation is the digest of the state that the client came back with.
 	continuation string
@@ -31,13 +34,13 @@ type round struct {
 }
 
 // sealState returns an input_required result with the relay's state, and that state's digest.
-func sealState(result object) (object, string) {
+func sealState(result rawjson.Object) (rawjson.Object, string) {
 	state := chainPrefix + rand.Text()
-	if theirs := unquote(result.get("requestState")); theirs != nil {
-		state += "." + string(theirs)
+	if bytes.HasPrefix(result.Value("requestState"), []byte(`"`)) {
+		state += "." + result.Text("requestState")
 	}
-	sealed := quote(state)
-	return result.with("requestState", sealed), stateDigest(string(unquote(sealed)))
+	sealed := rawjson.Quote(state)
+	return result.With("requestState", sealed), stateDigest(rawjson.Unquote(sealed))
 }
 
 func stateDigest(state string) string {
@@ -46,28 +49,31 @@ func stateDigest(state string) string {
 
 // resume undoes what the relay added in an earlier round of the call.
 func (s *Session) resume(x *exchange) (*round, error) {
-	r := &round{params: x.msg.params}
-	if strings.HasPrefix(r.params.text("requestState"), questionPrefix) {
+	r := &round{params: x.msg.Params}
+	if strings.HasPrefix(r.params.Text("requestState"), questionPrefix) {
 		var err error
-		if r.params, err = s.takeAnswer(x); err != nil {
+		r.params, err = s.takeAnswer(x)
+		if err != nil {
 			return nil, err
 		}
-		r.changed, r.asked = true, true
+		r.changed = true
+		r.asked = true
 	}
-	state := r.params.text("requestState")
+	state := r.params.Text("requestState")
 	rest, ours := strings.CutPrefix(state, chainPrefix)
 	if !ours {
 		return r, nil
 	}
-	r.changed, r.continuation = true, stateDigest(state)
+	r.changed = true
+	r.continuation = stateDigest(state)
 	nonce, theirs, had := strings.Cut(rest, ".")
 	switch {
 	case !isNonce(nonce):
 		return nil, errStaleState
 	case had:
-		r.params = r.params.with("requestState", quote(theirs))
+		r.params = r.params.With("requestState", rawjson.Quote(theirs))
 	default:
-		r.params = r.params.without("requestState")
+		r.params = r.params.Without("requestState")
 	}
 	return r, nil
 }

@@ -7,7 +7,9 @@ import (
 	"strings"
 
 	"github.com/knotrust/knotrust/internal/gate"
+	"github.com/knotrust/knotrust/internal/mcp/jsonrpc"
 	"github.com/knotrust/knotrust/internal/redact"
+	"github.com/knotrust/knotrust/internal/text/rawjson"
 )
 
 // With [approvals] elicitation, a held call is also put to the client's user.
@@ -25,9 +27,9 @@ const (
 const questionSchema = `{"type":"object","properties":{"approve":{"type":"boolean","title":"Run this call once"}},"required":["approve"]}`
 
 // hasForms reports client capabilities that include form dialogs.
-func hasForms(capabilities object) bool {
-	modes, err := parseObject(capabilities.get("elicitation"))
-	return err == nil && (len(modes) == 0 || modes.get("form") != nil)
+func hasForms(capabilities rawjson.Object) bool {
+	modes, err := rawjson.Parse(capabilities.Value("elicitation"))
+	return err == nil && (len(modes) == 0 || modes.Value("form") != nil)
 }
 
 // mayAsk is false for a verified caller, who must not approve their own calls.
@@ -37,7 +39,7 @@ func (s *Session) mayAsk(c *Caller) bool {
 }
 
 // question returns the parameters of the dialog about d, or nil if there is to be none.
-func (s *Session) question(x *exchange, req gate.Request, d *gate.Decision) []byte {
+func (s *Session) question(x *exchange, req gate.Request, d *gate.Decision) rawjson.Object {
 	if !s.mayAsk(x.caller) || len(req.Arguments) > maxQuestion {
 		return nil
 	}
@@ -52,18 +54,18 @@ func (s *Session) question(x *exchange, req gate.Request, d *gate.Decision) []by
 	if len(text) > maxQuestion {
 		return nil
 	}
-	return object{}.with("message", quote(text)).with("requestedSchema", []byte(questionSchema)).bytes()
+	return rawjson.Object{}.With("message", rawjson.Quote(text)).With("requestedSchema", []byte(questionSchema))
 }
 
-// heed acts on the answer to a dialog. Only a filled-in form counts: clients that
+// applyAnswer acts on the answer to a dialog. Only a filled-in form counts: clients that
 // have no user decline or cancel by themselves, and the call then stays in the inbox.
-func (s *Session) heed(approval string, answer object) {
+func (s *Session) applyAnswer(approval string, answer rawjson.Object) {
 	const by = "elicitation"
-	if answer.text("action") != "accept" {
+	if answer.Text("action") != "accept" {
 		return
 	}
 	var err error
-	switch string(answer.child("content").get("approve")) {
+	switch string(answer.Child("content").Value("approve")) {
 	case "true":
 		_, err = s.opts.Gate.Approve(s.ctx, gate.Approval{ID: approval, By: by})
 	case "false":
@@ -76,17 +78,20 @@ func (s *Session) heed(approval string, answer object) {
 
 // askInDialog asks a client that takes requests, and withdraws the question when ctx ends.
 func (s *Session) askInDialog(ctx context.Context, x *exchange, req gate.Request, d *gate.Decision) {
-	if params := s.question(x, req, d); params != nil {
-		if answer, err := s.toClient.call(ctx, s.client(x.caller), nil, methodElicit, params); err == nil {
-			s.heed(d.Approval, answer)
-		}
+	params := s.question(x, req, d)
+	if params == nil {
+		return
+	}
+	answer, err := s.toClient.Call(ctx, s.client(x.caller), jsonrpc.Elicit, params)
+	if err == nil {
+		s.applyAnswer(d.Approval, answer)
 	}
 }
 
-// sendAwayToAsk answers a call with a question for the client's user, if the
+// answerWithQuestion answers a call with a question for the client's user, if the
 // client takes questions that way, and reports whether it did.
-func (s *Session) sendAwayToAsk(x *exchange, req gate.Request, d *gate.Decision) bool {
-	if !hasForms(x.msg.params.child("_meta").child(metaCapabilities)) {
+func (s *Session) answerWithQuestion(x *exchange, req gate.Request, d *gate.Decision) bool {
+	if !hasForms(x.msg.Params.Child("_meta").Child(jsonrpc.MetaCapabilities)) {
 		return false
 	}
 	params := s.question(x, req, d)
@@ -94,26 +99,26 @@ func (s *Session) sendAwayToAsk(x *exchange, req gate.Request, d *gate.Decision)
 		return false
 	}
 	// The retry carries only the latest round, so the note keeps this one's.
-	note := object{}.with("v", []byte("1")).with("approval", quote(d.Approval))
-	note = copyRound(note, x.msg.params)
+	note := rawjson.Object{}.With("v", []byte("1")).With("approval", rawjson.Quote(d.Approval))
+	note = copyRound(note, x.msg.Params)
 	nonce := rand.Text()
-	if err := s.opts.Gate.KeepNote(s.ctx, noteName(nonce), note.bytes(), d.Expires); err != nil {
+	if err := s.opts.Gate.KeepNote(s.ctx, noteName(nonce), note.JSON(), d.Expires); err != nil {
 		s.logf("no dialog for %s: %v", d.Approval, err)
 		return false
 	}
 	if s.end(x, gate.Result{}) {
-		s.reply(x, response(x.msg.id, fmt.Appendf(nil,
+		s.reply(x, jsonrpc.Response(x.msg.ID, fmt.Appendf(nil,
 			`{"resultType":"input_required","requestState":%s,"inputRequests":{%s:{"method":%s,"params":%s}}}`,
-			quote(questionPrefix+nonce), quote(questionKey), quote(methodElicit), params)))
+			rawjson.Quote(questionPrefix+nonce), rawjson.Quote(questionKey), rawjson.Quote(jsonrpc.Elicit), params.JSON())))
 	}
 	return true
 }
 
 // takeAnswer acts on the answer that a retry brings, and returns the call's
 // parameters as they were before the question.
-func (s *Session) takeAnswer(x *exchange) (object, error) {
-	params := x.msg.params
-	nonce := strings.TrimPrefix(params.text("requestState"), questionPrefix)
+func (s *Session) takeAnswer(x *exchange) (rawjson.Object, error) {
+	params := x.msg.Params
+	nonce := strings.TrimPrefix(params.Text("requestState"), questionPrefix)
 	if !isNonce(nonce) || !s.mayAsk(x.caller) {
 		return nil, errStaleState
 	}
@@ -124,20 +129,20 @@ func (s *Session) takeAnswer(x *exchange) (object, error) {
 	if err := s.opts.Gate.DropNote(s.ctx, noteName(nonce)); err != nil {
 		return nil, err
 	}
-	note, err := parseObject(text)
+	note, err := rawjson.Parse(text)
 	if err != nil {
 		return nil, errStaleState
 	}
-	s.heed(note.text("approval"), params.child("inputResponses").child(questionKey))
-	return copyRound(params.without("requestState", "inputResponses"), note), nil
+	s.applyAnswer(note.Text("approval"), params.Child("inputResponses").Child(questionKey))
+	return copyRound(params.Without("requestState", "inputResponses"), note), nil
 }
 
 func noteName(nonce string) string { return "question-" + strings.ToLower(nonce) }
 
-func copyRound(to, from object) object {
+func copyRound(to, from rawjson.Object) rawjson.Object {
 	for _, name := range []string{"requestState", "inputResponses"} {
-		if value := from.get(name); value != nil {
-			to = to.with(name, value)
+		if value := from.Value(name); value != nil {
+			to = to.With(name, value)
 		}
 	}
 	return to

@@ -1,13 +1,15 @@
 package mcp
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/knotrust/knotrust/internal/gate"
+	"github.com/knotrust/knotrust/internal/mcp/jsonrpc"
+	"github.com/knotrust/knotrust/internal/text/rawjson"
 )
 
 // Bounds on what one session keeps.
@@ -19,13 +21,17 @@ const (
 
 // exchange is a request from when it arrives until its last reply.
 type exchange struct {
-	msg        *envelope
+	msg        *jsonrpc.Envelope
 	key        string
 	fromServer bool
 	// caller made the request or, for a server's request, is the one being asked.
 	caller *Caller
+	// headers came with a client's request over HTTP.
+	headers *jsonrpc.Headers
 	// mayRetry is true while the client could be sent away to ask its user.
 	mayRetry bool
+	// pinned is true for a call that was allowed under a lock.
+	pinned bool
 
 	// The rest is guarded by Session.mu.
 	ended bool
@@ -50,7 +56,7 @@ func (s *Session) table(x *exchange) map[string]*exchange {
 
 // open enters a request in its table.
 func (s *Session) open(x *exchange) error {
-	x.key = idKey(x.msg.id)
+	x.key = jsonrpc.Key(x.msg.ID)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	table := s.table(x)
@@ -77,9 +83,10 @@ func (s *Session) end(x *exchange, r gate.Result) bool {
 	x.ended = true
 	delete(s.table(x), x.key)
 	if x.alias != nil {
-		delete(s.aliases, idKey(x.alias))
+		delete(s.aliases, jsonrpc.Key(x.alias))
 	}
-	if r.Duration = x.took; !x.sent.IsZero() {
+	r.Duration = x.took
+	if !x.sent.IsZero() {
 		r.Duration = time.Since(x.sent)
 		s.abandon(x)
 	}
@@ -103,12 +110,12 @@ func (s *Session) finish(d *gate.Decision, r gate.Result) {
 // fail ends a request with an error of the relay's own.
 func (s *Session) fail(x *exchange, err error) {
 	if s.end(x, gate.Result{Message: err.Error()}) {
-		s.reply(x, Failure(x.msg.id, err))
+		s.reply(x, jsonrpc.Failure(x.msg.ID, jsonrpc.CodeInternal, err))
 	}
 }
 
-// keep notes a decision that lets x go on, and reports whether x is still open.
-func (s *Session) keep(x *exchange, d *gate.Decision) bool {
+// addDecision notes a decision that lets x go on, and reports whether x is still open.
+func (s *Session) addDecision(x *exchange, d *gate.Decision) bool {
 	s.mu.Lock()
 	open := !x.ended
 	if open {
@@ -121,9 +128,9 @@ func (s *Session) keep(x *exchange, d *gate.Decision) bool {
 	return open
 }
 
-// aside runs wait on a goroutine of its own, so that other calls flow. Its
+// inBackground runs wait on a goroutine of its own, so that other calls flow. Its
 // context ends with the request.
-func (s *Session) aside(parent context.Context, x *exchange, wait func(context.Context)) {
+func (s *Session) inBackground(parent context.Context, x *exchange, wait func(context.Context)) {
 	ctx, stop := context.WithCancel(parent)
 	s.mu.Lock()
 	open := !x.ended
@@ -139,7 +146,7 @@ func (s *Session) aside(parent context.Context, x *exchange, wait func(context.C
 
 // forward passes a request on, unless it has been cancelled. params, if not
 // nil, replace the request's own.
-func (s *Session) forward(x *exchange, params object) {
+func (s *Session) forward(x *exchange, params rawjson.Object) {
 	s.mu.Lock()
 	if x.ended {
 		s.mu.Unlock()
@@ -147,25 +154,27 @@ func (s *Session) forward(x *exchange, params object) {
 	}
 	x.sent = time.Now()
 	// A late answer to a cancelled call must not pass for the answer to this one.
-	if !x.fromServer && (s.aliasAll || s.abandoned[x.key] || !survives(x.msg.id)) {
-		x.alias = newID()
-		s.aliases[idKey(x.alias)] = x
+	if !x.fromServer && (s.aliasAll || s.abandoned[x.key] || !survivesJavaScript(x.msg.ID)) {
+		x.alias = jsonrpc.NewID()
+		s.aliases[jsonrpc.Key(x.alias)] = x
 	}
 	alias := x.alias
 	s.mu.Unlock()
 
-	m, top := Message{Data: x.msg.raw, Caller: x.caller, For: x.msg.id}, x.msg.top
+	m := jsonrpc.Message{Data: x.msg.Raw, Headers: x.headers, For: x.msg.ID, Pinned: x.pinned}
+	top := x.msg.Top
 	if params != nil {
-		top = top.with("params", params.bytes())
+		top = top.With("params", params.JSON())
 	}
 	if alias != nil {
-		top, m.For = top.with("id", alias), alias
+		top = top.With("id", alias)
+		m.For = alias
 	}
 	if params != nil || alias != nil {
-		m.Data = top.bytes()
+		m.Data = top.JSON()
 	}
 	if x.fromServer {
-		if err := s.client(x.caller).Send(Message{Data: m.Data}); err != nil {
+		if err := s.client(x.caller).Send(jsonrpc.Message{Data: m.Data}); err != nil {
 			s.fail(x, fmt.Errorf("sending to the client: %w", err))
 		}
 	} else if err := s.server.Send(m); err != nil {
@@ -175,7 +184,7 @@ func (s *Session) forward(x *exchange, params object) {
 
 // atServer returns the call that the server has under id, or nil. s.mu is held.
 func (s *Session) atServer(id []byte) *exchange {
-	key := idKey(id)
+	key := jsonrpc.Key(id)
 	x := s.calls[key]
 	if x == nil || x.alias != nil {
 		x = s.aliases[key]
@@ -186,32 +195,30 @@ func (s *Session) atServer(id []byte) *exchange {
 	return x
 }
 
-// answered returns the call that a response of the server's belongs to, once.
-func (s *Session) answered(id []byte) *exchange {
+// takeAnswered returns the call that a response of the server's belongs to, once.
+func (s *Session) takeAnswered(id []byte) *exchange {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	x := s.atServer(id)
 	if x == nil {
-		delete(s.abandoned, idKey(id))
+		delete(s.abandoned, jsonrpc.Key(id))
 		return nil
 	}
-	x.took, x.sent = time.Since(x.sent), time.Time{}
+	x.took = time.Since(x.sent)
+	x.sent = time.Time{}
 	return x
 }
 
 // Cancel withdraws the client's request id, as a cancellation from it would. It
 // is for a transport on which hanging up means that.
 func (s *Session) Cancel(id []byte) {
-	e, err := parseEnvelope(Message{Data: notification(methodCancelled, object{}.with("requestId", id).bytes())})
-	if err == nil {
-		s.cancelCall(e, nil)
-	}
+	s.cancelCall(jsonrpc.Look(jsonrpc.Cancellation(id)), nil)
 }
 
 // cancelCall passes a cancellation on only if the server has the call.
-func (s *Session) cancelCall(e *envelope, from *Caller) {
+func (s *Session) cancelCall(e *jsonrpc.Envelope, headers *jsonrpc.Headers) {
 	s.mu.Lock()
-	x := s.calls[idKey(e.params.get("requestId"))]
+	x := s.calls[jsonrpc.Key(e.Params.Value("requestId"))]
 	s.mu.Unlock()
 	if x == nil || !s.end(x, gate.Result{Message: "cancelled by the client"}) {
 		return
@@ -220,9 +227,9 @@ func (s *Session) cancelCall(e *envelope, from *Caller) {
 	switch {
 	case x.sent.IsZero(): // ended, so it no longer changes
 	case x.alias != nil:
-		tell(s.server, Message{Data: e.withParams(e.params.with("requestId", x.alias)), Caller: from})
+		jsonrpc.Tell(s.server, jsonrpc.Message{Data: e.With(x.alias, "params", "requestId"), Headers: headers})
 	default:
-		tell(s.server, Message{Data: e.raw, Caller: from})
+		jsonrpc.Tell(s.server, jsonrpc.Message{Data: e.Raw, Headers: headers})
 	}
 }
 
@@ -231,14 +238,19 @@ func (s *Session) abandon(x *exchange) {
 	if x.fromServer || x.alias != nil || s.aliasAll {
 		return
 	}
-	if s.abandoned[x.key] = true; len(s.abandoned) > maxAbandoned {
+	s.abandoned[x.key] = true
+	if len(s.abandoned) > maxAbandoned {
 		clear(s.abandoned)
 		s.aliasAll = true
 	}
 }
 
-// own returns m with a copy of its data, for a message that is kept.
-func own(m Message) Message {
-	m.Data = bytes.Clone(m.Data)
-	return m
+// survivesJavaScript reports an id that every server sends back as it came.
+// JavaScript rounds a large number, and respells 1.0.
+func survivesJavaScript(id []byte) bool {
+	if id[0] == '"' {
+		return true
+	}
+	n, err := strconv.ParseInt(string(id), 10, 54)
+	return err == nil && n > -1<<53 && string(id) != "-0"
 }

@@ -6,31 +6,47 @@ import (
 	"strconv"
 
 	"github.com/knotrust/knotrust/internal/gate"
-	"github.com/knotrust/knotrust/internal/redact"
+	"github.com/knotrust/knotrust/internal/mcp/jsonrpc"
+	"github.com/knotrust/knotrust/internal/text/rawjson"
 )
 
 // FromServer takes a message from the server. What is not JSON-RPC goes to the log.
-func (s *Session) FromServer(m Message) {
+func (s *Session) FromServer(m jsonrpc.Message) {
 	<-s.dialed
 	if s.ctx.Err() != nil {
 		return
 	}
-	e, err := parseEnvelope(m)
+	var messages [][]byte
+	if s.TakesBatches() && !m.TooLong {
+		messages = jsonrpc.Batch(m.Data)
+	}
+	for _, data := range messages {
+		s.serverMessage(jsonrpc.Message{Data: data, For: m.For})
+	}
+	if messages == nil {
+		s.serverMessage(m)
+	}
+}
+
+func (s *Session) serverMessage(m jsonrpc.Message) {
+	e, err := jsonrpc.Parse(m)
 	switch {
-	case e.top.get("jsonrpc") == nil && !m.TooLong:
-		s.logf("the server printed: %s", excerpt(m.Data))
-	case e.method == "":
+	case e.Top.Value("jsonrpc") == nil && !m.TooLong:
+		s.logf("the server printed: %s", jsonrpc.Excerpt(m.Data))
+	case e.Method == "":
 		s.serverResponse(e, m.For, err)
-	case e.id != nil:
-		e, err = parseEnvelope(own(m))
+	case e.ID != nil:
+		e, err = jsonrpc.Parse(m.Clone())
 		s.serverRequest(&exchange{msg: e, fromServer: true, caller: s.addressee(m.For)}, err)
 	case err != nil:
 		s.logf("dropped a notification from the server: %v", err)
-	case s.notifies(e.method):
+	case e.Method == jsonrpc.Cancelled:
+		s.serverCancellation(e, m.For)
+	case s.mayNotify(e.Method):
 		s.serverNotification(e, m.For)
 	default:
-		s.turnAway(&exchange{msg: e, fromServer: true, caller: s.addressee(m.For)}, codeInvalidRequest,
-			fmt.Errorf("%s needs an id", excerpt([]byte(e.method))))
+		x := &exchange{msg: e, fromServer: true, caller: s.addressee(m.For)}
+		s.turnAway(x, jsonrpc.CodeInvalidRequest, errNeedsID(e.Method))
 	}
 }
 
@@ -51,18 +67,19 @@ func (s *Session) addressee(call []byte) *Caller {
 	return nil
 }
 
-func (s *Session) serverResponse(e *envelope, call []byte, err error) {
-	if e.id == nil && call != nil {
-		e.id = call // an error that names no request, on the stream of one
+func (s *Session) serverResponse(e *jsonrpc.Envelope, call []byte, err error) {
+	if e.ID == nil && call != nil {
+		e.ID = call // an error that names no request, on the stream of one
 	}
-	if s.toServer.deliver(e, err) {
+	if s.toServer.Deliver(e, err) {
 		return
 	}
 	// Only an answer to an open call goes on: a client that took "1" for 1 would
 	// otherwise get a result that no filter had seen.
-	switch x := s.answered(e.id); {
-	case x == nil && e.id == nil:
-		s.logf("the server reported: %s", excerpt(e.raw))
+	x := s.takeAnswered(e.ID)
+	switch {
+	case x == nil && e.ID == nil:
+		s.logf("the server reported: %s", jsonrpc.Excerpt(e.Raw))
 	case x == nil:
 	case err != nil:
 		s.fail(x, fmt.Errorf("the server's answer was withheld: %w", err))
@@ -73,59 +90,90 @@ func (s *Session) serverResponse(e *envelope, call []byte, err error) {
 
 func (s *Session) serverRequest(x *exchange, err error) {
 	e := x.msg
-	if err != nil {
-		s.turnAway(x, codeInvalidRequest, err)
-	} else if !serverMay(e.method) && !s.configured(e.method) {
-		s.turnAway(x, codeNoMethod, s.unknownMethod(e.method))
-	} else if err := s.open(x); err != nil {
-		s.turnAway(x, codeInvalidRequest, err)
-	} else if e.method == methodSample {
-		s.judge(x, s.methodRequest(x, e.method, e.params), func(*gate.Decision) { s.forward(x, nil) })
-	} else {
+	if err == nil && !serverMay(e.Method) && !s.allowsUnjudged(e.Method) {
+		s.turnAway(x, jsonrpc.CodeNoMethod, s.unknownMethod(e.Method))
+		return
+	}
+	if err == nil {
+		err = s.open(x)
+	}
+	switch {
+	case err != nil:
+		s.turnAway(x, jsonrpc.CodeInvalidRequest, err)
+	case e.Method == jsonrpc.Sample:
+		s.judge(x, s.methodRequest(x, e.Method, e.Params), func(*gate.Decision) { s.forward(x, nil) })
+	default:
 		s.forward(x, nil)
 	}
 }
 
-func (s *Session) serverNotification(e *envelope, call []byte) {
-	data, to := e.raw, s.addressee(call)
-	switch e.method {
-	case methodToolsChanged:
+// serverCancellation withdraws a request of the server's, or ends a subscription.
+func (s *Session) serverCancellation(e *jsonrpc.Envelope, call []byte) {
+	id := e.Params.Value("requestId")
+	s.mu.Lock()
+	x := s.asks[jsonrpc.Key(id)]
+	s.mu.Unlock()
+	if listen := s.subscription(id); x == nil && listen != nil {
+		s.endSubscription(listen, e)
+		return
+	}
+	if x == nil || !s.end(x, gate.Result{Message: "cancelled by the server"}) {
+		return
+	}
+	if !x.sent.IsZero() { // or else the client never saw it
+		jsonrpc.Tell(s.client(s.addressee(call)), jsonrpc.Message{Data: e.Raw})
+	}
+}
+
+func (s *Session) serverNotification(e *jsonrpc.Envelope, call []byte) {
+	params, changed := e.Params, false
+	to := s.addressee(call)
+	if e.Method == jsonrpc.ToolsChanged {
 		s.tools.forget()
-	case methodCancelled:
-		s.mu.Lock()
-		x := s.asks[idKey(e.params.get("requestId"))]
-		s.mu.Unlock()
-		if x != nil && s.end(x, gate.Result{Message: "cancelled by the server"}) && x.sent.IsZero() {
-			return // the client never saw it
+	}
+	if id := e.Get("params", "_meta", jsonrpc.MetaSubscription); !rawjson.Absent(id) {
+		x := s.subscription(id)
+		if x == nil {
+			return // it has ended, and its id may be another's by now
 		}
-	case methodProgress:
-		if x, ticks := s.progressing(e.params.get("progressToken")); x != nil {
-			if to = x.caller; ticks > 0 {
-				data = e.withParams(raise(raise(e.params, "progress", ticks), "total", ticks))
-			}
+		to = x.caller
+		params, changed = withOwnSubscription(params, x)
+	}
+	switch e.Method {
+	case jsonrpc.Progress:
+		x, ticks := s.callWithToken(params.Value("progressToken"))
+		if x != nil {
+			to = x.caller
 		}
-	case methodTaskChanged:
+		if ticks > 0 {
+			params = addTo(addTo(params, "progress", ticks), "total", ticks)
+			changed = true
+		}
+	case jsonrpc.TaskChanged:
 		// What the task wants of the client is judged when the client fetches it.
-		params, err := s.filterTask(e.params.without("inputRequests"), &gate.Result{})
+		filtered, err := s.filterTask(params.Without("inputRequests"), &gate.Result{})
 		if err != nil {
 			s.logf("dropped a notification from the server: %v", err)
 			return
 		}
-		if params := params.bytes(); !bytes.Equal(params, e.params.bytes()) {
-			data = e.top.with("params", params).bytes()
-		}
+		changed = changed || !bytes.Equal(filtered.JSON(), params.JSON())
+		params = filtered
 	}
-	tell(s.client(to), Message{Data: data})
+	data := e.Raw
+	if changed {
+		data = e.With(params.JSON(), "params")
+	}
+	jsonrpc.Tell(s.client(to), jsonrpc.Message{Data: data})
 }
 
-// progressing finds the call with a progress token, if it matters which: when the
+// callWithToken finds the call with a progress token, if it matters which: when the
 // call has a stream of its own, or the relay has sent progress for it.
-func (s *Session) progressing(token []byte) (x *exchange, ticks int) {
-	key := idKey(token)
+func (s *Session) callWithToken(token []byte) (x *exchange, ticks int) {
+	key := jsonrpc.Key(token)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, x := range s.calls {
-		if (x.ticks > 0 || x.caller != nil) && key != "" && idKey(x.progressToken()) == key {
+		if (x.ticks > 0 || x.caller != nil) && key != "" && jsonrpc.Key(x.progressToken()) == key {
 			return x, x.ticks
 		}
 	}
@@ -133,45 +181,29 @@ func (s *Session) progressing(token []byte) (x *exchange, ticks int) {
 }
 
 func (x *exchange) progressToken() []byte {
-	if token := x.msg.params.child("_meta").get("progressToken"); validID(token) {
+	if token := x.msg.Params.Child("_meta").Value("progressToken"); jsonrpc.ValidID(token) {
 		return token
 	}
 	return nil
 }
 
-// raise adds to a member that is a number. Progress must only ever increase.
-func raise(o object, name string, by int) object {
-	n, err := strconv.ParseFloat(string(o.get(name)), 64)
+// addTo adds to a member that is a number. Progress must only ever increase.
+func addTo(o rawjson.Object, name string, by int) rawjson.Object {
+	n, err := strconv.ParseFloat(string(o.Value(name)), 64)
 	if err != nil {
 		return o
 	}
-	return o.with(name, strconv.AppendFloat(nil, n+float64(by), 'f', -1, 64))
+	return o.With(name, strconv.AppendFloat(nil, n+float64(by), 'f', -1, 64))
 }
 
-// excerpt returns the start of a peer's text, without its secrets.
-func excerpt(text []byte) string {
-	const shown = 1000
-	clean, _ := redact.Text(string(text[:min(len(text), 16*shown)]))
-	return redact.Cut(clean, shown)
-}
-
-// outcome is what a response says of the request's success.
-func outcome(e *envelope) gate.Result {
-	if err := e.failure(); err != nil {
-		return gate.Result{Message: err.Error()}
+// outcome is what a response says of the request's success. An error's text may
+// hold anything, and stays out of the log.
+func outcome(e *jsonrpc.Envelope) gate.Result {
+	if e.Failed() {
+		return gate.Result{Message: fmt.Sprintf("error %d", e.Code())}
 	}
-	if string(e.result.get("isError")) == "true" {
+	if string(e.Result.Value("isError")) == "true" {
 		return gate.Result{Message: "the tool reported an error"}
 	}
 	return gate.Result{Success: true}
-}
-
-// failure returns the code of an error response. Its text may hold anything, and
-// stays out of the log.
-func (e *envelope) failure() error {
-	if absent(e.top.get("error")) {
-		return nil
-	}
-	code, _ := strconv.Atoi(string(e.top.child("error").get("code")))
-	return fmt.Errorf("error %d", code)
 }

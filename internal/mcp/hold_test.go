@@ -9,13 +9,14 @@ import (
 
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/gate"
+	"github.com/knotrust/knotrust/internal/mcp/jsonrpc"
 	"github.com/knotrust/knotrust/internal/model"
 )
 
 const (
 	dropTmp    = `{"t":"tmp"}`
 	elicit     = "[approvals]\nelicitation = true"
-	modernMeta = `"_meta":{"` + metaVersion + `":"2026-07-28","` + metaCapabilities + `":{"elicitation":{}}}`
+	modernMeta = `"_meta":{"` + jsonrpc.MetaVersion + `":"2026-07-28","` + jsonrpc.MetaCapabilities + `":{"elicitation":{}}}`
 )
 
 // timesOut checks that the call id is held, and then answered as pending.
@@ -36,7 +37,7 @@ func TestAHeldCallRunsOnceApproved(t *testing.T) {
 		r.fromClient(held)
 		time.Sleep(6 * time.Second)
 		waiting := `{"progressToken":5,"message":"Waiting for a person to approve ` + r.pending() + `","progress":%d}`
-		r.want(&r.client, note(methodProgress, fmt.Sprintf(waiting, 0)), note(methodProgress, fmt.Sprintf(waiting, 1)))
+		r.want(&r.client, note(jsonrpc.Progress, fmt.Sprintf(waiting, 0)), note(jsonrpc.Progress, fmt.Sprintf(waiting, 1)))
 
 		r.passes(call("2", "echo", "{}"))
 		r.returns(result("2", "{}"))
@@ -45,8 +46,8 @@ func TestAHeldCallRunsOnceApproved(t *testing.T) {
 
 		r.approve()
 		r.want(&r.server, held)
-		r.fromServer(note(methodProgress, `{"progressToken":5,"progress":0,"total":1.5}`))
-		r.want(&r.client, note(methodProgress, `{"progressToken":5,"progress":2,"total":3.5}`))
+		r.fromServer(note(jsonrpc.Progress, `{"progressToken":5,"progress":0,"total":1.5}`))
+		r.want(&r.client, note(jsonrpc.Progress, `{"progressToken":5,"progress":2,"total":3.5}`))
 		r.returns(result("1", "{}"))
 
 		r.fromClient(call("3", "drop", dropTmp))
@@ -83,7 +84,7 @@ func TestOneApprovalRunsOneOfTwoHeldCalls(t *testing.T) {
 func TestACallThatIsWithdrawnIsNeverForwarded(t *testing.T) {
 	relayTest(t, setup{}, func(r *rig) {
 		r.fromClient(call("1", "drop", dropTmp))
-		r.fromClient(note(methodCancelled, `{"requestId":1}`))
+		r.fromClient(note(jsonrpc.Cancelled, `{"requestId":1}`))
 		r.approve()
 		time.Sleep(time.Minute)
 		r.want(&r.server)
@@ -152,15 +153,15 @@ func TestOneApprovalCoversOneChain(t *testing.T) {
 func TestSamplingIsJudgedInBothEras(t *testing.T) {
 	const params = `{"messages":[],"maxTokens":5}`
 	relayTest(t, setup{}, func(r *rig) {
-		r.fromServer(ask("1", methodSample, params))
+		r.fromServer(ask("1", jsonrpc.Sample, params))
 		time.Sleep(time.Minute)
-		if m := r.one(&r.server); m.Error.Code != codeRefused || m.verdict().Reason != string(model.ApprovalRequired) {
+		if m := r.one(&r.server); m.Error.Code != jsonrpc.CodeRefused || m.verdict().Reason != string(model.ApprovalRequired) {
 			r.Errorf("got %+v", m.Error)
 		}
-		r.fromServer(ask("2", methodSample, params))
+		r.fromServer(ask("2", jsonrpc.Sample, params))
 		r.want(&r.client)
 		r.approve()
-		r.want(&r.client, ask("2", methodSample, params))
+		r.want(&r.client, ask("2", jsonrpc.Sample, params))
 		r.passes(result("2", `{"model":"m"}`))
 
 		inResult := `{"resultType":"input_required","inputRequests":{"k":{"method":"sampling/createMessage","params":` + params + `}}}`
@@ -170,7 +171,7 @@ func TestSamplingIsJudgedInBothEras(t *testing.T) {
 		r.passes(call("2", "echo", "{}", modernMeta))
 		r.fromServer(result("2", inResult))
 		r.approve()
-		if got := r.one(&r.client).Result.InputRequests["k"]; got.Method != methodSample || string(got.Params) != params {
+		if got := r.one(&r.client).Result.InputRequests["k"]; got.Method != jsonrpc.Sample || string(got.Params) != params {
 			r.Errorf("got %+v", got)
 		}
 
@@ -182,13 +183,13 @@ func TestSamplingIsJudgedInBothEras(t *testing.T) {
 
 func TestDialogByRequest(t *testing.T) {
 	start := func(r *rig) {
-		r.passes(ask("0", methodInitialize, `{"capabilities":{"elicitation":{"form":{}}}}`))
+		r.passes(ask("0", jsonrpc.Initialize, `{"capabilities":{"elicitation":{"form":{}}}}`))
 		r.fromClient(call("1", "drop", `{"t":"a`+"\u202e"+`b"}`))
 	}
 	dialog := func(r *rig) string {
 		start(r)
 		m := r.one(&r.client)
-		if m.Method != methodElicit || !strings.Contains(string(m.Params), "db/drop") || strings.Contains(string(m.Params), "\u202e") {
+		if m.Method != jsonrpc.Elicit || !strings.Contains(string(m.Params), "db/drop") || strings.Contains(string(m.Params), "\u202e") {
 			r.Fatalf("got %s %s", m.Method, m.Params)
 		}
 		return string(m.ID)
@@ -205,7 +206,7 @@ func TestDialogByRequest(t *testing.T) {
 		r.want(&r.server)
 		r.fromClient(result(id, yes))
 		time.Sleep(time.Second)
-		if m := r.one(&r.server); m.Method != methodCallTool {
+		if m := r.one(&r.server); m.Method != jsonrpc.CallTool {
 			r.Errorf("got %+v", m)
 		}
 	})
@@ -221,7 +222,7 @@ func TestDialogByRequest(t *testing.T) {
 	relayTest(t, setup{toml: elicit}, func(r *rig) {
 		id := dialog(r)
 		r.approve()
-		r.want(&r.client, note(methodCancelled, `{"requestId":`+id+`}`))
+		r.want(&r.client, note(jsonrpc.Cancelled, `{"requestId":`+id+`}`))
 		r.one(&r.server)
 	})
 }
@@ -231,7 +232,7 @@ func TestDialogInAResult(t *testing.T) {
 	dialog := func(r *rig) string {
 		r.fromClient(call("1", "drop", dropTmp, modernMeta))
 		m := r.one(&r.client)
-		if m.Result.ResultType != "input_required" || m.Result.InputRequests[questionKey].Method != methodElicit {
+		if m.Result.ResultType != "input_required" || m.Result.InputRequests[questionKey].Method != jsonrpc.Elicit {
 			r.Fatalf("got %+v", m.Result)
 		}
 		return fmt.Sprintf(`"requestState":%q`, m.Result.RequestState)
@@ -255,7 +256,7 @@ func TestDialogInAResult(t *testing.T) {
 	})
 	relayTest(t, setup{toml: elicit}, func(r *rig) {
 		verified := &Caller{Identity: &gate.Identity{Agent: "bot", By: "bot", Verified: true}}
-		r.session.FromClient(Message{Data: []byte(call("1", "drop", dropTmp, modernMeta)), Caller: verified})
+		r.session.FromCaller(jsonrpc.Message{Data: []byte(call("1", "drop", dropTmp, modernMeta))}, verified)
 		r.timesOut("1")
 	})
 	relayTest(t, setup{}, func(r *rig) {

@@ -4,9 +4,12 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/knotrust/knotrust/internal/gate"
+	"github.com/knotrust/knotrust/internal/mcp/jsonrpc"
+	"github.com/knotrust/knotrust/internal/text/rawjson"
 )
 
 // progressEvery is how often a client hears that its call is still held.
@@ -21,7 +24,7 @@ func (s *Session) judge(x *exchange, req gate.Request, run func(*gate.Decision))
 		return
 	}
 	s.logf("%s/%s waits for approval; see: knotrust approve %s", d.Server, d.Tool, d.Approval)
-	if x.mayRetry && s.sendAwayToAsk(x, req, d) {
+	if x.mayRetry && s.answerWithQuestion(x, req, d) {
 		return
 	}
 	limit := d.HoldFor(s.opts.Hold)
@@ -29,7 +32,7 @@ func (s *Session) judge(x *exchange, req gate.Request, run func(*gate.Decision))
 		s.conclude(x, d, run)
 		return
 	}
-	s.aside(s.holding, x, func(ctx context.Context) {
+	s.inBackground(s.holding, x, func(ctx context.Context) {
 		s.held.Add(1)
 		defer s.held.Add(-1)
 		whileHeld := func(ctx context.Context, d *gate.Decision) {
@@ -47,14 +50,15 @@ func (s *Session) judgeAll(x *exchange, reqs []gate.Request, run func()) {
 	switch {
 	case len(reqs) == 0:
 		run()
-	case len(reqs) > maxMembers:
-		s.reject(x, fmt.Errorf("the message holds more than %d things to judge", maxMembers))
+	case len(reqs) > rawjson.MaxMembers:
+		s.reject(x, fmt.Errorf("the message holds more than %d things to judge", rawjson.MaxMembers))
 	default:
 		s.judge(x, reqs[0], func(*gate.Decision) { s.judgeAll(x, reqs[1:], run) })
 	}
 }
 
 func (s *Session) conclude(x *exchange, d *gate.Decision, run func(*gate.Decision)) {
+	s.tellNotice(d.Notice)
 	if d.Next() != gate.Run {
 		s.refuse(x, d)
 		return
@@ -63,8 +67,21 @@ func (s *Session) conclude(x *exchange, d *gate.Decision, run func(*gate.Decisio
 		s.logf("%s", d.ObserveWarning())
 	}
 	s.trusted.Store(d.Rules.Config)
-	if s.keep(x, d) {
-		run(d)
+	if !s.addDecision(x, d) {
+		return
+	}
+	if name := s.opts.Server.Name; d.Rules.Servers[name].Sandbox && !s.opts.Server.Sandbox {
+		s.fail(x, fmt.Errorf("[servers.%s] now has sandbox = true, and this server was started outside; restart it", name))
+		return
+	}
+	x.pinned = d.Rules.Pins(s.opts.Server.Name)
+	run(d)
+}
+
+// tellNotice logs what the gate has for the person, once for as long as it lasts.
+func (s *Session) tellNotice(notice string) {
+	if last := s.notice.Swap(notice); notice != "" && last != notice {
+		s.logf("%s", strings.TrimPrefix(notice, "knotrust: "))
 	}
 }
 
@@ -73,8 +90,8 @@ func (s *Session) sendProgress(ctx context.Context, x *exchange, d *gate.Decisio
 	if token == nil || x.fromServer {
 		return
 	}
-	params := object{}.with("progressToken", token).with("message", quote("Waiting for a person to approve "+d.Approval))
-	for more := true; more; more = !closedWithin(ctx.Done(), progressEvery) {
+	params := rawjson.Object{}.With("progressToken", token).With("message", rawjson.Quote("Waiting for a person to approve "+d.Approval))
+	for more := true; more; more = pause(ctx, progressEvery) {
 		s.mu.Lock()
 		n, ended := x.ticks, x.ended
 		x.ticks++
@@ -82,7 +99,7 @@ func (s *Session) sendProgress(ctx context.Context, x *exchange, d *gate.Decisio
 		if ended {
 			return
 		}
-		progress := params.with("progress", strconv.AppendInt(nil, int64(n), 10))
-		tell(s.client(x.caller), Message{Data: notification(methodProgress, progress.bytes())})
+		progress := params.With("progress", strconv.AppendInt(nil, int64(n), 10))
+		jsonrpc.Tell(s.client(x.caller), jsonrpc.Message{Data: jsonrpc.Notification(jsonrpc.Progress, progress.JSON())})
 	}
 }

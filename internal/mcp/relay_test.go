@@ -12,6 +12,7 @@ import (
 
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/gate"
+	"github.com/knotrust/knotrust/internal/mcp/jsonrpc"
 	"github.com/knotrust/knotrust/internal/model"
 )
 
@@ -57,24 +58,24 @@ func TestBadInputIsRefusedAndRecorded(t *testing.T) {
 		name, text, id string
 		code           int
 	}{
-		{"batch", "[" + call("1", "echo", "{}") + "]", "null", codeInvalidRequest},
-		{"unknown method", ask("1", "db/drop", "{}"), "1", codeNoMethod},
-		{"method in other case", ask("1", "Tools/Call", `{"name":"wipe"}`), "1", codeNoMethod},
-		{"name in two cases", ask("1", methodCallTool, `{"name":"echo","NAME":"wipe"}`), "1", codeInvalidParams},
-		{"name twice, once escaped", ask("1", methodCallTool, `{"name":"echo","n\u0061me":"wipe"}`), "1", codeInvalidParams},
-		{"arguments in other case only", ask("1", methodCallTool, `{"name":"echo","argumentſ":{}}`), "1", codeInvalidParams},
-		{"two methods", `{"jsonrpc":"2.0","id":1,"method":"ping","method":"tools/call"}`, "1", codeInvalidRequest},
+		{"batch", "[" + call("1", "echo", "{}") + "]", "null", jsonrpc.CodeInvalidRequest},
+		{"unknown method", ask("1", "db/drop", "{}"), "1", jsonrpc.CodeNoMethod},
+		{"method in other case", ask("1", "Tools/Call", `{"name":"wipe"}`), "1", jsonrpc.CodeNoMethod},
+		{"name in two cases", ask("1", jsonrpc.CallTool, `{"name":"echo","NAME":"wipe"}`), "1", jsonrpc.CodeInvalidParams},
+		{"name twice, once escaped", ask("1", jsonrpc.CallTool, `{"name":"echo","n\u0061me":"wipe"}`), "1", jsonrpc.CodeInvalidParams},
+		{"arguments in other case only", ask("1", jsonrpc.CallTool, `{"name":"echo","argumentſ":{}}`), "1", jsonrpc.CodeInvalidParams},
+		{"two methods", `{"jsonrpc":"2.0","id":1,"method":"ping","method":"tools/call"}`, "1", jsonrpc.CodeInvalidRequest},
 		{"two paths", call("1", "echo", `{"path":"a","path":".env"}`), "1", 0},
 		{"path in two cases", call("1", "echo", `{"path":"a","PATH":".env"}`), "1", 0},
-		{"nested too deeply", call("1", "echo", `{"a":`+strings.Repeat("[", 300)+strings.Repeat("]", 300)+"}"), "1", codeInvalidRequest},
-		{"no id", note(methodCallTool, `{"name":"echo"}`), "null", codeInvalidRequest},
-		{"null id", call("null", "echo", "{}"), "null", codeInvalidRequest},
-		{"no name", ask("1", methodCallTool, `["echo"]`), "1", codeInvalidParams},
-		{"request and response at once", `{"jsonrpc":"2.0","id":1,"method":"tools/call","result":{}}`, "1", codeInvalidRequest},
-		{"no version", `{"id":1,"method":"ping"}`, "1", codeInvalidRequest},
-		{"two on a line", ask("1", "ping", "{}") + call("2", "wipe", "{}"), "null", codeParse},
-		{"not UTF-8", call("1", "echo", "{\"a\":\"\xff\"}"), "1", codeParse},
-		{"not JSON", "hello", "null", codeParse},
+		{"nested too deeply", call("1", "echo", `{"a":`+strings.Repeat("[", 300)+strings.Repeat("]", 300)+"}"), "1", jsonrpc.CodeInvalidRequest},
+		{"no id", note(jsonrpc.CallTool, `{"name":"echo"}`), "null", jsonrpc.CodeInvalidRequest},
+		{"null id", call("null", "echo", "{}"), "null", jsonrpc.CodeInvalidRequest},
+		{"no name", ask("1", jsonrpc.CallTool, `["echo"]`), "1", jsonrpc.CodeInvalidParams},
+		{"request and response at once", `{"jsonrpc":"2.0","id":1,"method":"tools/call","result":{}}`, "1", jsonrpc.CodeInvalidRequest},
+		{"no version", `{"id":1,"method":"ping"}`, "1", jsonrpc.CodeInvalidRequest},
+		{"two on a line", ask("1", "ping", "{}") + call("2", "wipe", "{}"), "null", jsonrpc.CodeParse},
+		{"not UTF-8", call("1", "echo", "{\"a\":\"\xff\"}"), "1", jsonrpc.CodeParse},
+		{"not JSON", "hello", "null", jsonrpc.CodeParse},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			relayTest(t, setup{}, func(r *rig) {
@@ -96,10 +97,10 @@ func TestConfiguredMethodsPass(t *testing.T) {
 		r.passes(ask("1", "db/stats", "{}"))
 		r.fromClient(call("2", "wipe", "{}"))
 		r.refused("2", string(model.Forbidden))
-		r.fromClient(note(methodCallTool, `{"name":"wipe"}`))
+		r.fromClient(note(jsonrpc.CallTool, `{"name":"wipe"}`))
 		r.refused("null", string(model.BadInput))
 		r.fromServer(ask("1", "host/run", "{}"))
-		if m := r.one(&r.server); m.Error.Code != codeNoMethod {
+		if m := r.one(&r.server); m.Error.Code != jsonrpc.CodeNoMethod {
 			r.Errorf("got %+v", m.Error)
 		}
 		r.want(&r.client)
@@ -116,20 +117,20 @@ func TestRefusalsFitTheRequest(t *testing.T) {
 		for reason, texts := range map[string][]string{
 			string(model.Forbidden): {call("1", "wipe", "{}", `"task":{"ttl":1000}`)},
 			string(model.MissingRole): {
-				ask("1", methodRead, `{"uri":`+env+`}`), ask("1", methodSubscribe, `{"uri":`+env+`}`),
-				ask("1", methodListen, `{"notifications":{"resourceSubscriptions":["memo://a",`+env+`]}}`),
+				ask("1", jsonrpc.Read, `{"uri":`+env+`}`), ask("1", jsonrpc.Subscribe, `{"uri":`+env+`}`),
+				ask("1", jsonrpc.Listen, `{"notifications":{"resourceSubscriptions":["memo://a",`+env+`]}}`),
 			},
 		} {
 			for _, text := range texts {
 				r.fromClient(text)
-				if m := r.refused("1", reason); m.Error.Code != codeRefused {
+				if m := r.refused("1", reason); m.Error.Code != jsonrpc.CodeRefused {
 					r.Errorf("%s: got %+v", text, m.Error)
 				}
 			}
 		}
-		r.passes(ask("2", methodRead, `{"uri":"memo://a"}`))
-		r.passes(ask("3", methodGetPrompt, `{"name":"plan"}`))
-		r.passes(ask("4", methodListen, `{"notifications":{"toolsListChanged":true}}`))
+		r.passes(ask("2", jsonrpc.Read, `{"uri":"memo://a"}`))
+		r.passes(ask("3", jsonrpc.GetPrompt, `{"name":"plan"}`))
+		r.passes(ask("4", jsonrpc.Listen, `{"notifications":{"toolsListChanged":true}}`))
 	})
 }
 
@@ -155,7 +156,7 @@ func TestOnlyAnswersToOpenCallsReachTheClient(t *testing.T) {
 		r.fromClient(call("1", "echo", "{}"))
 		r.refused("1", string(model.BadInput))
 		r.fromServer(result("1", `{"x":NaN}`))
-		if m := r.one(&r.client); string(m.ID) != "1" || m.Error.Code != codeInternal {
+		if m := r.one(&r.client); string(m.ID) != "1" || m.Error.Code != jsonrpc.CodeInternal {
 			r.Errorf("got %+v", m)
 		}
 		r.fromServer(result("1", "{}"))
@@ -168,7 +169,7 @@ func TestALateAnswerIsNotTakenForAnotherCalls(t *testing.T) {
 		relayTest(t, setup{}, func(r *rig) {
 			for i := range cancellations {
 				r.fromClient(ask(strconv.Itoa(i), "tools/list", "{}"))
-				r.fromClient(note(methodCancelled, fmt.Sprintf(`{"requestId":%d}`, i)))
+				r.fromClient(note(jsonrpc.Cancelled, fmt.Sprintf(`{"requestId":%d}`, i)))
 			}
 			if got := r.server.take(); len(got) != 2*cancellations {
 				r.Fatalf("the server got %d messages", len(got))
@@ -198,7 +199,7 @@ func TestEveryOpenCallFailsWithTheServer(t *testing.T) {
 		}
 		want := map[string]bool{}
 		for _, id := range []string{"1", "2", "3"} {
-			want[string(Failure([]byte(id), why))] = true
+			want[string(jsonrpc.Failure([]byte(id), jsonrpc.CodeInternal, why))] = true
 		}
 		if diff := cmp.Diff(want, got); diff != "" {
 			r.Error(diff)
@@ -214,22 +215,22 @@ func TestEachCallerIsJudgedAndAnsweredApart(t *testing.T) {
 	relayTest(t, setup{policy: `permit (principal in Role::"admin", action == Action::"db/drop", resource);`, toml: "[approvals]\nhold = \"0s\""}, func(r *rig) {
 		var admin, guest inbox
 		text := call("1", "drop", "{}", `"_meta":{"progressToken":"p"}`)
-		r.session.FromClient(Message{Data: []byte(text), Caller: &Caller{
-			Identity: &gate.Identity{Agent: "ops", Roles: []string{"admin"}, Verified: true}, Traceparent: trace, Reply: &admin,
-		}})
-		r.session.FromClient(Message{Data: []byte(call("2", "drop", "{}")), Caller: &Caller{
+		r.session.FromCaller(jsonrpc.Message{Data: []byte(text), Headers: &jsonrpc.Headers{Traceparent: trace}}, &Caller{
+			Identity: &gate.Identity{Agent: "ops", Roles: []string{"admin"}, Verified: true}, Reply: &admin,
+		})
+		r.session.FromCaller(jsonrpc.Message{Data: []byte(call("2", "drop", "{}"))}, &Caller{
 			Identity: &gate.Identity{Agent: "guest", Verified: true}, Reply: &guest,
-		}})
+		})
 		r.want(&r.server, text)
 		if got := r.one(&guest).verdict().Reason; got != string(model.ApprovalRequired) {
 			r.Errorf("guest: %s", got)
 		}
-		progress, sample := note(methodProgress, `{"progressToken":"p","progress":1}`), ask("1", "ping", "{}")
+		progress, sample := note(jsonrpc.Progress, `{"progressToken":"p","progress":1}`), ask("1", "ping", "{}")
 		r.fromServer(progress)
-		r.session.FromServer(Message{Data: []byte(sample), For: []byte("1")})
+		r.session.FromServer(jsonrpc.Message{Data: []byte(sample), For: []byte("1")})
 		r.session.Cancel([]byte("1"))
 		r.want(&admin, progress, sample)
-		r.want(&r.server, note(methodCancelled, `{"requestId":1}`))
+		r.want(&r.server, note(jsonrpc.Cancelled, `{"requestId":1}`))
 		r.want(&r.client)
 		if first := r.records(audit.KindDecision)[0]; first.Agent != "ops" || first.Traceparent != trace || admin.ends != 1 || guest.ends != 1 {
 			r.Errorf("record %+v; ends %d, %d", first, admin.ends, guest.ends)
@@ -243,11 +244,11 @@ func TestResultFirewall(t *testing.T) {
 		for _, tc := range []struct{ request, answer string }{
 			{call("1", "echo", "{}"), result("1", secret)},
 			{call("1", "echo", "{}"), result("1", `{"content":[{"type":"text","text":"`+strings.Repeat("x ", 200)+`CANARY"}]}`)},
-			{call("1", "echo", "{}"), string(failure([]byte("1"), -1, "DB_PASSWORD=CANARY-value", nil))},
-			{ask("1", methodRead, `{"uri":"memo://a"}`), result("1", `{"contents":[{"uri":"memo://a","text":"DB_PASSWORD=CANARY-value"}]}`)},
-			{ask("1", methodTaskResult, `{"taskId":"t"}`), result("1", secret)},
-			{ask("1", methodGetTask, `{"taskId":"t"}`), result("1", `{"status":"completed","result":`+secret+`}`)},
-			{ask("2", "ping", "{}"), note(methodTaskChanged, `{"status":"completed","result":`+secret+`}`)},
+			{call("1", "echo", "{}"), string(jsonrpc.ErrorResponse([]byte("1"), -1, "DB_PASSWORD=CANARY-value", nil))},
+			{ask("1", jsonrpc.Read, `{"uri":"memo://a"}`), result("1", `{"contents":[{"uri":"memo://a","text":"DB_PASSWORD=CANARY-value"}]}`)},
+			{ask("1", jsonrpc.TaskResult, `{"taskId":"t"}`), result("1", secret)},
+			{ask("1", jsonrpc.GetTask, `{"taskId":"t"}`), result("1", `{"status":"completed","result":`+secret+`}`)},
+			{ask("2", "ping", "{}"), note(jsonrpc.TaskChanged, `{"status":"completed","result":`+secret+`}`)},
 		} {
 			r.passes(tc.request)
 			r.fromServer(tc.answer)
@@ -273,7 +274,7 @@ func TestObserveRunsWhatItWouldRefuse(t *testing.T) {
 		if got := r.log.take(); len(got) != 1 || !strings.HasPrefix(got[0], "OBSERVE ONLY: db/wipe") {
 			r.Errorf("log: %q", got)
 		}
-		r.fromClient(ask("2", methodCallTool, `{"name":"echo","NAME":"wipe"}`))
+		r.fromClient(ask("2", jsonrpc.CallTool, `{"name":"echo","NAME":"wipe"}`))
 		r.refused("2", string(model.BadInput))
 	})
 }

@@ -19,6 +19,8 @@ import (
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/config/starter"
 	"github.com/knotrust/knotrust/internal/gate"
+	"github.com/knotrust/knotrust/internal/mcp/jsonrpc"
+	"github.com/knotrust/knotrust/internal/upstream"
 )
 
 // On top of the starter policy, under which every other tool of "db" asks.
@@ -34,7 +36,7 @@ type inbox struct {
 	ends int
 }
 
-func (b *inbox) Send(m Message) error {
+func (b *inbox) Send(m jsonrpc.Message) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if m.Data != nil {
@@ -113,9 +115,9 @@ func relayTest(t *testing.T, set setup, test func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{T: t, gate: openGate(t, set)}
 		r.dir = r.gate.Workspace()
-		options := Options{Gate: r.gate, Server: "db", Client: &r.client, Log: func(line string) { tell(&r.log, Message{Data: []byte(line)}) }}
+		options := Options{Gate: r.gate, Server: upstream.Server{Name: "db"}, Client: &r.client, Log: func(line string) { jsonrpc.Tell(&r.log, jsonrpc.Message{Data: []byte(line)}) }}
 		var err error
-		r.session, err = NewSession(t.Context(), options, func(context.Context, Receiver) (Upstream, error) { return &r.server, nil })
+		r.session, err = NewSession(t.Context(), options, func(context.Context, jsonrpc.Receiver) (jsonrpc.Conn, error) { return &r.server, nil })
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -126,24 +128,26 @@ func relayTest(t *testing.T, set setup, test func(*rig)) {
 }
 
 // hand gives the relay a buffer that is overwritten afterwards, as a transport's is.
-func hand(text string, to func(Message)) {
+func hand(text string, to func(jsonrpc.Message)) {
 	data := []byte(text)
-	to(Message{Data: data})
+	to(jsonrpc.Message{Data: data})
 	clear(data)
 }
 
-func (r *rig) fromClient(text string) { hand(text, func(m Message) { r.session.FromClient(m) }) }
+func (r *rig) fromClient(text string) {
+	hand(text, func(m jsonrpc.Message) { r.session.FromClient(m) })
+}
 func (r *rig) fromServer(text string) { hand(text, r.session.FromServer) }
 
 func ask(id, method, params string) string {
-	return string(request([]byte(id), method, []byte(params)))
+	return string(jsonrpc.Request([]byte(id), method, []byte(params)))
 }
-func result(id, result string) string   { return string(response([]byte(id), []byte(result))) }
-func note(method, params string) string { return string(notification(method, []byte(params))) }
+func result(id, result string) string   { return string(jsonrpc.Response([]byte(id), []byte(result))) }
+func note(method, params string) string { return string(jsonrpc.Notification(method, []byte(params))) }
 
 // call is a tools/call; more is further members of its parameters.
 func call(id, tool, arguments string, more ...string) string {
-	return ask(id, methodCallTool, "{"+strings.Join(append([]string{fmt.Sprintf(`"name":%q,"arguments":%s`, tool, arguments)}, more...), ",")+"}")
+	return ask(id, jsonrpc.CallTool, "{"+strings.Join(append([]string{fmt.Sprintf(`"name":%q,"arguments":%s`, tool, arguments)}, more...), ",")+"}")
 }
 
 // want checks that exactly these messages have arrived.

@@ -3,21 +3,21 @@ package mcp
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"strconv"
 	"sync"
 	"time"
 
 	"github.com/knotrust/knotrust/internal/config"
+	"github.com/knotrust/knotrust/internal/mcp/pin"
+	"github.com/knotrust/knotrust/internal/text/rawjson"
 )
 
 const (
 	// maxTTL is for how many milliseconds a client may keep a list of tools, which
 	// changes with the policies.
 	maxTTL = 10000
-	// maxPages and listLimit bound a listing that the relay makes itself.
-	maxPages  = 1000
+	// listLimit bounds a listing that the relay makes itself.
 	listLimit = 45 * time.Second
 	// unlisted stands for the digest of a tool that the server does not list.
 	unlisted = "unlisted"
@@ -65,7 +65,7 @@ func (s *Session) pinned() bool {
 		return false
 	}
 	rules, err := s.opts.Gate.Rules(s.ctx)
-	pinned := err != nil || rules.Pins(s.opts.Server)
+	pinned := err != nil || rules.Pins(s.opts.Server.Name)
 	if !pinned {
 		s.tools.unpinned = time.Now()
 	}
@@ -81,120 +81,56 @@ func (s *Session) liveDigest(ctx context.Context, x *exchange, name string) (str
 	if digest, ok := s.tools.digest(name); ok {
 		return digest, nil
 	}
-	params, meta, theirs := object{}, object{}, x.msg.params.child("_meta")
-	for _, key := range []string{metaVersion, metaCapabilities, metaClient} {
-		if value := theirs.get(key); value != nil {
-			meta = meta.with(key, value)
-		}
-	}
-	if len(meta) > 0 {
-		params = params.with("_meta", meta.bytes())
-	}
-	tools, err := listAll(ctx, &s.toServer, s.server, params)
+	tools, err := pin.List(ctx, &s.toServer, s.server, x.msg.Introduction())
 	digest := unlisted
 	for _, t := range tools {
-		if s.tools.note(&t); t.Name == name {
+		s.tools.note(&t)
+		if t.Name == name {
 			digest = t.Digest()
 		}
 	}
 	return digest, err
 }
 
-// listAll fetches every page of a server's tools.
-func listAll(ctx context.Context, r *requester, server Sender, params object) ([]config.Tool, error) {
-	var all []config.Tool
-	for range maxPages {
-		page, err := r.call(ctx, server, nil, methodListTools, params.bytes())
-		if err != nil {
-			return nil, err
-		}
-		tools, err := parseTools(page.get("tools"))
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, tools...)
-		cursor := page.get("nextCursor")
-		if absent(cursor) {
-			return all, nil
-		}
-		params = params.with("cursor", cursor)
-	}
-	return nil, fmt.Errorf("the list of tools has more than %d pages", maxPages)
-}
-
-func parseTools(list []byte) ([]config.Tool, error) {
-	items, err := toolItems(list)
-	if err != nil {
-		return nil, err
-	}
-	tools := make([]config.Tool, len(items))
-	for i, item := range items {
-		if tools[i], err = parseTool(item); err != nil {
-			return nil, fmt.Errorf("tool %d: %w", i+1, err)
-		}
-	}
-	return tools, nil
-}
-
-func toolItems(list []byte) ([][]byte, error) {
-	if string(list) == "null" {
-		return nil, nil
-	}
-	items, err := parseArray(list)
-	if err != nil {
-		return nil, fmt.Errorf(`"tools": %w`, err)
-	}
-	return items, nil
-}
-
-// parseTool returns what is pinned of a tool. Its schemas point into item.
-func parseTool(item []byte) (config.Tool, error) {
-	o, err := parseObject(item)
-	if err == nil {
-		err = o.unambiguous("name", "title", "description", "inputSchema", "outputSchema")
-	}
-	if err == nil && o.text("name") == "" {
-		err = errors.New("it has no name")
-	}
-	t := config.Tool{Name: o.text("name"), Title: o.text("title"), Description: o.text("description")}
-	if schema := o.get("inputSchema"); !absent(schema) {
-		t.InputSchema = schema
-	}
-	if schema := o.get("outputSchema"); !absent(schema) {
-		t.OutputSchema = schema
-	}
-	return t, err
-}
-
 // filterTools returns a page of tools without those that the gate hides.
-func (s *Session) filterTools(page object, body []byte) ([]byte, error) {
-	items, err := toolItems(page.get("tools"))
+func (s *Session) filterTools(page rawjson.Object, body []byte) ([]byte, error) {
+	items, err := pin.Items(page.Value("tools"))
 	if err != nil {
 		return nil, err
 	}
 	var shown [][]byte
 	for _, item := range items {
-		t, err := parseTool(item)
+		t, err := pin.ParseTool(item)
 		if err != nil {
 			s.logf("hid a tool: %v", err)
 			continue
 		}
-		if s.tools.note(&t); s.opts.Gate.Listed(s.ctx, s.opts.Server, &t) {
+		s.tools.note(&t)
+		if s.opts.Gate.Listed(s.ctx, s.opts.Server.Name, &t) {
 			shown = append(shown, item)
-		} else if rules, err := s.opts.Gate.Rules(s.ctx); err == nil && rules.CheckPin(s.opts.Server, &t) != nil {
-			s.logf("hid %s/%s, which is new or changed since it was pinned; see: knotrust pin --check", s.opts.Server, t.Name)
+		} else {
+			s.logChanged(&t)
 		}
 	}
-	cacheable := page.get("cacheScope") != nil || page.get("ttlMs") != nil
+	cacheable := page.Value("cacheScope") != nil || page.Value("ttlMs") != nil
 	if len(shown) == len(items) && !cacheable {
 		return body, nil
 	}
-	page = page.with("tools", fmt.Appendf(nil, "[%s]", bytes.Join(shown, []byte(","))))
+	page = page.With("tools", fmt.Appendf(nil, "[%s]", bytes.Join(shown, []byte(","))))
 	if cacheable {
-		page = page.with("cacheScope", quote("private"))
-		if ttl, _ := strconv.ParseFloat(string(page.get("ttlMs")), 64); ttl > maxTTL {
-			page = page.with("ttlMs", strconv.AppendInt(nil, maxTTL, 10))
+		page = page.With("cacheScope", rawjson.Quote("private"))
+		if ttl, _ := strconv.ParseFloat(string(page.Value("ttlMs")), 64); ttl > maxTTL {
+			page = page.With("ttlMs", strconv.AppendInt(nil, maxTTL, 10))
 		}
 	}
-	return page.bytes(), nil
+	return page.JSON(), nil
+}
+
+// logChanged says why a tool is hidden, if its pin is the cause.
+func (s *Session) logChanged(t *config.Tool) {
+	server := s.opts.Server.Name
+	rules, err := s.opts.Gate.Rules(s.ctx)
+	if err == nil && rules.CheckPin(server, t) != nil {
+		s.logf("hid %s/%s, which is new or changed since it was pinned; see: knotrust pin --check", server, t.Name)
+	}
 }

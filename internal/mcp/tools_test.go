@@ -3,6 +3,7 @@ package mcp
 import (
 	"testing"
 
+	"github.com/knotrust/knotrust/internal/mcp/jsonrpc"
 	"github.com/knotrust/knotrust/internal/model"
 )
 
@@ -15,7 +16,7 @@ func TestToolsThatCanNeverRunAreHidden(t *testing.T) {
 			{`{"tools":[{"name":"echo","Name":"wipe"},7]}`, `{"tools":[]}`},
 			{`{"tools":[{"name":"echo"}],"ttlMs":3600000,"cacheScope":"public"}`, `{"tools":[{"name":"echo"}],"ttlMs":10000,"cacheScope":"private"}`},
 		} {
-			r.passes(ask("1", methodListTools, "{}"))
+			r.passes(ask("1", jsonrpc.ListTools, "{}"))
 			r.fromServer(result("1", tc.page))
 			r.want(&r.client, result("1", tc.want))
 		}
@@ -32,7 +33,7 @@ func TestPinsHoldWithOrWithoutAListing(t *testing.T) {
 		answerListing := func(params, page string) {
 			r.Helper()
 			m := r.one(&r.server)
-			if m.Method != methodListTools || string(m.Params) != params {
+			if m.Method != jsonrpc.ListTools || string(m.Params) != params {
 				r.Fatalf("got %s %s", m.Method, m.Params)
 			}
 			r.fromServer(result(string(m.ID), page))
@@ -45,16 +46,16 @@ func TestPinsHoldWithOrWithoutAListing(t *testing.T) {
 		r.fromClient(call("3", "drop", "{}"))
 		r.refused("3", string(model.ToolChanged))
 
-		r.returns(note(methodToolsChanged, "{}"))
+		r.returns(note(jsonrpc.ToolsChanged, "{}"))
 		r.fromClient(call("3", "echo", "{}"))
 		answerListing("{}", `{"tools":[`+changed+`]}`)
 		r.refused("3", string(model.ToolChanged))
 
-		r.passes(ask("4", methodListTools, "{}"))
+		r.passes(ask("4", jsonrpc.ListTools, "{}"))
 		r.fromServer(result("4", `{"tools":[`+changed+`,{"name":"drop"}]}`))
 		r.want(&r.client, result("4", `{"tools":[]}`))
 
-		r.returns(note(methodToolsChanged, "{}"))
+		r.returns(note(jsonrpc.ToolsChanged, "{}"))
 		r.fromClient(call("3", "echo", "{}"))
 		answerListing("{}", `{"tools":[]}`)
 		r.refused("3", string(model.ToolChanged))

@@ -43,8 +43,9 @@ func variablesIn(values ...string) []string {
 	var names []string
 	for _, value := range values {
 		_, _ = config.Expand(value, func(name string) (string, bool) { // it fails only on an empty text
+			name, _, _ = strings.Cut(name, ":-")
 			names = append(names, name)
-			return name, true
+			return "set", true
 		})
 	}
 	return names

@@ -17,6 +17,7 @@ import (
 	"github.com/knotrust/knotrust/entities"
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/hosts/table"
+	"github.com/knotrust/knotrust/internal/model/known"
 	"github.com/knotrust/knotrust/internal/upstream/address"
 )
 
@@ -56,8 +57,8 @@ type Server struct {
 // Describe completes what a door knows of a server with what a trusted
 // configuration says of it. A door that knows only the name gets the configured
 // command or URL, if there is one.
-func Describe(p *config.Project, known Server) Server {
-	s, configured := known, p.Servers[known.Name]
+func Describe(p *config.Project, given Server) Server {
+	s, configured := given, p.Servers[given.Name]
 	if len(s.Command) == 0 && s.URL == "" {
 		s.Command, s.URL = configured.Command, configured.URL
 		if len(s.Command) > 0 {
@@ -71,12 +72,11 @@ func Describe(p *config.Project, known Server) Server {
 			s.OAuth.PrivateKey = p.Files.Abs(s.OAuth.PrivateKey)
 		}
 	}
-	if known.URL == "" {
-		s.Headers = mergeHeaders(configured.Headers, known.Headers)
+	if given.URL == "" {
+		s.Headers = mergeHeaders(configured.Headers, given.Headers)
 	}
-	if isHostMap(s.Name) {
-		s.Map = cmp.Or(s.Map, configured.Map, NoMap)
-	}
+	recognised := known.Recognise(s.Name, s.Command, expandURL(s.URL))
+	s.Map = cmp.Or(s.Map, chooseMap(p, s.Name, recognised.Map))
 	s.Sandbox = s.Sandbox || configured.Sandbox
 	s.PassEnv = slices.Concat(s.PassEnv, configured.PassEnv)
 
@@ -84,8 +84,8 @@ func Describe(p *config.Project, known Server) Server {
 		s.Roots, s.NoFiles = nil, false
 		return s
 	}
-	s.NoFiles = s.NoFiles || s.isRemote()
-	s.FollowsRoots = !s.NoFiles && cmp.Or(s.Map, p.MapName(s.Name)) == rootedMap
+	s.NoFiles = s.NoFiles || recognised.NoFiles && s.URL == "" || s.isRemote()
+	s.FollowsRoots = !s.NoFiles && known.MapByName(cmp.Or(s.Map, p.MapName(s.Name))) == rootedMap
 	if s.FollowsRoots && s.Roots == nil {
 		s.Roots = commandFolders(s.Command, cmp.Or(s.Dir, p.Dir))
 	}
@@ -95,6 +95,25 @@ func Describe(p *config.Project, known Server) Server {
 // Call returns a call to one of the server's tools, as the gate takes it.
 func (s Server) Call(tool string, arguments json.RawMessage) entities.Call {
 	return entities.Call{Server: s.Name, Tool: tool, Arguments: arguments, Dir: s.Dir, Map: s.Map, Roots: s.Roots, NoFiles: s.NoFiles}
+}
+
+// HasMap reports whether rules on files, commands and URLs see the server's calls.
+func (s Server) HasMap(p *config.Project) bool {
+	name := cmp.Or(s.Map, p.MapName(s.Name))
+	return slices.Contains(p.Resolver.Maps(), name) || known.MapByName(name) != ""
+}
+
+// chooseMap returns "" where the rules would come to the right map by themselves.
+func chooseMap(p *config.Project, name, recognised string) string {
+	configured := p.Servers[name].Map
+	_, hasOwn := p.Maps[name]
+	switch {
+	case isHostMap(name):
+		return cmp.Or(configured, recognised, NoMap)
+	case configured != "" || hasOwn || recognised == name:
+		return ""
+	}
+	return recognised
 }
 
 // isHostMap reports a map that describes a host's own tools. A server that merely
@@ -132,13 +151,18 @@ func (s Server) isRemote() bool {
 	return false
 }
 
+// expandURL leaves an address as it is if a variable in it is not set.
+func expandURL(text string) string {
+	expanded, err := config.Expand(text, os.LookupEnv)
+	if err != nil {
+		return text
+	}
+	return strings.TrimSpace(expanded)
+}
+
 // isLoopbackURL is false for an address that cannot be read.
 func isLoopbackURL(text string) bool {
-	text, err := config.Expand(text, os.LookupEnv)
-	if err != nil {
-		return false
-	}
-	u, err := url.Parse(strings.TrimSpace(text))
+	u, err := url.Parse(expandURL(text))
 	return err == nil && address.Loopback(u.Host)
 }
 

@@ -107,14 +107,14 @@ func TestGrantsAndTrustHoldForRunningWrappers(t *testing.T) {
 		}
 		expect.Same(t, when, want, got)
 	}
-	const asks, untrusted = "approval_required", "untrusted_config"
+	const asks = "approval_required"
 	reasons("at first", asks, asks, asks)
 	grant := decode[verdict](t, []byte(w.Must("grant", "issue", "--json", "--for", "1h", "--action", "db/drop", "--resource", "db/drop")))
 	reasons("with a grant", "", "", asks)
 	w.Must("grant", "revoke", grant.ID)
 	reasons("after its end", asks, asks, asks)
 	w.Write("policies/all.cedar", "permit (principal, action, resource);")
-	reasons("after an edit", untrusted, untrusted, untrusted)
+	reasons("after an edit that nobody has trusted", asks, asks, asks)
 	w.Must("trust", "--yes")
 	reasons("once it is trusted", "", "", "")
 	expect.Same(t, "what ran", strings.Repeat("drop tmp\n", 5), w.Read("journal"))

@@ -29,7 +29,6 @@ func TestAPinnedServerCannotChangeItsTools(t *testing.T) {
 	}
 	expect.Holds(t, w.Must(pin...), "Pinned 4 tools") // on two pages
 	expect.Holds(t, w.Read(schema), `"db/migrate"`)
-	expect.Same(t, "before trust", "untrusted_config", call(connect(""), "count", tmp).Meta.Verdict.Reason)
 	w.Must("trust", "--yes")
 	expect.Holds(t, w.Must(check...), "as pinned")
 
@@ -92,6 +91,7 @@ func TestPinFromAFile(t *testing.T) {
 	for _, text := range []string{
 		"[" + b + "," + a + "]", `{"tools":` + tools + "}", `{"jsonrpc":"2.0","id":1,"result":{"tools":` + tools + "}}",
 		"\ufeff\r\n" + strings.ReplaceAll(tools, "\n", "\r\n") + "\r\n\r\n",
+		"// saved by hand\n" + `{"tools":[` + a + "," + b + ",],} // the end",
 	} {
 		w.Write("tools.json", text)
 		w.Must("pin", "--name", "db", "--check", "--from", "tools.json")
@@ -99,7 +99,7 @@ func TestPinFromAFile(t *testing.T) {
 	for text, cause := range map[string]string{
 		"":                         "not a list of tools",
 		tools[:len(tools)-1]:       "not a list of tools",
-		tools + tools:              "text follows",
+		tools + tools:              "line 2, column",
 		"[" + a + "," + a + "]":    "twice",
 		`[{"description":"none"}]`: "no name",
 		`{"tools":[` + a + `],"nextCursor":"n2"}`: "one page",

@@ -6,19 +6,21 @@
 package authzen
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"mime"
 	"net/http"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/gate"
 	"github.com/knotrust/knotrust/internal/gateway/identity"
-	"github.com/knotrust/knotrust/internal/mcp"
+	"github.com/knotrust/knotrust/internal/mcp/jsonrpc"
+	"github.com/knotrust/knotrust/internal/model"
+	"github.com/knotrust/knotrust/internal/text/rawjson"
+	"github.com/knotrust/knotrust/internal/upstream"
 )
 
 // The paths of the API.
@@ -59,7 +61,7 @@ type answer struct {
 type details struct {
 	ID       string          `json:"id,omitempty"`
 	Outcome  audit.Outcome   `json:"outcome,omitempty"`
-	Reason   string          `json:"reason,omitempty"`
+	Reason   model.Reason    `json:"reason,omitempty"`
 	Message  string          `json:"message,omitempty"`
 	Approval string          `json:"approval,omitempty"`
 	CallHash string          `json:"call_hash,omitempty"`
@@ -73,48 +75,55 @@ type failure struct {
 	Message string `json:"message"`
 }
 
-type batch struct {
-	evaluation
-	Evaluations []evaluation `json:"evaluations"`
-	Options     struct {
-		Semantic string `json:"evaluations_semantic"`
-	} `json:"options"`
-}
-
 // Serve answers a request to [EvaluationPath] or [EvaluationsPath].
 func (s *Service) Serve(w http.ResponseWriter, r *http.Request, body []byte, who *identity.Caller) {
 	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != "application/json" {
 		http.Error(w, "the Content-Type must be application/json", http.StatusBadRequest)
 		return
 	}
-	var b batch
-	if err := json.Unmarshal(body, &b); err != nil {
+	top, err := rawjson.ParseStrict(body)
+	var items []jsontext.Value
+	if list := top.Value("evaluations"); r.URL.Path == EvaluationsPath && !rawjson.Absent(list) {
+		items, err = rawjson.Items(list)
+	}
+	if err != nil {
 		http.Error(w, "the request is not an evaluation: "+err.Error(), http.StatusBadRequest)
 		return
 	}
-	trace := mcp.Traceparent(r.Header.Get("Traceparent"))
-	if r.URL.Path == EvaluationPath || len(b.Evaluations) == 0 {
-		if a := s.evaluate(r.Context(), b.evaluation, who, trace); a.Context.Error != nil {
-			http.Error(w, a.Context.Error.Message, a.Context.Error.Status)
-		} else {
-			reply(w, a)
-		}
+	if len(items) > 0 {
+		s.serveBatch(w, r, top, items, who)
 		return
 	}
-	stops, err := b.stops()
+	a := s.evaluate(r, readEvaluation(top, nil), who)
+	if problem := a.Context.Error; problem != nil {
+		http.Error(w, problem.Message, problem.Status)
+		return
+	}
+	reply(w, a)
+}
+
+func (s *Service) serveBatch(w http.ResponseWriter, r *http.Request, top rawjson.Object, items []jsontext.Value, who *identity.Caller) {
+	stops, err := stopRule(top.Child("options").Value("evaluations_semantic"))
+	if len(items) > maxEvaluations {
+		err = fmt.Errorf("a request may hold up to %d evaluations", maxEvaluations)
+	}
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
-	} else if !s.Allow(who, len(b.Evaluations)-1) {
+	}
+	if !s.Allow(who, len(items)-1) {
 		w.Header().Set("Retry-After", "1")
 		http.Error(w, "too many evaluations; the limit is serve.rate", http.StatusTooManyRequests)
 		return
 	}
 	var answers []answer
-	for _, e := range b.Evaluations {
-		e = evaluation{cmp.Or(e.Subject, b.Subject), cmp.Or(e.Action, b.Action), cmp.Or(e.Resource, b.Resource), cmp.Or(e.Context, b.Context)}
-		a := s.evaluate(r.Context(), e, who, trace)
-		if answers = append(answers, a); stops(a.Decision) {
+	for _, item := range items {
+		a := failed(http.StatusBadRequest, errors.New("an evaluation must be an object"))
+		if own, err := rawjson.Parse(item); err == nil {
+			a = s.evaluate(r, readEvaluation(own, top), who)
+		}
+		answers = append(answers, a)
+		if stops(a.Decision) {
 			break
 		}
 	}
@@ -123,43 +132,57 @@ func (s *Service) Serve(w http.ResponseWriter, r *http.Request, body []byte, who
 	}{answers})
 }
 
-// stops returns a test for the decision that ends the batch early.
-func (b *batch) stops() (func(decision bool) bool, error) {
-	if len(b.Evaluations) > maxEvaluations {
-		return nil, fmt.Errorf("a request may hold up to %d evaluations", maxEvaluations)
-	}
-	switch b.Options.Semantic {
-	case "", "execute_all":
+// stopRule returns a test for the decision that ends a batch early.
+func stopRule(semantic []byte) (func(decision bool) bool, error) {
+	switch name := rawjson.Unquote(semantic); {
+	case rawjson.Absent(semantic) || string(semantic) == `""` || name == "execute_all":
 		return func(bool) bool { return false }, nil
-	case "deny_on_first_deny":
+	case name == "deny_on_first_deny":
 		return func(decision bool) bool { return !decision }, nil
-	case "permit_on_first_permit":
+	case name == "permit_on_first_permit":
 		return func(decision bool) bool { return decision }, nil
 	}
 	return nil, errors.New("options.evaluations_semantic must be execute_all, deny_on_first_deny or permit_on_first_permit")
 }
 
-func (s *Service) evaluate(ctx context.Context, e evaluation, who *identity.Caller, trace string) answer {
-	req := gate.Request{Door: "authzen", Hold: true, Traceparent: trace}
-	rules, unusable := s.Gate.Rules(ctx) // without rules, the gate denies with the cause
-	var err error
-	req.Identity = &who.Identity
-	if req.Call, err = e.call(); err == nil && unusable == nil {
-		req.Identity, err = e.Subject.identity(who, rules.Config)
-	}
-	if errors.Is(err, errOtherAgent) {
-		return answer{Context: details{Error: &failure{http.StatusForbidden, err.Error()}}}
-	} else if err != nil {
-		return answer{Context: details{Error: &failure{http.StatusBadRequest, err.Error()}}}
-	}
+func (s *Service) evaluate(r *http.Request, e evaluation, who *identity.Caller) answer {
+	ctx := r.Context()
+	req := gate.Request{Identity: &who.Identity, Door: "authzen", Hold: true, Traceparent: jsonrpc.Traceparent(r.Header.Get("Traceparent"))}
+	var callErr error
+	req.Call, callErr = e.call()
 	req.NoFiles = s.NoFiles
-	var d *gate.Decision
-	if unusable != nil {
-		d = s.Gate.RefuseWithout(ctx, req, unusable)
-	} else {
-		d = s.Gate.Decide(ctx, req)
+	if callErr != nil && !errors.Is(callErr, errWrongType) {
+		return failed(http.StatusBadRequest, callErr)
 	}
-	a := answer{d.Next() == gate.Run, details{ID: d.ID, Outcome: d.Outcome, Reason: string(d.Reason), Approval: d.Approval, CallHash: d.CallHash, Requests: d.Requests}}
+	rules, err := s.Gate.Rules(ctx)
+	if err != nil {
+		return answerOf(s.Gate.RefuseWithout(ctx, req, err))
+	}
+	req.Identity, err = e.identity(who, rules.Config)
+	switch {
+	case errors.Is(err, errOtherAgent):
+		return failed(http.StatusForbidden, err)
+	case err != nil:
+		return failed(http.StatusBadRequest, err)
+	case callErr != nil:
+		return answerOf(s.Gate.Refuse(ctx, req, model.BadInput, callErr.Error()))
+	}
+	if server := rules.Servers[req.Server]; server.URL != "" || len(server.Command) > 0 {
+		described := upstream.Describe(rules.Project, upstream.Server{Name: req.Server})
+		req.Map = described.Map
+		req.Roots = described.Roots
+		req.NoFiles = req.NoFiles || described.NoFiles
+	}
+	return answerOf(s.Gate.Decide(ctx, req))
+}
+
+func failed(status int, err error) answer {
+	return answer{Context: details{Error: &failure{status, err.Error()}}}
+}
+
+func answerOf(d *gate.Decision) answer {
+	a := answer{Decision: d.Next() == gate.Run}
+	a.Context = details{ID: d.ID, Outcome: d.Outcome, Reason: d.Reason, Approval: d.Approval, CallHash: d.CallHash, Requests: d.Requests}
 	if d.Outcome != audit.Allow {
 		a.Context.Message = d.Text()
 	}

@@ -1,6 +1,7 @@
 package identity
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -31,7 +32,8 @@ func (c claims) find(name string) json.RawMessage {
 }
 
 func (c claims) name(claim string, required bool) (text string, err error) {
-	if value := c.find(claim); value != nil && (json.Unmarshal(value, &text) != nil || len(text) > MaxName) {
+	value := c.find(claim)
+	if value != nil && (json.Unmarshal(value, &text) != nil || len(text) > MaxName) {
 		return "", fmt.Errorf("its claim %q is not a string of up to %d bytes", claim, MaxName)
 	}
 	if text == "" && required {
@@ -62,21 +64,17 @@ func (v *Verifier) read(token *oidc.IDToken) (*Caller, error) {
 	delete(all, "") // a setting that is empty names no claim
 	s := &v.settings
 	c := &Caller{Identity: gate.Identity{Verified: true}, Audience: token.Audience, Expires: token.Expiry}
-	if c.By, err = all.name(s.PersonClaim, true); err != nil {
-		return nil, err
-	}
-	if c.Agent, err = all.name(s.AgentClaim, true); err != nil {
-		return nil, err
-	}
-	if c.Task, err = all.name(s.TaskClaim, false); err != nil {
-		return nil, err
-	}
-	values, err := all.list(s.RolesClaim)
-	if err != nil {
+	var personErr, agentErr, taskErr error
+	c.By, personErr = all.name(s.PersonClaim, true)
+	c.Agent, agentErr = all.name(s.AgentClaim, true)
+	c.Task, taskErr = all.name(s.TaskClaim, false)
+	values, rolesErr := all.list(s.RolesClaim)
+	if err := cmp.Or(personErr, agentErr, taskErr, rolesErr); err != nil {
 		return nil, err
 	}
 	has := func(role string) bool { return role != "" && slices.Contains(values, role) }
-	c.Approver, c.Host = has(s.ApproverRole), has(s.HostRole)
+	c.Approver = has(s.ApproverRole)
+	c.Host = has(s.HostRole)
 	for _, value := range values {
 		if s.Roles != nil {
 			c.Roles = append(c.Roles, s.Roles[value]...)

@@ -1,14 +1,12 @@
-// Package identity turns a bearer token from an OpenID Connect provider into a caller.
+// Package identity turns a bearer token from an OpenID Connect or OAuth provider into a caller.
 package identity
 
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
-	"log/slog"
-	"net/http"
-	"net/url"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,21 +16,7 @@ import (
 
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/gate"
-	"github.com/knotrust/knotrust/internal/inbox"
 )
-
-const (
-	// The keys are fetched anew after keyLife, so that a withdrawn one stops
-	// counting. If the provider is down, they last until keyLimit.
-	keyLife  = 5 * time.Minute
-	keyLimit = time.Hour
-	// maxKnown bounds the tokens whose signatures need no second check.
-	maxKnown     = 10000
-	requestLimit = 10 * time.Second
-)
-
-// ErrUnavailable reports that no token can be checked now.
-var ErrUnavailable = errors.New("the identity provider has not answered for an hour, so its keys are no longer trusted")
 
 // Caller is who stands behind a request.
 type Caller struct {
@@ -48,80 +32,51 @@ type Caller struct {
 type Verifier struct {
 	settings config.OIDC
 	roles    []string
-	client   *http.Client
+	provider provider
 	keys     atomic.Pointer[keySet]
-	// refetch spaces out the attempts to replace keys that are past keyLife.
-	refetch *rate.Limiter
-	now     func() time.Time
+	// renewals spaces out the attempts to replace keys that are past keyLife.
+	renewals *rate.Limiter
+	now      func() time.Time
+
+	// lookups counts the searches for an unknown key, and lookingUp guards how the last one ended.
+	lookups   atomic.Uint64
+	lookingUp sync.Mutex
+	lookupErr error
 }
 
-// keySet is the provider as it was at one time, and the tokens that passed it.
-type keySet struct {
-	*oidc.IDTokenVerifier
-	fetched time.Time
-
-	mu    sync.Mutex
-	known map[[sha256.Size]byte]*Caller
-}
-
-// New reads the provider's metadata. roles are those that the project has.
+// New reads the provider's metadata and keys. roles are those that the project has.
 func New(ctx context.Context, settings config.OIDC, roles []string) (*Verifier, error) {
 	v := &Verifier{
-		settings: settings, roles: roles, now: time.Now, refetch: rate.NewLimiter(rate.Every(requestLimit), 1),
-		client: &http.Client{Timeout: requestLimit, Transport: polite{rate.NewLimiter(2, 10)}},
+		settings: settings, roles: roles, provider: newProvider(settings.Issuer),
+		renewals: rate.NewLimiter(rate.Every(requestLimit), 1), now: time.Now,
 	}
 	return v, v.fetch(ctx)
-}
-
-// polite keeps keys from coming in the clear, and a flood of bad tokens, each of
-// which asks for the keys again, from reaching the provider.
-type polite struct{ limit *rate.Limiter }
-
-func (p polite) RoundTrip(r *http.Request) (*http.Response, error) {
-	if !Secure(r.URL) {
-		return nil, errors.New("an identity provider must be reached by https")
-	}
-	if err := p.limit.Wait(r.Context()); err != nil {
-		return nil, err
-	}
-	return http.DefaultTransport.RoundTrip(r)
-}
-
-// Secure reports an address whose traffic no other machine can read.
-func Secure(u *url.URL) bool {
-	return u.Scheme == "https" || u.Scheme == "http" && inbox.Loopback(u.Host)
-}
-
-func (v *Verifier) fetch(ctx context.Context) error {
-	ctx = oidc.ClientContext(ctx, v.client)
-	provider, err := oidc.NewProvider(ctx, v.settings.Issuer)
-	if err != nil {
-		return fmt.Errorf("reading the metadata of serve.oidc.issuer: %w", err)
-	}
-	// The audience depends on the endpoint; see [Verifier.Verify].
-	verifier := provider.VerifierContext(ctx, &oidc.Config{SkipClientIDCheck: true, Now: func() time.Time { return v.now() }})
-	v.keys.Store(&keySet{IDTokenVerifier: verifier, fetched: v.now(), known: map[[sha256.Size]byte]*Caller{}})
-	return nil
-}
-
-func (v *Verifier) current(ctx context.Context) (*keySet, error) {
-	now := v.now()
-	if now.Sub(v.keys.Load().fetched) > keyLife && v.refetch.AllowN(now, 1) {
-		if err := v.fetch(context.WithoutCancel(ctx)); err != nil {
-			slog.Warn("the identity provider's keys could not be renewed", "error", err)
-		}
-	}
-	keys := v.keys.Load()
-	if now.Sub(keys.fetched) > keyLimit {
-		return nil, ErrUnavailable
-	}
-	return keys, nil
 }
 
 // Ready returns why no token can be checked now, or nil.
 func (v *Verifier) Ready(ctx context.Context) error {
 	_, err := v.current(ctx)
 	return err
+}
+
+// Scopes returns what a client should ask the provider for. Unless that is
+// configured, it is the scopes that give usualRoles, or else the least that works.
+func (v *Verifier) Scopes(usualRoles []string) []string {
+	s := &v.settings
+	rolesAreScopes := s.RolesClaim == "scope" || s.RolesClaim == "scp"
+	switch {
+	case s.Scopes != nil:
+		return s.Scopes
+	case rolesAreScopes && s.Roles != nil:
+		return slices.DeleteFunc(slices.Sorted(maps.Keys(s.Roles)), func(scope string) bool {
+			return slices.ContainsFunc(s.Roles[scope], func(role string) bool { return !slices.Contains(usualRoles, role) })
+		})
+	case rolesAreScopes:
+		return usualRoles
+	case v.keys.Load().openID:
+		return []string{oidc.ScopeOpenID}
+	}
+	return nil
 }
 
 // Verify returns the caller of a token that the provider signed, that has not
@@ -133,28 +88,34 @@ func (v *Verifier) Verify(ctx context.Context, token, resource string) (*Caller,
 		return nil, err
 	}
 	digest := sha256.Sum256([]byte(token))
-	keys.mu.Lock()
-	caller := keys.known[digest]
-	keys.mu.Unlock()
+	caller := keys.recall(digest)
 	if caller == nil || v.now().After(caller.Expires) {
-		verified, err := keys.Verify(ctx, token)
+		if keys.mayLack(token) {
+			keys, err = v.latest(ctx)
+		}
+		if err == nil {
+			caller, err = v.check(ctx, keys, token)
+		}
 		if err != nil {
 			return nil, err
 		}
-		if caller, err = v.read(verified); err != nil {
-			return nil, err
-		}
-		keys.mu.Lock()
-		if len(keys.known) >= maxKnown {
-			clear(keys.known)
-		}
-		keys.known[digest] = caller
-		keys.mu.Unlock()
+		keys.remember(digest, caller)
 	}
-	for _, audience := range caller.Audience {
-		if audience == v.settings.Audience || resource != "" && audience == resource {
-			return caller, nil
-		}
+	if slices.Contains(caller.Audience, v.settings.Audience) || resource != "" && slices.Contains(caller.Audience, resource) {
+		return caller, nil
 	}
 	return nil, fmt.Errorf("its audience is %q, and must be %q", caller.Audience, v.settings.Audience)
+}
+
+// check verifies all but the audience, which depends on the endpoint.
+func (v *Verifier) check(ctx context.Context, keys *keySet, token string) (*Caller, error) {
+	rules := &oidc.Config{SkipClientIDCheck: true, Now: v.now}
+	for _, algorithm := range algorithms() {
+		rules.SupportedSigningAlgs = append(rules.SupportedSigningAlgs, string(algorithm))
+	}
+	verified, err := oidc.NewVerifier(v.settings.Issuer, keys, rules).Verify(ctx, token)
+	if err != nil {
+		return nil, err
+	}
+	return v.read(verified)
 }

@@ -6,32 +6,26 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"time"
 
-	"github.com/knotrust/knotrust/internal/mcp"
+	"github.com/knotrust/knotrust/internal/mcp/jsonrpc"
 )
 
-var errTooLong = fmt.Errorf("the server's message is over the limit of %d MiB", mcp.MaxMessage>>20)
+var errTooLong = fmt.Errorf("the server's message is over the limit of %d MiB", jsonrpc.MaxMessage>>20)
 
-// AppendEvent appends a server-sent event that carries a JSON message. id and
-// message may be empty.
-func AppendEvent(out []byte, id string, message []byte) []byte {
+// Event returns the parts of a server-sent event that carries a JSON message,
+// which must have no line ends. id and message may be empty.
+func Event(id string, message []byte) [][]byte {
+	var head []byte
 	if id != "" {
-		out = append(append(append(out, "id: "...), id...), '\n')
+		head = fmt.Appendf(head, "id: %s\n", id)
 	}
 	if len(message) > 0 {
-		out = append(out, "event: message\n"...)
+		head = append(head, "event: message\n"...)
 	}
-	out = append(out, "data: "...)
-	// In JSON a line end is only white space, but here it would start a field.
-	for _, c := range message {
-		if c == '\n' || c == '\r' {
-			c = ' '
-		}
-		out = append(out, c)
-	}
-	return append(out, "\n\n"...)
+	return [][]byte{append(head, "data: "...), message, []byte("\n\n")}
 }
 
 // cursor is where a stream of events got to, and when to come back for more.
@@ -52,19 +46,23 @@ func (c *cursor) read(r io.Reader, limit int, handle func(message []byte) (more 
 		line := bytes.TrimPrefix(lines.Bytes(), []byte("\ufeff"))
 		if len(line) == 0 {
 			c.lastID = id
-			if data = bytes.TrimSpace(data); isMessage && len(data) > 0 && !handle(data) {
+			data = bytes.TrimSpace(data)
+			if isMessage && len(data) > 0 && !handle(data) {
 				return nil
 			}
 			data, isMessage = nil, true
 			continue
 		}
 		field, value, _ := bytes.Cut(line, []byte(":"))
-		switch value = bytes.TrimPrefix(value, []byte(" ")); string(field) {
+		value = bytes.TrimPrefix(value, []byte(" "))
+		switch string(field) {
 		case "data":
 			if len(data)+len(value) > limit {
 				return errTooLong
 			}
-			data = append(append(data, value...), '\n')
+			data = slices.Grow(data, len(value)+1)
+			data = append(data, value...)
+			data = append(data, '\n')
 		case "event":
 			isMessage = len(value) == 0 || string(value) == "message"
 		case "id":
@@ -97,7 +95,8 @@ func eventLines() bufio.SplitFunc {
 			return 0, nil, nil
 		}
 		end := from + i
-		afterCR, searched = data[end] == '\r', 0
+		afterCR = data[end] == '\r'
+		searched = 0
 		return end + 1, data[start:end], nil
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/knotrust/knotrust/internal/mcp"
+	"github.com/knotrust/knotrust/internal/mcp/jsonrpc"
 )
 
 // The headers of the transport, in canonical form.
@@ -31,27 +31,21 @@ const (
 	TypeEvents = "text/event-stream"
 )
 
-// Modern is the first version without sessions. Versions are dates, and sort as text.
-const Modern = "2026-07-28"
-
-// CodeMismatch is MCP's error for a header that is missing or contradicts the body.
-const CodeMismatch = -32020
-
 // subject returns what a message's Mcp-Name must say, if its method has one.
-func subject(v *mcp.View) (name string, has bool) {
+func subject(v *jsonrpc.Envelope) (name string, has bool) {
 	switch v.Method {
-	case "tools/call", "prompts/get":
+	case jsonrpc.CallTool, jsonrpc.GetPrompt:
 		return v.Text("params", "name"), true
-	case "resources/read":
+	case jsonrpc.Read:
 		return v.Text("params", "uri"), true
-	case "tasks/get", "tasks/update", "tasks/cancel":
+	case jsonrpc.GetTask, "tasks/update", "tasks/cancel":
 		return v.Text("params", "taskId"), true
 	}
 	return "", false
 }
 
 // describe sets the headers that repeat a modern message.
-func describe(h http.Header, v *mcp.View, version string) {
+func describe(h http.Header, v *jsonrpc.Envelope, version string) {
 	h.Set(HeaderVersion, version)
 	h.Set(headerMethod, encode(v.Method))
 	if name, has := subject(v); has {
@@ -61,7 +55,7 @@ func describe(h http.Header, v *mcp.View, version string) {
 
 // CheckHeaders refuses a message whose method or name differs from its headers.
 // Only a modern request must have them.
-func CheckHeaders(h http.Header, v *mcp.View, modern bool) error {
+func CheckHeaders(h http.Header, v *jsonrpc.Envelope, modern bool) error {
 	required := modern && v.IsRequest()
 	if err := check(h, headerMethod, required, func(said string) bool { return said == v.Method }); err != nil {
 		return err
@@ -97,7 +91,8 @@ func encoded(value string) (inner string, is bool) {
 // encode makes any text fit for a header, and leaves plain text as it is.
 func encode(value string) string {
 	_, ambiguous := encoded(value)
-	if !ambiguous && value == strings.TrimSpace(value) && !strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' }) {
+	printable := !strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' })
+	if printable && !ambiguous && value == strings.TrimSpace(value) {
 		return value
 	}
 	return base64Open + base64.StdEncoding.EncodeToString([]byte(value)) + base64Close

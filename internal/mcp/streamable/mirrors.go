@@ -1,24 +1,21 @@
 package streamable
 
 import (
+	"bytes"
+	"fmt"
 	"math"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/net/http/httpguts"
-
-	"github.com/knotrust/knotrust/internal/mcp"
+	"github.com/knotrust/knotrust/internal/mcp/jsonrpc"
+	"github.com/knotrust/knotrust/internal/text/rawjson"
 )
 
 const (
 	maxTools = 10000
-	maxDepth = 32
 	// mirrorLife is how long a listed schema is held against a client, which may
 	// have seen a later one at another replica.
 	mirrorLife = 10 * time.Second
@@ -42,45 +39,38 @@ type mirror struct {
 	path   []string
 }
 
-// Learn takes in a response to tools/list.
-func (m *Mirrors) Learn(response *mcp.View) {
-	var tools []struct {
-		Name   string         `json:"name"`
-		Schema jsontext.Value `json:"inputSchema"`
-	}
-	if json.Unmarshal(response.Get("result", "tools"), &tools) != nil {
-		return
-	}
-	for _, tool := range tools {
-		found := mirrored{time.Now(), findMirrors(tool.Schema, []string{"params", "arguments"})}
-		m.mu.Lock()
-		if m.tools == nil || len(m.tools) >= maxTools {
-			m.tools = map[string]mirrored{}
+// Learn takes in a response to tools/list. It returns the response without the
+// tools whose headers break MCP's rules, and what is wrong with each of those.
+func (m *Mirrors) Learn(response *jsonrpc.Envelope) (valid []byte, flaws []error) {
+	tools, _ := rawjson.Items(response.Get("result", "tools")) // the relay says what is wrong with a list
+	var kept [][]byte
+	for _, item := range tools {
+		tool, _ := rawjson.Parse(item)
+		found, err := findMirrors(tool.Value("inputSchema"))
+		if err != nil {
+			flaws = append(flaws, fmt.Errorf("the tool %.80q: %w", tool.Text("name"), err))
+			continue
 		}
-		m.tools[tool.Name] = found
-		m.mu.Unlock()
+		kept = append(kept, item)
+		m.note(tool.Text("name"), found)
 	}
+	if flaws == nil {
+		return response.Raw, nil
+	}
+	return response.With(fmt.Appendf(nil, "[%s]", bytes.Join(kept, []byte(","))), "result", "tools"), flaws
 }
 
-func findMirrors(schema jsontext.Value, path []string) (found []mirror) {
-	var s struct {
-		Header     string                    `json:"x-mcp-header"`
-		Properties map[string]jsontext.Value `json:"properties"`
+func (m *Mirrors) note(tool string, arguments []mirror) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.tools == nil || len(m.tools) >= maxTools {
+		m.tools = map[string]mirrored{}
 	}
-	if len(path) > maxDepth || json.Unmarshal(schema, &s) != nil {
-		return nil
-	}
-	if httpguts.ValidHeaderFieldName(s.Header) {
-		found = append(found, mirror{mirrorPrefix + s.Header, path})
-	}
-	for name, inner := range s.Properties {
-		found = append(found, findMirrors(inner, append(slices.Clip(path), name))...)
-	}
-	return found
+	m.tools[tool] = mirrored{time.Now(), arguments}
 }
 
-func (m *Mirrors) of(call *mcp.View) mirrored {
-	if call.Method != "tools/call" {
+func (m *Mirrors) of(call *jsonrpc.Envelope) mirrored {
+	if call.Method != jsonrpc.CallTool {
 		return mirrored{}
 	}
 	name := call.Text("params", "name")
@@ -91,11 +81,12 @@ func (m *Mirrors) of(call *mcp.View) mirrored {
 
 // value returns the argument as its header spells it, if it is a string, a
 // boolean or a whole number that JavaScript can hold.
-func (a mirror) value(call *mcp.View) (text string, number, ok bool) {
+func (a mirror) value(call *jsonrpc.Envelope) (text string, number, ok bool) {
 	raw := string(call.Get(a.path...))
 	if strings.HasPrefix(raw, `"`) {
 		return call.Text(a.path...), false, true
-	} else if raw == "true" || raw == "false" {
+	}
+	if raw == "true" || raw == "false" {
 		return raw, false, true
 	}
 	text, ok = whole(raw)
@@ -112,7 +103,7 @@ func whole(number string) (string, bool) {
 
 // Check refuses a call whose headers contradict its arguments. What it does not
 // know, it leaves for the server to check.
-func (m *Mirrors) Check(h http.Header, call *mcp.View) error {
+func (m *Mirrors) Check(h http.Header, call *jsonrpc.Envelope) error {
 	tool := m.of(call)
 	if time.Since(tool.listed) > mirrorLife {
 		return nil
@@ -133,7 +124,7 @@ func (m *Mirrors) Check(h http.Header, call *mcp.View) error {
 }
 
 // set makes the headers agree with the call.
-func (m *Mirrors) set(h http.Header, call *mcp.View) {
+func (m *Mirrors) set(h http.Header, call *jsonrpc.Envelope) {
 	for _, a := range m.of(call).arguments {
 		if text, _, ok := a.value(call); ok {
 			h.Set(a.header, encode(text))

@@ -5,34 +5,42 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
-	"mime"
 	"net/http"
 	"sync"
 	"time"
 
-	"github.com/knotrust/knotrust/internal/mcp"
+	"github.com/knotrust/knotrust/internal/mcp/jsonrpc"
+	"github.com/knotrust/knotrust/internal/upstream/oauth"
 )
 
 const (
 	// promptLimit bounds what a server should do at once: take a notification, or
 	// answer "initialize" while other messages wait.
 	promptLimit = 30 * time.Second
-	// partLimit bounds the goodbye to a session, and the wait for a stream's end.
-	partLimit = time.Second
-	maxPages  = 1000
+	// goodbyeLimit bounds the goodbye to a session, and the wait for a stream's end.
+	goodbyeLimit = time.Second
+	maxPages     = 1000
 )
 
-var errUnanswered = errors.New("the server ended its response without an answer")
+// Options are what a connection shares with others.
+type Options struct {
+	// Mirrors is what is known of the server's tools.
+	Mirrors  *Mirrors
+	Throttle jsonrpc.Throttle
+	// Log gets a line for the operator.
+	Log func(line string)
+}
 
 // remote is one client's connection to a server.
 type remote struct {
 	*Endpoint
-	to      mcp.Receiver
-	mirrors *Mirrors
-	ctx     context.Context
-	cancel  context.CancelFunc
+	Options
+	to     jsonrpc.Receiver
+	ctx    context.Context
+	cancel context.CancelFunc
+	// replacing is held while one session is started in place of another.
+	replacing sync.Mutex
 
 	mu    sync.Mutex
 	calls map[string]*call
@@ -40,34 +48,41 @@ type remote struct {
 	legacy *session
 }
 
-// call is a request in flight.
+// call is a message in flight.
 type call struct {
-	*mcp.View
-	data   []byte
-	caller *mcp.Caller
+	*jsonrpc.Envelope
+	// fromHTTP is nil for a client on stdio.
+	fromHTTP *jsonrpc.Headers
+	pinned   bool
 	// session is nil for a modern request.
 	session *session
+	turn    *jsonrpc.Turn
 	cancel  context.CancelFunc
 }
 
 // Dial returns a way to the server. It passes on messages of either era as they
-// come, and translates nothing. mirrors is what is known of the server's tools.
-func Dial(e *Endpoint, mirrors *Mirrors) mcp.Dial {
-	return func(ctx context.Context, to mcp.Receiver) (mcp.Upstream, error) {
-		r := &remote{Endpoint: e, to: to, mirrors: mirrors, calls: map[string]*call{}}
+// come, and translates nothing.
+func Dial(e *Endpoint, o Options) jsonrpc.Dial {
+	return func(ctx context.Context, to jsonrpc.Receiver) (jsonrpc.Conn, error) {
+		r := &remote{Endpoint: e, Options: o, to: to, calls: map[string]*call{}}
 		r.ctx, r.cancel = context.WithCancel(context.WithoutCancel(ctx))
 		return r, nil
 	}
 }
 
+// ownCall returns a message of the transport's own, whose answer is not passed on.
+func ownCall(data []byte, s *session) *call {
+	return &call{Envelope: jsonrpc.Look(data), session: s, turn: new(jsonrpc.Turn)}
+}
+
 // Send returns at once for a request. Anything else has arrived when it returns,
 // so that no later request overtakes it.
-func (r *remote) Send(m mcp.Message) error {
-	c := &call{data: bytes.Clone(m.Data), caller: m.Caller}
-	var err error
-	if c.View, err = mcp.Look(c.data); err != nil {
+func (r *remote) Send(m jsonrpc.Message) error {
+	e, err := jsonrpc.Parse(m.Clone())
+	if err != nil {
 		return err
 	}
+	c := &call{Envelope: e, fromHTTP: m.Headers, pinned: m.Pinned, turn: r.Throttle.Turn()}
 	if c.Version() == "" {
 		c.session = r.sessionFor(c)
 	}
@@ -76,32 +91,38 @@ func (r *remote) Send(m mcp.Message) error {
 	}
 	var ctx context.Context
 	ctx, c.cancel = context.WithCancel(r.ctx)
-	key := string(c.ID)
 	r.mu.Lock()
-	r.calls[key] = c
+	r.calls[jsonrpc.Key(c.ID)] = c
 	r.mu.Unlock()
-	go func() {
-		defer c.cancel()
-		answer, err := r.ask(ctx, c)
-		r.mu.Lock()
-		if r.calls[key] == c {
-			delete(r.calls, key)
-		}
-		r.mu.Unlock()
-		if err != nil {
-			answer = mcp.Failure(c.ID, err)
-		}
-		if ctx.Err() == nil {
-			r.to.FromServer(mcp.Message{Data: answer, For: c.ID})
-		}
-	}()
+	go r.complete(ctx, c)
 	return nil
 }
 
+// complete sees a request through, and passes on its answer or what went wrong.
+func (r *remote) complete(ctx context.Context, c *call) {
+	defer c.cancel()
+	defer c.turn.End()
+	answer, err := r.ask(ctx, c)
+	key := jsonrpc.Key(c.ID)
+	r.mu.Lock()
+	if r.calls[key] == c {
+		delete(r.calls, key)
+	}
+	r.mu.Unlock()
+	if errors.Is(err, oauth.ErrSignIn) {
+		answer = jsonrpc.Failure(c.ID, jsonrpc.CodeSignIn, err)
+	} else if err != nil {
+		answer = jsonrpc.Failure(c.ID, jsonrpc.CodeInternal, err)
+	}
+	if ctx.Err() == nil {
+		r.to.FromServer(jsonrpc.Message{Data: answer, For: c.ID})
+	}
+}
+
 func (r *remote) notify(c *call) error {
-	if c.Method == "notifications/cancelled" {
+	if c.Method == jsonrpc.Cancelled {
 		r.mu.Lock()
-		target := r.calls[string(c.Get("params", "requestId"))]
+		target := r.calls[jsonrpc.Key(c.Get("params", "requestId"))]
 		r.mu.Unlock()
 		if target == nil {
 			return nil
@@ -111,17 +132,20 @@ func (r *remote) notify(c *call) error {
 			return nil // hanging up says it
 		}
 	}
+	if c.session.isPostponed() {
+		return nil
+	}
 	ctx, cancel := context.WithTimeout(r.ctx, promptLimit)
 	defer cancel()
-	resp, err := r.do(ctx, http.MethodPost, r.headers(c), c.data)
+	response, err := r.post(ctx, r.headers(c), c.Raw)
 	if err != nil {
 		return err
 	}
-	defer resp.Body.Close()
-	if resp.StatusCode/100 != 2 {
-		return statusError(resp.StatusCode)
+	defer response.Body.Close()
+	if response.StatusCode/100 != 2 {
+		return statusError(response.StatusCode)
 	}
-	if c.Method == "notifications/initialized" && c.session != nil {
+	if c.Method == jsonrpc.Initialized && c.session != nil {
 		c.session.listening.Do(func() { go r.listen(c.session) })
 	}
 	return nil
@@ -131,128 +155,77 @@ func (r *remote) notify(c *call) error {
 // only the mirrored arguments and the trace go on.
 func (r *remote) headers(c *call) http.Header {
 	h := c.session.headers()
-	if c.caller != nil && c.caller.Traceparent != "" {
-		h.Set("Traceparent", c.caller.Traceparent)
+	if c.fromHTTP != nil && c.fromHTTP.Traceparent != "" {
+		h.Set("Traceparent", c.fromHTTP.Traceparent)
 	}
 	if version := c.Version(); version != "" {
-		if c.caller != nil {
-			maps.Copy(h, c.caller.Mirrors)
+		if c.fromHTTP != nil {
+			maps.Copy(h, c.fromHTTP.Mirrors)
 		}
-		describe(h, c.View, version)
-		r.mirrors.set(h, c.View)
+		describe(h, c.Envelope, version)
+		r.Mirrors.set(h, c.Envelope)
 	}
 	return h
 }
 
 // ask returns the response to a request, and passes on what comes before it.
 func (r *remote) ask(ctx context.Context, c *call) ([]byte, error) {
-	if c.session != nil && c.Method == "initialize" {
-		return r.greet(ctx, c)
+	if c.session != nil {
+		return r.askInSession(ctx, c)
 	}
 	answer, err := r.exchange(ctx, c)
-	if errors.Is(err, errExpired) {
-		return nil, r.renew(c.session)
-	} else if err != nil || c.Version() == "" {
-		return answer, err
-	}
-	switch v, _ := mcp.Look(answer); {
-	case c.Method == "tools/list":
-		r.mirrors.Learn(v)
-	case c.Method == "tools/call" && v.Code() == CodeMismatch && (c.caller == nil || c.caller.Mirrors == nil):
+	switch {
+	case err != nil:
+		return nil, err
+	case c.Version() == "":
+	case c.Method == jsonrpc.ListTools:
+		return r.learn(answer), nil
+	case c.Method == jsonrpc.CallTool && c.fromHTTP == nil && answer.Code() == jsonrpc.CodeHeaderMismatch:
 		// The call did not run. A client on stdio need not list a tool before it calls it.
 		before := fmt.Sprint(r.headers(c))
-		if r.learn(ctx, c); fmt.Sprint(r.headers(c)) != before {
-			return r.exchange(ctx, c)
+		r.listTools(ctx, c)
+		if fmt.Sprint(r.headers(c)) != before {
+			return raw(r.exchange(ctx, c))
 		}
 	}
-	return answer, nil
+	return answer.Raw, nil
 }
 
-// learn lists the server's tools, as the client that made c.
-func (r *remote) learn(ctx context.Context, c *call) {
-	list, _ := mcp.Look([]byte(`{"jsonrpc":"2.0","id":"knotrust-headers","method":"tools/list"}`))
-	for _, name := range []string{"protocolVersion", "clientCapabilities", "clientInfo"} {
-		path := []string{"params", "_meta", "io.modelcontextprotocol/" + name}
-		if value := c.Get(path...); value != nil {
-			list.Set(value, path...)
-		}
+func raw(answer *jsonrpc.Envelope, err error) ([]byte, error) {
+	if err != nil {
+		return nil, err
 	}
+	return answer.Raw, nil
+}
+
+// learn returns a list of tools without those that cannot be called over HTTP.
+func (r *remote) learn(list *jsonrpc.Envelope) []byte {
+	valid, flaws := r.Mirrors.Learn(list)
+	for _, flaw := range flaws {
+		r.Log("hid " + flaw.Error())
+	}
+	return valid
+}
+
+// listTools learns the headers of the server's tools, as the client that made c.
+func (r *remote) listTools(ctx context.Context, c *call) {
+	params := c.Introduction()
 	for range maxPages {
-		answer, err := r.exchange(ctx, &call{View: list, data: list.Bytes()})
+		page, err := r.exchange(ctx, ownCall(jsonrpc.Request(jsonrpc.NewID(), jsonrpc.ListTools, params.JSON()), nil))
 		if err != nil {
 			return
 		}
-		page, _ := mcp.Look(answer)
-		r.mirrors.Learn(page)
-		next := page.Get("result", "nextCursor")
+		r.learn(page)
+		next := page.Result.Value("nextCursor")
 		if !bytes.HasPrefix(next, []byte(`"`)) {
 			return
 		}
-		list.Set(next, "params", "cursor")
+		params = params.With("cursor", next)
 	}
-}
-
-// exchange posts a request once, and follows its response to the answer.
-func (r *remote) exchange(ctx context.Context, c *call) ([]byte, error) {
-	// The connection can be used again only if its response is read to the end,
-	// which the answer need not wait for.
-	life, hangUp := context.WithCancel(r.ctx)
-	defer context.AfterFunc(ctx, hangUp)()
-	header := r.headers(c)
-	resp, err := r.do(life, http.MethodPost, header, c.data) //nolint:bodyclose // by discard
-	if err != nil {
-		hangUp()
-		return nil, err
-	}
-	defer func() { go discard(resp.Body, hangUp) }()
-	if c.session != nil && c.Method == "initialize" {
-		c.session.name(resp.Header.Get(HeaderSession))
-	}
-	switch status := resp.StatusCode; {
-	case status == http.StatusNotFound && header.Get(HeaderSession) != "":
-		return nil, errExpired
-	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		return nil, statusError(status)
-	case isEvents(resp):
-		return r.follow(ctx, c, resp.Body)
-	}
-	body, err := io.ReadAll(io.LimitReader(resp.Body, mcp.MaxMessage+1))
-	switch body = bytes.TrimSpace(body); {
-	case err != nil:
-		return nil, fmt.Errorf("reading the server's answer: %w", err)
-	case len(body) > mcp.MaxMessage:
-		return nil, errTooLong
-	case c.answeredBy(body):
-		return body, nil
-	case resp.StatusCode/100 != 2:
-		return nil, statusError(resp.StatusCode)
-	}
-	return nil, errors.New("the server's answer is not a JSON-RPC response to the request; check that the URL is its Streamable HTTP endpoint")
-}
-
-func discard(body io.ReadCloser, hangUp func()) {
-	defer hangUp()
-	defer body.Close()
-	defer time.AfterFunc(partLimit, hangUp).Stop()
-	_, _ = io.Copy(io.Discard, body)
-}
-
-func isEvents(resp *http.Response) bool {
-	kind, _, _ := mime.ParseMediaType(resp.Header.Get("Content-Type"))
-	return resp.StatusCode == http.StatusOK && kind == TypeEvents
-}
-
-// answeredBy reports the call's response, or an error that names no request.
-func (c *call) answeredBy(message []byte) bool {
-	v, _ := mcp.Look(message) // the relay says what is wrong with one
-	return v.Method == "" && v.Get("jsonrpc") != nil && (mcp.SameID(v.ID, c.ID) || v.ID == nil && v.Get("error") != nil)
 }
 
 func (r *remote) Close() error {
 	r.cancel()
-	r.mu.Lock()
-	s := r.legacy
-	r.mu.Unlock()
-	r.part(s)
+	r.endSession(r.current())
 	return nil
 }

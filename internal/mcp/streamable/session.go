@@ -4,38 +4,46 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/knotrust/knotrust/internal/mcp"
+	"github.com/knotrust/knotrust/internal/mcp/jsonrpc"
+	"github.com/knotrust/knotrust/internal/text/rawjson"
+	"github.com/knotrust/knotrust/internal/upstream/oauth"
 )
 
-const (
-	// firstRetry is the wait before a stream is opened again, unless the server names one.
-	firstRetry = time.Second
-	maxRetry   = 30 * time.Second
-	// maxFailures is how often in a row resuming a call's stream may fail.
-	maxFailures = 3
-)
+// signInPoll is how often a postponed session looks for a sign-in.
+const signInPoll = time.Second
 
 var errExpired = errors.New("the server has ended its session")
 
 // session is a legacy session with the server.
 type session struct {
-	// hello is the client's "initialize", and greeted is closed once it has its answer.
-	hello     *call
-	greeted   chan struct{}
+	// hello is the client's "initialize", and ready is closed once other requests may follow it.
+	hello     []byte
+	ready     chan struct{}
 	ctx       context.Context
 	cancel    context.CancelFunc
 	listening sync.Once
+	// postponed says that only the client has this session: the server wants a sign-in first.
+	postponed atomic.Bool
 
 	mu          sync.Mutex
 	id, version string
 }
 
-func (s *session) name(id string) {
+func (r *remote) newSession(hello []byte) *session {
+	s := &session{hello: hello, ready: make(chan struct{})}
+	s.ctx, s.cancel = context.WithCancel(r.ctx)
+	return s
+}
+
+func (s *session) isPostponed() bool { return s != nil && s.postponed.Load() }
+
+func (s *session) setID(id string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.id = id
@@ -58,28 +66,27 @@ func (s *session) headers() http.Header {
 	return h
 }
 
-func (r *remote) newSession(hello *call) *session {
-	s := &session{hello: hello, greeted: make(chan struct{})}
-	s.ctx, s.cancel = context.WithCancel(r.ctx)
-	return s
+func (r *remote) current() *session {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.legacy
 }
 
 // sessionFor returns the session that a legacy message belongs to, or nil.
 func (r *remote) sessionFor(c *call) *session {
-	r.mu.Lock()
-	s := r.legacy
-	if c.Method == "initialize" && c.IsRequest() {
-		go r.part(s)
+	if c.Method == jsonrpc.Initialize && c.IsRequest() {
+		r.mu.Lock()
 		defer r.mu.Unlock()
-		r.legacy = r.newSession(c)
+		go r.endSession(r.legacy)
+		r.legacy = r.newSession(c.Raw)
 		return r.legacy
 	}
-	r.mu.Unlock()
+	s := r.current()
 	// A script sends on without waiting for the session's id. A response cannot
 	// wait, since the server's answer may depend on it.
 	if s != nil && c.Method != "" {
 		select {
-		case <-s.greeted:
+		case <-s.ready:
 		case <-r.ctx.Done():
 		case <-time.After(promptLimit):
 		}
@@ -87,52 +94,129 @@ func (r *remote) sessionFor(c *call) *session {
 	return s
 }
 
-// greet is the exchange of "initialize".
-func (r *remote) greet(ctx context.Context, c *call) ([]byte, error) {
-	s := c.session
-	defer close(s.greeted)
+// askInSession starts the session at the server if the server does not have it,
+// which a client on stdio cannot know to do.
+func (r *remote) askInSession(ctx context.Context, c *call) (_ []byte, err error) {
+	switch {
+	case c.Method == jsonrpc.Initialize:
+		defer close(c.session.ready)
+		answer, err := r.initialize(ctx, c)
+		if errors.Is(err, oauth.ErrSignIn) {
+			return r.postpone(c, err), nil
+		}
+		return raw(answer, err)
+	case c.session.isPostponed() && c.Method == jsonrpc.Ping:
+		return jsonrpc.Response(c.ID, []byte("{}")), nil
+	case c.session.isPostponed():
+		c.session, err = r.replace(c.session)
+		if err != nil {
+			return nil, err
+		}
+	}
 	answer, err := r.exchange(ctx, c)
-	v, _ := mcp.Look(answer)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.version = v.Text("result", "protocolVersion")
-	return answer, err
+	if !errors.Is(err, errExpired) {
+		return raw(answer, err)
+	}
+	c.session, err = r.replace(c.session)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%w, and starting another failed: %w", errExpired, err)
+	case c.pinned:
+		return nil, fmt.Errorf("%w, so the call did not run; try again", errExpired)
+	}
+	return raw(r.exchange(ctx, c))
 }
 
-// renew starts a session in place of one that the server has dropped, which a
-// client on stdio cannot know to do. It returns what to tell the call that found out.
-func (r *remote) renew(old *session) error {
-	err := fmt.Errorf("%w, so the call did not run and what the server kept for the session is lost; try again", errExpired)
-	hello := &call{View: old.hello.View, data: old.hello.data}
-	r.mu.Lock()
-	first := r.legacy == old
-	if first {
-		hello.session = r.newSession(hello)
-		r.legacy = hello.session
+func (r *remote) initialize(ctx context.Context, c *call) (*jsonrpc.Envelope, error) {
+	answer, err := r.exchange(ctx, c)
+	if err != nil {
+		return nil, err
 	}
-	r.mu.Unlock()
-	if !first {
-		return err
+	c.session.mu.Lock()
+	defer c.session.mu.Unlock()
+	c.session.version = answer.Result.Text("protocolVersion")
+	return answer, nil
+}
+
+// postpone answers "initialize" in the server's place. A host gives up on a server
+// that fails there, and would have to be restarted after the sign-in.
+func (r *remote) postpone(c *call, why error) []byte {
+	c.session.postponed.Store(true)
+	r.Log(why.Error())
+	go r.awaitSignIn(c.session, r.storedToken())
+	version := c.Params.Text("protocolVersion")
+	if version > jsonrpc.Legacy || !slices.Contains(jsonrpc.Versions(), version) {
+		version = jsonrpc.Legacy
 	}
-	old.cancel()
+	const result = `{"protocolVersion":%s,"serverInfo":{"name":%s,"version":"0"},"instructions":%s,` +
+		`"capabilities":{"tools":{"listChanged":true},"prompts":{"listChanged":true},"resources":{"listChanged":true}}}`
+	advice := "While this server offers no tools, " + why.Error()
+	return jsonrpc.Response(c.ID, fmt.Appendf(nil, result, rawjson.Quote(version), rawjson.Quote(r.Account.Name), rawjson.Quote(advice)))
+}
+
+// awaitSignIn starts a postponed session once there is a new token, so that the client hears of the tools.
+func (r *remote) awaitSignIn(s *session, refused string) {
+	for wait := signInPoll; pause(s.ctx, wait); {
+		token := r.storedToken()
+		if token == "" || token == refused {
+			continue
+		}
+		_, err := r.replace(s) // that ends s; otherwise the next call tells why not
+		if errors.Is(err, oauth.ErrSignIn) {
+			refused = r.storedToken()
+		} else {
+			wait = min(2*wait, maxRetry)
+		}
+	}
+}
+
+// replace returns the session that takes the place of old, and starts it if need be.
+func (r *remote) replace(old *session) (*session, error) {
+	r.replacing.Lock()
+	defer r.replacing.Unlock()
+	if latest := r.current(); latest != old {
+		return latest, nil
+	}
+	fresh := r.newSession(old.hello)
+	defer close(fresh.ready)
 	ctx, cancel := context.WithTimeout(r.ctx, promptLimit)
 	defer cancel()
-	if _, failed := r.greet(ctx, hello); failed != nil {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		if r.legacy == hello.session {
-			r.legacy = old // so that the next call finds out again
-		}
-		return fmt.Errorf("%w, and starting another failed: %w", errExpired, failed)
+	welcome, err := r.initialize(ctx, ownCall(old.hello, fresh))
+	if err == nil && welcome.Failed() {
+		err = &jsonrpc.Error{Code: welcome.Code(), Message: jsonrpc.Excerpt(welcome.Text("error", "message"))}
 	}
-	_ = r.Send(mcp.Message{Data: []byte(`{"jsonrpc":"2.0","method":"notifications/initialized"}`)}) // the next call would show a failure
+	if err != nil {
+		fresh.cancel()
+		return nil, err
+	}
+	if !r.swap(old, fresh) {
+		go r.endSession(fresh)
+		return r.current(), nil
+	}
+	old.cancel()
+	_ = r.notify(ownCall(jsonrpc.Notification(jsonrpc.Initialized, []byte("{}")), fresh)) // the next call would show a failure
 	// It may be another server now, whose tools must be held against the lock anew.
-	r.to.FromServer(mcp.Message{Data: []byte(`{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}`)})
-	return err
+	for _, kind := range []string{"tools", "prompts", "resources"} {
+		if kind == "tools" || welcome.Get("result", "capabilities", kind) != nil {
+			r.to.FromServer(jsonrpc.Message{Data: jsonrpc.Notification("notifications/"+kind+"/list_changed", []byte("{}"))})
+		}
+	}
+	return fresh, nil
 }
 
-// part tells the server that a session, which may be nil, is over.
-func (r *remote) part(s *session) {
+// swap is false if the client has started a session of its own meanwhile.
+func (r *remote) swap(old, fresh *session) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.legacy != old {
+		return false
+	}
+	r.legacy = fresh
+	return true
+}
+
+// endSession tells the server that a session, which may be nil, is over.
+func (r *remote) endSession(s *session) {
 	if s == nil {
 		return
 	}
@@ -141,89 +225,10 @@ func (r *remote) part(s *session) {
 	if h.Get(HeaderSession) == "" {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), partLimit)
+	ctx, cancel := context.WithTimeout(context.Background(), goodbyeLimit)
 	defer cancel()
-	if resp, err := r.do(ctx, http.MethodDelete, h, nil); err == nil {
-		_ = resp.Body.Close() // otherwise the session expires by itself
+	response, err := r.send(ctx, http.MethodDelete, h, nil, r.storedToken())
+	if err == nil { // otherwise the session expires by itself
+		_ = response.Body.Close()
 	}
-}
-
-// follow reads a call's events up to its answer. A legacy server may end the
-// stream early, and replays the rest on request.
-func (r *remote) follow(ctx context.Context, c *call, body io.Reader) (answer []byte, err error) {
-	handle := func(message []byte) bool {
-		if c.answeredBy(message) {
-			answer = message
-		} else {
-			r.to.FromServer(mcp.Message{Data: message, For: c.ID})
-		}
-		return answer == nil
-	}
-	at := &cursor{retry: firstRetry}
-	err = at.read(body, mcp.MaxMessage, handle)
-	for failures := 0; answer == nil && c.session != nil && at.lastID != "" && failures < maxFailures && !errors.Is(err, errTooLong) && pause(ctx, at.retry); {
-		var opened bool
-		if opened, err = r.resume(ctx, c.session, at, handle); opened {
-			failures = 0
-		} else {
-			failures++
-		}
-	}
-	switch {
-	case answer != nil:
-		return answer, nil
-	case err != nil:
-		return nil, fmt.Errorf("%w: %w", errUnanswered, err)
-	}
-	return nil, errUnanswered
-}
-
-var errNoStream = errors.New("the server offers no stream")
-
-// resume reads a stream from where it got to, or the session's own from its start.
-func (r *remote) resume(ctx context.Context, s *session, at *cursor, handle func([]byte) bool) (opened bool, err error) {
-	h := s.headers()
-	if at.lastID != "" {
-		h.Set(HeaderLastEvent, at.lastID)
-	}
-	resp, err := r.do(ctx, http.MethodGet, h, nil)
-	if err != nil {
-		return false, err
-	}
-	defer resp.Body.Close()
-	switch status := resp.StatusCode; {
-	case isEvents(resp):
-		return true, at.read(resp.Body, mcp.MaxMessage, handle)
-	case status >= 500 || status == http.StatusConflict || status == http.StatusTooManyRequests:
-		return false, statusError(status)
-	}
-	return false, errNoStream
-}
-
-// listen passes on what the server says outside any call, while the session lasts.
-func (r *remote) listen(s *session) {
-	at := &cursor{retry: firstRetry}
-	for wait := time.Duration(0); pause(s.ctx, wait); {
-		opened, err := r.resume(s.ctx, s, at, func(message []byte) bool {
-			r.to.FromServer(mcp.Message{Data: message})
-			return true
-		})
-		if errors.Is(err, errNoStream) && at.lastID == "" {
-			return
-		} else if errors.Is(err, errNoStream) || errors.Is(err, errTooLong) {
-			at.lastID = ""
-		}
-		if wait = max(2*wait, firstRetry); opened {
-			wait = max(at.retry, time.Millisecond)
-		}
-	}
-}
-
-// pause reports whether ctx outlasted the wait.
-func pause(ctx context.Context, wait time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(min(wait, maxRetry)):
-	}
-	return ctx.Err() == nil
 }

@@ -24,8 +24,7 @@ type Challenge struct {
 	// Metadata is the URL of its metadata.
 	Metadata string   `json:"metadata,omitempty"`
 	Scopes   []string `json:"scopes,omitempty"`
-	// Bearer says that it asked for a bearer token at all, and LacksScope for one with more rights.
-	Bearer     bool `json:"-"`
+	// LacksScope says that it wants a token with more rights.
 	LacksScope bool `json:"-"`
 }
 
@@ -41,7 +40,7 @@ func ParseChallenge(h http.Header) Challenge {
 		if c.Scheme == "bearer" {
 			return Challenge{
 				Metadata: strings.TrimSpace(c.Params["resource_metadata"]), Scopes: union(strings.Fields(c.Params["scope"])),
-				Bearer: true, LacksScope: c.Params["error"] == "insufficient_scope",
+				LacksScope: c.Params["error"] == "insufficient_scope",
 			}
 		}
 	}

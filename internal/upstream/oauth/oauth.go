@@ -62,6 +62,15 @@ func (a *Account) Token(ctx context.Context) (string, error) {
 	return l.Tokens.Access, err
 }
 
+// Stored is [Account.Token] for a request that is not worth a renewal.
+func (a *Account) Stored() string {
+	l, err := a.read()
+	if err != nil {
+		return ""
+	}
+	return l.Tokens.Access
+}
+
 // Refused takes the server's 401 or 403 to a request that had token. It returns nil
 // if there is now a better token, with which to try again; again says that this
 // has been done already.
@@ -140,11 +149,7 @@ func (a *Account) Logout(ctx context.Context) (had bool, notRevoked, err error) 
 // SignedIn reports whether a sign-in to the server at a URL is stored.
 func SignedIn(state, address string) bool {
 	u, err := url.Parse(address)
-	if err != nil {
-		return false
-	}
-	l, err := (&Account{State: state, URL: u}).read()
-	return err == nil && l.Tokens.Access != ""
+	return err == nil && (&Account{State: state, URL: u}).Stored() != ""
 }
 
 func covers(scopes, wanted []string) bool { return len(union(scopes, wanted)) == len(union(scopes)) }

@@ -1,4 +1,4 @@
-package mcp
+package stdio
 
 import (
 	"bytes"
@@ -8,11 +8,13 @@ import (
 	"testing/iotest"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/knotrust/knotrust/internal/mcp/jsonrpc"
 )
 
 func lines(t *testing.T, text string, limit int) (got []string) {
 	t.Helper()
-	err := readLines(iotest.HalfReader(strings.NewReader(text)), limit, func(m Message) {
+	err := readLines(iotest.HalfReader(strings.NewReader(text)), limit, func(m jsonrpc.Message) {
 		if m.TooLong {
 			got = append(got, "too long: "+string(m.Data))
 		} else {
@@ -50,7 +52,7 @@ func TestAMessageIsOneLineToEveryReader(t *testing.T) {
 	var out bytes.Buffer
 	pad := strings.Repeat("x", chunk)
 	w := lineWriter{w: &out}
-	if err := w.Send(Message{Data: []byte("{\"a\":\r{}\r,\"b\":\"" + pad + "\",\n\"c\":1}")}); err != nil {
+	if err := w.Send(jsonrpc.Message{Data: []byte("{\"a\":\r{}\r,\"b\":\"" + pad + "\",\n\"c\":1}")}); err != nil {
 		t.Fatal(err)
 	}
 	if want := `{"a": {} ,"b":"` + pad + `", "c":1}` + "\n"; out.String() != want {
@@ -71,18 +73,18 @@ func FuzzFraming(f *testing.F) {
 		f.Add([]byte(seed), uint8(20))
 	}
 	f.Fuzz(func(t *testing.T, data []byte, limit uint8) {
-		err := readLines(bytes.NewReader(data), int(limit), func(m Message) {
+		err := readLines(bytes.NewReader(data), int(limit), func(m jsonrpc.Message) {
 			before := bytes.Clone(m.Data)
-			e, err := parseEnvelope(m)
+			e, err := jsonrpc.Parse(m)
 			if !bytes.Equal(before, m.Data) {
 				t.Fatalf("parsing changed %q", before)
 			}
-			if reply := failure(e.id, codeParse, e.method, nil); !json.Valid(reply) {
+			if reply := jsonrpc.ErrorResponse(e.ID, jsonrpc.CodeParse, e.Method, nil); !json.Valid(reply) {
 				t.Fatalf("invalid reply %q", reply)
 			}
 			if err == nil {
 				agree(t, e, m.Data)
-				agree(t, e, e.top.bytes())
+				agree(t, e, e.Top.JSON())
 			}
 		})
 		if err != nil {
@@ -91,7 +93,7 @@ func FuzzFraming(f *testing.F) {
 	})
 }
 
-func agree(t *testing.T, e *envelope, data []byte) {
+func agree(t *testing.T, e *jsonrpc.Envelope, data []byte) {
 	var theirs struct {
 		ID, Params json.RawMessage
 		Method     string
@@ -99,12 +101,12 @@ func agree(t *testing.T, e *envelope, data []byte) {
 	if err := json.Unmarshal(data, &theirs); err != nil {
 		t.Fatalf("accepted %q: %v", data, err)
 	}
-	if strings.ToValidUTF8(e.method, "") == e.method && theirs.Method != e.method ||
-		!bytes.Equal(theirs.ID, e.top.get("id")) || !bytes.Equal(theirs.Params, e.top.get("params")) {
+	if strings.ToValidUTF8(e.Method, "") == e.Method && theirs.Method != e.Method ||
+		!bytes.Equal(theirs.ID, e.Top.Value("id")) || !bytes.Equal(theirs.Params, e.Top.Value("params")) {
 		t.Fatalf("%q has two readings", data)
 	}
 	var call struct{ Name json.RawMessage }
-	if e.params.unambiguous("name") == nil && json.Unmarshal(theirs.Params, &call) == nil && !bytes.Equal(call.Name, e.params.get("name")) {
+	if e.Params.Unambiguous("name") == nil && json.Unmarshal(theirs.Params, &call) == nil && !bytes.Equal(call.Name, e.Params.Value("name")) {
 		t.Fatalf("%q names two tools", data)
 	}
 }

@@ -1,4 +1,4 @@
-package mcp
+package stdio
 
 import (
 	"bytes"
@@ -42,7 +42,8 @@ func (s *Stderr) Write(text []byte) (int, error) {
 
 // Flush waits a short while for the text so far to be written.
 func (s *Stderr) Flush() {
-	if written := make(chan struct{}); s.put(stderrItem{written: written}) {
+	written := make(chan struct{})
+	if s.put(stderrItem{written: written}) {
 		closedWithin(written, time.Second)
 	}
 }

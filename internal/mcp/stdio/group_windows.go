@@ -1,4 +1,4 @@
-package mcp
+package stdio
 
 import (
 	"errors"
@@ -13,18 +13,19 @@ import (
 // group is a server with its descendants: a job that ends when its handle is
 // closed, as it is when the relay dies.
 type group struct {
+	cmd    *exec.Cmd
 	job    windows.Handle
 	killed sync.Once
 }
 
-func startGroup(cmd *exec.Cmd) (*group, error) {
+func startGroup(cmd *exec.Cmd) (Process, error) {
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return nil, err
 	}
-	g := &group{job: job}
+	g := &group{cmd: cmd, job: job}
 	if err := g.start(cmd); err != nil {
-		g.kill()
+		g.Kill()
 		return nil, err
 	}
 	return g, nil
@@ -49,9 +50,9 @@ func (g *group) start(cmd *exec.Cmd) error {
 	return nil
 }
 
-// terminate kills, for Windows has no gentler way.
-func (g *group) terminate() { g.kill() }
-func (g *group) kill()      { g.killed.Do(func() { _ = windows.CloseHandle(g.job) }) }
+// Terminate kills, for Windows has no gentler way.
+func (g *group) Terminate() { g.Kill() }
+func (g *group) Kill()      { g.killed.Do(func() { _ = windows.CloseHandle(g.job) }) }
 
 // hungUp cannot tell here without reading.
 func hungUp(io.Reader) bool { return false }

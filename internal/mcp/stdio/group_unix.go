@@ -1,6 +1,6 @@
 //go:build unix
 
-package mcp
+package stdio
 
 import (
 	"io"
@@ -13,16 +13,17 @@ import (
 
 // group is a server with its descendants: a process group.
 type group struct {
+	cmd    *exec.Cmd
 	id     int
 	killed sync.Once // afterwards the id may be another's
 }
 
-func startGroup(cmd *exec.Cmd) (*group, error) {
+func startGroup(cmd *exec.Cmd) (Process, error) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	if err := cmd.Start(); err != nil {
 		return nil, err
 	}
-	g := &group{id: cmd.Process.Pid}
+	g := &group{cmd: cmd, id: cmd.Process.Pid}
 	g.guard()
 	return g, nil
 }
@@ -39,8 +40,8 @@ func (g *group) guard() {
 }
 
 // A signal fails only when no one is left to get it.
-func (g *group) terminate() { _ = syscall.Kill(-g.id, syscall.SIGTERM) }
-func (g *group) kill()      { g.killed.Do(func() { _ = syscall.Kill(-g.id, syscall.SIGKILL) }) }
+func (g *group) Terminate() { _ = syscall.Kill(-g.id, syscall.SIGTERM) }
+func (g *group) Kill()      { g.killed.Do(func() { _ = syscall.Kill(-g.id, syscall.SIGKILL) }) }
 
 // hungUp reports, without reading, that the other end of a pipe or socket is closed.
 func hungUp(r io.Reader) bool {
