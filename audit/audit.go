@@ -15,4 +15,16 @@
 // "knotrust-checkpoint+jwt", the key's OpenSSH fingerprint as kid, and the payload
 //
 //	{"v":1,"project":"…","size":N,"head":"sha256:HEX","time":"2030-01-02T03:04:05Z"}
+//
+// A pruned log starts after record 1, and holds a record of the kind [KindBase].
+// Its token is such a JWS too, with typ "knotrust-base+jwt" and the payload
+//
+//	{"v":1,"project":"…","size":N,"head":"sha256:HEX","prev":"sha256:HEX","state":{…}}
+//
+// It lets the log lack its first N records, the last of which had the hash head,
+// and which added up to state. prev is that of the base record itself.
+// [VerifyPruned] checks such a log.
 package audit
+
+// KindBase is the kind of the record that a prune adds.
+const KindBase Kind = "base"

@@ -9,15 +9,23 @@ import (
 	"github.com/knotrust/knotrust/audit"
 )
 
-// Apply folds one record in. The store sets Seq and Head.
+// Knows reports whether [State.Apply] can fold a kind of record. To pass over
+// another would be to pass over whatever authority it took away.
+func Knows(kind audit.Kind) bool {
+	switch kind {
+	case audit.KindDecision, audit.KindResult, audit.KindRedeem, audit.KindGrant, audit.KindRevoke,
+		audit.KindApproval, audit.KindTask, audit.KindTrust, audit.KindRecovery, audit.KindBase:
+		return true
+	}
+	return false
+}
+
+// Apply folds in one record of a kind that it [Knows]. The store sets Seq and Head.
 func (s *State) Apply(r *audit.Record) {
-	if r.Time.Before(s.Latest.Add(-time.Second)) {
-		s.sweep(s.Latest)
+	if r.Seq == 2 {
+		s.Origin = r.Prev
 	}
-	s.Latest = r.Time
-	if r.Time.Sub(s.Swept).Abs() >= time.Minute {
-		s.sweep(r.Time)
-	}
+	s.advance(r.Time)
 	switch r.Kind {
 	case audit.KindDecision:
 		s.decided(r)
@@ -38,7 +46,8 @@ func (s *State) Apply(r *audit.Record) {
 		s.HostCalls = nil
 	case audit.KindApproval:
 		if p := s.Pending[r.CallHash]; p != nil && p.ID == r.ID {
-			p.Answer, p.Why = r.Event, r.Message
+			p.Answer = r.Event
+			p.Why = r.Message
 		}
 		s.forgetRefusals()
 	case audit.KindTask:
@@ -51,12 +60,15 @@ func (s *State) Apply(r *audit.Record) {
 		if r.Event == Reset {
 			s.reset(r.Time)
 		}
+	case audit.KindBase:
+		s.Base = r.Seq
 	}
 }
 
 // reset withdraws all authority, since lost records may have ended any of it.
 func (s *State) reset(now time.Time) {
-	s.Reset, s.HostCalls = now, nil
+	s.Reset = now
+	s.HostCalls = nil
 	for _, g := range s.Grants {
 		g.Dead = cmp.Or(g.Dead, Lost)
 	}
@@ -81,7 +93,7 @@ func (s *State) decided(r *audit.Record) {
 	if r.Continuation != "" {
 		delete(s.Chains, r.Continuation)
 	} else if ran {
-		s.History.add(r)
+		s.History.add(r, &s.Clock)
 	}
 	switch p := s.Pending[r.CallHash]; {
 	case r.Approval != "" && (p == nil || p.ID != r.Approval):
@@ -161,22 +173,4 @@ func (s *State) task(r *audit.Record) {
 	}
 	delete(s.History, r.Task)
 	s.Prompts = slices.DeleteFunc(s.Prompts, func(p Prompt) bool { return p.Task == r.Task })
-}
-
-// sweep drops what had expired by now. Readers check expiry themselves; this
-// only keeps the state small.
-func (s *State) sweep(now time.Time) {
-	s.Swept = now
-	forget := func(expires time.Time, matters bool) bool {
-		gone := !now.Before(expires)
-		if gone && matters && expires.After(s.Horizon) {
-			s.Horizon = expires
-		}
-		return gone
-	}
-	maps.DeleteFunc(s.Grants, func(_ string, g *Grant) bool { return forget(g.Expires, g.Used > 0 || g.Dead != "") })
-	maps.DeleteFunc(s.Redeemed, func(_ string, expires time.Time) bool { return forget(expires, true) })
-	maps.DeleteFunc(s.Pending, func(_ string, p *Pending) bool { return forget(p.Expires, false) })
-	maps.DeleteFunc(s.Chains, func(_ string, c Chain) bool { return forget(c.Expires, false) })
-	s.History.sweep(now)
 }

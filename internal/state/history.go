@@ -7,8 +7,18 @@ import (
 	"github.com/knotrust/knotrust/audit"
 )
 
-// historyWindow is how far back history reaches when there is no task.
-const historyWindow = 12 * time.Hour
+const (
+	// historyWindow is how far back history reaches when there is no task.
+	historyWindow = 12 * time.Hour
+	// keptMinutes is how many minutes of the log's use a count is stored for. Dates
+	// play no part in that, so a wrong one erases nothing.
+	keptMinutes = int64(historyWindow/time.Minute) + 3
+	// maxMinutes bounds a tally in a log that is used too seldom for its counts to age.
+	maxMinutes = 2048
+	// idleTaskMinutes is how long, in the log's use, the history of a task that
+	// nobody started outlasts its last call. No record ends such a task.
+	idleTaskMinutes = 7 * 24 * 60
+)
 
 // History counts the requests that were allowed: by task, caller and action.
 type History map[string]map[string]map[string]*Tally
@@ -16,12 +26,22 @@ type History map[string]map[string]map[string]*Tally
 // Tally counts one action. With no task it also knows when, to the minute, so
 // that old requests fall away.
 type Tally struct {
-	Total   int64    `json:"total"`
+	Total int64 `json:"total"`
+	// Minutes are sorted by their time.
 	Minutes []Minute `json:"minutes,omitzero"`
+	// InUse is the minute of the log's use of the last count in a task.
+	InUse int64 `json:"in_use,omitzero"`
 }
 
-// Minute is a Unix time in minutes and the count in it.
-type Minute [2]int64
+// Minute is the count in a minute. It is an array to keep snapshots small.
+type Minute [3]int64
+
+// The members of a Minute.
+const (
+	minuteUnix  = iota // the Unix time, in minutes
+	minuteCount        // the requests in it
+	minuteInUse        // the minute of the log's use
+)
 
 // caller tells apart the people who use one agent.
 func caller(agent, person string) string {
@@ -35,24 +55,28 @@ func caller(agent, person string) string {
 func (h History) Counts(agent, person, task string, now time.Time) map[string]int64 {
 	tallies := h[task][caller(agent, person)]
 	counts := make(map[string]int64, len(tallies))
+	first := now.Add(-historyWindow).Unix() / 60
 	for action, t := range tallies {
-		if total, _ := t.recent(now); total > 0 {
+		if total := t.since(first); total > 0 {
 			counts[action] = total
 		}
 	}
 	return counts
 }
 
-// recent returns the tally without the minutes that lie wholly before the window.
-func (t *Tally) recent(now time.Time) (int64, []Minute) {
-	total, minutes := t.Total, t.Minutes
-	for first := now.Add(-historyWindow).Unix() / 60; len(minutes) > 0 && minutes[0][0] < first; minutes = minutes[1:] {
-		total -= minutes[0][1]
+// since returns the total without the minutes before first.
+func (t *Tally) since(first int64) int64 {
+	total := t.Total
+	for _, m := range t.Minutes {
+		if m[minuteUnix] >= first {
+			break
+		}
+		total -= m[minuteCount]
 	}
-	return total, minutes
+	return total
 }
 
-func (h History) add(r *audit.Record) {
+func (h History) add(r *audit.Record, clock *Clock) {
 	if h[r.Task] == nil {
 		h[r.Task] = map[string]map[string]*Tally{}
 	}
@@ -61,7 +85,8 @@ func (h History) add(r *audit.Record) {
 		tallies = map[string]*Tally{}
 		h[r.Task][caller(r.Agent, r.By)] = tallies
 	}
-	minute := r.Time.Unix() / 60
+	// After a clock is set back, the latest minute takes the count.
+	minute := max(r.Time.Unix(), clock.High.Unix()) / 60
 	for _, req := range r.Requests {
 		t := tallies[req.Action]
 		if t == nil {
@@ -69,16 +94,24 @@ func (h History) add(r *audit.Record) {
 			tallies[req.Action] = t
 		}
 		t.Total++
-		if r.Task != "" {
-			continue
-		}
-		// After a clock is set back, the latest minute takes the count.
-		if last := len(t.Minutes) - 1; last >= 0 && t.Minutes[last][0] >= minute {
-			t.Minutes[last][1]++
+		if r.Task == "" {
+			t.countIn(minute, clock.minutesInUse())
 		} else {
-			t.Minutes = append(t.Minutes, Minute{minute, 1})
+			t.InUse = clock.minutesInUse()
 		}
 	}
+}
+
+func (t *Tally) countIn(minute, inUse int64) {
+	at := len(t.Minutes)
+	for at > 0 && t.Minutes[at-1][minuteUnix] > minute {
+		at--
+	}
+	if at > 0 && t.Minutes[at-1][minuteUnix] == minute && inUse-t.Minutes[at-1][minuteInUse] <= 1 {
+		t.Minutes[at-1][minuteCount]++
+		return
+	}
+	t.Minutes = slices.Insert(t.Minutes, at, Minute{minuteUnix: minute, minuteCount: 1, minuteInUse: inUse})
 }
 
 // takeBack removes the requests of a prompted call that did not run.
@@ -89,9 +122,9 @@ func (h History) takeBack(p Prompt) {
 		if t == nil {
 			continue
 		}
-		at := slices.IndexFunc(t.Minutes, func(m Minute) bool { return m[0] == p.Time.Unix()/60 && m[1] > 0 })
+		at := slices.IndexFunc(t.Minutes, func(m Minute) bool { return m[minuteUnix] == p.Time.Unix()/60 && m[minuteCount] > 0 })
 		if at >= 0 {
-			t.Minutes[at][1]--
+			t.Minutes[at][minuteCount]--
 		}
 		if at >= 0 || p.Task != "" {
 			t.Total--
@@ -99,15 +132,51 @@ func (h History) takeBack(p Prompt) {
 	}
 }
 
-func (h History) sweep(now time.Time) {
-	for agent, tallies := range h[""] {
+// sweep drops the counts outside any task that are past the window for certain.
+func (h History) sweep(clock *Clock) {
+	for who, tallies := range h[""] {
 		for action, t := range tallies {
-			if t.Total, t.Minutes = t.recent(now); t.Total == 0 {
+			t.dropOld(clock.minutesInUse() - keptMinutes)
+			if t.Total == 0 {
 				delete(tallies, action)
 			}
 		}
 		if len(tallies) == 0 {
-			delete(h[""], agent)
+			delete(h[""], who)
 		}
 	}
+}
+
+func (t *Tally) dropOld(firstInUse int64) {
+	kept := t.Minutes[:0]
+	for i, m := range t.Minutes {
+		if m[minuteInUse] >= firstInUse && len(t.Minutes)-i <= maxMinutes {
+			kept = append(kept, m)
+		} else {
+			t.Total -= m[minuteCount]
+		}
+	}
+	t.Minutes = kept
+}
+
+// forgetIdleTasks drops the history of tasks that only a flag or a token has named.
+func (h History) forgetIdleTasks(clock *Clock, started map[string]Task) {
+	current := map[string]bool{"": true}
+	for _, task := range started {
+		current[task.ID] = true
+	}
+	for task, callers := range h {
+		if !current[task] && clock.minutesInUse()-lastUse(callers) > idleTaskMinutes {
+			delete(h, task)
+		}
+	}
+}
+
+func lastUse(callers map[string]map[string]*Tally) (inUse int64) {
+	for _, tallies := range callers {
+		for _, t := range tallies {
+			inUse = max(inUse, t.InUse)
+		}
+	}
+	return inUse
 }

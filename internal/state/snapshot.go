@@ -52,7 +52,8 @@ func Decode(data []byte) (*State, error) {
 		crc32.ChecksumIEEE(data[:end]) != binary.BigEndian.Uint32(data[end:]) {
 		return nil, errSnapshot
 	}
-	r, state := fields{data: data[len(snapshotMagic):end]}, new(State)
+	r := fields{data: data[len(snapshotMagic):end]}
+	state := new(State)
 	if err := state.UnmarshalBinary([]byte(r.text())); err != nil {
 		return nil, err
 	}

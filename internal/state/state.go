@@ -10,8 +10,13 @@ import (
 	"github.com/go-json-experiment/json"
 )
 
-// stateVersion changes with the fold, so that an older snapshot is folded anew.
-const stateVersion = 2
+const (
+	// stateVersion changes with the fold, so that an older snapshot is folded anew.
+	stateVersion = 3
+	// firstBaseVersion is the first that base records hold. Their records are gone,
+	// so [FromBase] must go on reading every version since.
+	firstBaseVersion = 3
+)
 
 // State is what the log adds up to: a pure fold over its records. It reads no
 // clock and no file, so every process that has read the same records agrees.
@@ -20,14 +25,19 @@ type State struct {
 	Seq uint64 `json:"seq"`
 	// Head is the prev of the next record.
 	Head string `json:"head"`
+	// Origin is the prev of record 2, and Base the number of the latest base record.
+	Origin string `json:"origin"`
+	Base   uint64 `json:"base"`
 
 	// Grants holds, by id, each grant until it expires. Dead ones stay, so that
 	// adding the token again cannot revive them.
 	Grants map[string]*Grant `json:"grants"`
 	// LastGrant changes whenever a grant is added.
 	LastGrant string `json:"last_grant"`
-	// Horizon is the latest expiry of a used or dead grant, or of a permit, that
-	// has been forgotten. A clock that is set back must not let it in again.
+	// ForgottenGrants and ForgottenPermits cover those that expired after they were used or ended.
+	ForgottenGrants  Forgotten `json:"forgotten_grants,omitzero"`
+	ForgottenPermits Forgotten `json:"forgotten_permits,omitzero"`
+	// Horizon is the latest expiry in either.
 	Horizon time.Time `json:"horizon"`
 	// Tasks and Trusted hold each workspace's current task and trusted digest.
 	Tasks   map[string]Task   `json:"tasks"`
@@ -45,8 +55,9 @@ type State struct {
 	// Prompts are the latest asks that went to a host's prompt, until its answer is known.
 	Prompts []Prompt `json:"prompts"`
 	History History  `json:"history"`
-	// Latest is the time of the last record. What had expired by then stays
-	// expired when the clock is set back.
+	Clock   Clock    `json:"clock"`
+	// Latest is the time of the last record or, if that leapt far ahead, of the one
+	// before. What had expired by then stays expired when the clock is set back.
 	Latest time.Time `json:"latest"`
 	// Reset is when the log was last recovered from a loss of records. What was
 	// signed before may have been used or revoked in those.
@@ -173,4 +184,25 @@ func (s *State) UnmarshalBinary(data []byte) error {
 	}
 	*s = *read
 	return nil
+}
+
+// FromBase reads the state in a base record, which [State.MarshalBinary] wrote.
+func FromBase(data []byte) (*State, error) {
+	s := New()
+	if err := json.Unmarshal(data, s); err != nil {
+		return nil, err
+	}
+	if s.V < firstBaseVersion || s.V > stateVersion {
+		return nil, fmt.Errorf("its state has version %d, and this knotrust reads up to %d", s.V, stateVersion)
+	}
+	s.V = stateVersion
+	return s, nil
+}
+
+// OriginHash returns the hash of record 1, which tells one log from another, or "" if there is none.
+func (s *State) OriginHash() string {
+	if s.Seq == 1 {
+		return s.Head
+	}
+	return s.Origin
 }

@@ -1,0 +1,59 @@
+package state
+
+import (
+	"maps"
+	"time"
+)
+
+// advance moves the state to the time of a record.
+func (s *State) advance(t time.Time) {
+	hoursInUse := s.Clock.minutesInUse() / 60
+	before := s.Latest
+	now := s.Clock.tick(t)
+	if now.Before(before.Add(-time.Second)) { // what had expired stays so
+		s.sweepTokens(before)
+	}
+	s.Latest = now
+	if now.Sub(s.Swept).Abs() >= time.Minute {
+		s.Swept = now
+		s.sweepTokens(now)
+		s.sweepRequests(earlier(before, now))
+		s.History.sweep(&s.Clock)
+	}
+	if s.Clock.minutesInUse()/60 > hoursInUse {
+		s.History.forgetIdleTasks(&s.Clock, s.Tasks)
+	}
+}
+
+// sweepTokens drops the grants and permits that had expired by now. Readers
+// check expiry themselves; sweeps only keep the state small.
+func (s *State) sweepTokens(now time.Time) {
+	var grants, permits []int64
+	for id, g := range s.Grants {
+		if now.Before(g.Expires) {
+			continue
+		}
+		if g.Used > 0 || g.Dead != "" {
+			grants = append(grants, g.Expires.Unix())
+		}
+		delete(s.Grants, id)
+	}
+	for id, expires := range s.Redeemed {
+		if !now.Before(expires) {
+			permits = append(permits, expires.Unix())
+			delete(s.Redeemed, id)
+		}
+	}
+	s.ForgottenGrants = s.ForgottenGrants.with(grants)
+	s.ForgottenPermits = s.ForgottenPermits.with(permits)
+	for _, at := range append(grants, permits...) {
+		if at > s.Horizon.Unix() {
+			s.Horizon = time.Unix(at, 0).UTC()
+		}
+	}
+}
+
+func (s *State) sweepRequests(now time.Time) {
+	maps.DeleteFunc(s.Pending, func(_ string, p *Pending) bool { return !now.Before(p.Expires) })
+	maps.DeleteFunc(s.Chains, func(_ string, c Chain) bool { return !now.Before(c.Expires) })
+}
