@@ -20,7 +20,9 @@ const blockSize = 256 << 10
 type link struct {
 	seq        uint64
 	prev, hash chain.Digest
-	err        error
+	// baseToken is set in a base record.
+	baseToken string
+	err       error
 }
 
 // block is some whole lines, which are parsed and hashed while others are read.
@@ -40,7 +42,8 @@ func links(log io.Reader) iter.Seq2[*link, error] {
 			b := &ring[i%len(ring)]
 			if b.done != nil {
 				<-b.done
-				b.done, busy = nil, busy-1
+				b.done = nil
+				busy--
 				for j := range b.links {
 					if !yield(&b.links[j], nil) {
 						return
@@ -52,7 +55,8 @@ func links(log io.Reader) iter.Seq2[*link, error] {
 				if i == 0 {
 					b.text = bytes.TrimPrefix(b.text, []byte("\uFEFF"))
 				}
-				b.done, busy = make(chan struct{}), busy+1
+				b.done = make(chan struct{})
+				busy++
 				go b.parse()
 			}
 		}
@@ -78,7 +82,8 @@ func (b *block) fill(log io.Reader, rest []byte) ([]byte, error) {
 			return nil, err
 		}
 		if end := bytes.LastIndexByte(b.text[start:], '\n'); end >= 0 {
-			b.text, rest = b.text[:start+end+1], b.text[start+end+1:]
+			rest = b.text[start+end+1:]
+			b.text = b.text[:start+end+1]
 			return rest, err
 		}
 		if err != nil {
@@ -95,19 +100,26 @@ func (b *block) parse() {
 	defer close(b.done)
 	b.links = b.links[:0]
 	for line := range bytes.Lines(b.text) {
-		if line = bytes.TrimSuffix(bytes.TrimSuffix(line, []byte("\n")), []byte("\r")); len(line) == 0 {
-			continue
-		}
-		l := link{hash: chain.Hash(line)}
-		if l.seq, l.prev, l.err = chain.Link(line); len(line) > chain.MaxLine {
-			l.err = errors.New("it is longer than 64 MiB")
-		} else if l.err == nil && !jsontext.Value(line).IsValid(jsontext.AllowDuplicateNames(true)) {
-			if l.err = errors.New("it is not valid JSON: it was cut short or altered"); !utf8.Valid(line) {
-				l.err = errors.New("it is not UTF-8: it was saved in another encoding, cut short or altered")
-			}
-		}
-		if b.links = append(b.links, l); l.err != nil {
-			return
+		line = bytes.TrimSuffix(bytes.TrimSuffix(line, []byte("\n")), []byte("\r"))
+		if len(line) > 0 {
+			b.links = append(b.links, linkOf(line))
 		}
 	}
+}
+
+func linkOf(line []byte) link {
+	l := link{hash: chain.Hash(line)}
+	l.seq, l.prev, l.err = chain.Link(line)
+	switch {
+	case len(line) > chain.MaxLine:
+		l.err = errors.New("it is longer than 64 MiB")
+	case l.err != nil:
+	case jsontext.Value(line).IsValid(jsontext.AllowDuplicateNames(true)):
+		l.baseToken = chain.BaseToken(line)
+	case utf8.Valid(line):
+		l.err = errors.New("it is not valid JSON: it was cut short or altered")
+	default:
+		l.err = errors.New("it is not UTF-8: it was saved in another encoding, cut short or altered")
+	}
+	return l
 }

@@ -37,6 +37,55 @@ func at(lines []string, size int) audit.Checkpoint {
 	return audit.Checkpoint{Size: uint64(size), Head: hash(lines[size-1])}
 }
 
+// withBase appends a base record, signed by key, that accounts for the first size records.
+func withBase(t *testing.T, lines []string, size int, key ed25519.PrivateKey) []string {
+	prev := hash(lines[len(lines)-1])
+	payload := fmt.Sprintf(`{"v":1,"project":"p","size":%d,"head":%q,"prev":%q,"state":{}}`, size, hash(lines[size-1]), prev)
+	token, err := keys.Sign(key, "knotrust-base+jwt", []byte(payload))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return append(slices.Clone(lines), fmt.Sprintf(`{"v":1,"seq":%d,"prev":%q,"kind":"base","token":%q}`, len(lines)+1, prev, token))
+}
+
+func TestVerifyPruned(t *testing.T) {
+	public, key, _ := ed25519.GenerateKey(nil)
+	_, stranger, _ := ed25519.GenerateKey(nil)
+	plain := chained("a", "b", "c", "d", "e")
+	l := withBase(t, plain, 2, key)
+	rewritten := chained("a", "b", "X", "d", "e")
+	moved := append(rewritten[2:], strings.Replace(l[5], hash(l[4]), hash(rewritten[4]), 1))
+	for _, tc := range []struct {
+		name        string
+		lines       []string
+		checkpoints []audit.Checkpoint
+		want        string
+	}{
+		{"whole", l, nil, "1 to 6"},
+		{"pruned", l[2:], []audit.Checkpoint{at(l, 1), at(l, 2), at(l, 6)}, "3 to 6"},
+		{"half pruned", l[1:], nil, "2 to 6"},
+		{"cut further", l[3:], nil, "record 1 is bad: record 4 stands in its place, and the base record 6 accounts only for records 1 to 2"},
+		{"no base", plain[2:], nil, "record 1 is bad: record 3 stands in its place, and no base record"},
+		{"a stranger's base", withBase(t, plain, 2, stranger)[2:], nil, "is refused: signed by a key that is not trusted"},
+		{"rewritten under a real base", moved, nil, "is refused: its token was signed for another place"},
+		{"altered", []string{l[2], strings.Replace(l[3], `"d"`, `"X"`, 1), l[4], l[5]}, nil, "record 4 is bad: it was altered"},
+		{"swapped", []string{l[1], l[0], l[2]}, nil, "record 1 is bad: record 2 stands"},
+		{"another log's checkpoint", l[2:], []audit.Checkpoint{{Size: 2, Head: hash("")}}, "record 2 is bad: it is not the record"},
+	} {
+		span, err := audit.VerifyPruned(strings.NewReader(join(tc.lines...)), []ed25519.PublicKey{public}, tc.checkpoints...)
+		got := fmt.Sprint(span.First, " to ", span.Last)
+		if err != nil {
+			got = err.Error()
+		}
+		if !strings.Contains(got, tc.want) {
+			t.Errorf("%s: got %q, want %q", tc.name, got, tc.want)
+		}
+	}
+	if _, _, err := audit.Verify(strings.NewReader(join(l[2:]...))); err == nil {
+		t.Error("Verify, which has no key, passed a pruned log")
+	}
+}
+
 func TestVerify(t *testing.T) {
 	l := chained("a", "b", "c", "d", "é")
 	log, end := join(l...), []audit.Checkpoint{at(l, 5)}

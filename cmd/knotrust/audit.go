@@ -18,7 +18,7 @@ import (
 func auditCommand() *cli.Command {
 	return &cli.Command{
 		Name: "audit", Category: categoryReview,
-		Usage: "read, export and verify the log of every decision",
+		Usage: "read, verify, prune and ship the log of every decision",
 		Description: `The log is a hash chain. A checkpoint kept elsewhere also exposes a log that was
 cut short or rewritten.
 
@@ -26,7 +26,8 @@ cut short or rewritten.
    knotrust audit verify
    knotrust audit export > audit.jsonl`,
 		Subcommands: []*cli.Command{
-			auditListCommand(), auditExportCommand(), auditCheckpointCommand(), auditVerifyCommand(), auditRecoverCommand(),
+			auditListCommand(), auditExportCommand(), auditCheckpointCommand(), auditVerifyCommand(),
+			auditPruneCommand(), auditShipCommand(), auditRecoverCommand(),
 		},
 	}
 }
@@ -62,7 +63,7 @@ func withLog(action func(*cli.Context, *config.Project, *store.Store) error) cli
 
 func auditExportCommand() *cli.Command {
 	return &cli.Command{
-		Name: "export", Usage: "print the whole log as JSON Lines, byte for byte",
+		Name: "export", Usage: "print the log as JSON Lines, byte for byte",
 		Description: `Nothing is checked, so a damaged log can be exported too.
 
    knotrust audit export > audit.jsonl`,
@@ -102,17 +103,20 @@ func printCheckpoint(c *cli.Context, p *config.Project, log *store.Store) error 
 	}
 	defer release()
 	if signer == nil {
-		if signer, err = keys.Local(p.State); err != nil {
+		signer, err = keys.Local(p.State)
+		if err != nil {
 			return err
 		}
 	}
 	var token string
-	if !c.Bool("last") {
+	if c.Bool("last") {
+		token, err = log.LastCheckpoint(c.Context)
+	} else {
 		token, err = log.Checkpoint(c.Context, signer)
-	} else if token, err = log.LastCheckpoint(c.Context); errors.Is(err, fs.ErrNotExist) {
-		err = errors.New("there is no automatic checkpoint yet")
 	}
-	if err != nil {
+	if c.Bool("last") && errors.Is(err, fs.ErrNotExist) {
+		return errors.New("there is no automatic checkpoint yet")
+	} else if err != nil {
 		return err
 	}
 	checkpoint, err := audit.OpenCheckpoint(token, keys.Public(signer))

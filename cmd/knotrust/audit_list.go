@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -14,6 +13,8 @@ import (
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/redact"
 	"github.com/knotrust/knotrust/internal/store"
+	"github.com/knotrust/knotrust/internal/text/calltext"
+	"github.com/knotrust/knotrust/internal/text/period"
 )
 
 func auditListCommand() *cli.Command {
@@ -34,7 +35,7 @@ func auditListCommand() *cli.Command {
 			&cli.StringFlag{Name: "tool", Usage: "only those of `NAME`: a tool, server, SERVER/TOOL or capability"},
 			&cli.StringFlag{Name: "outcome", Usage: "only decisions with the `OUTCOME` allow, ask or deny"},
 			&cli.StringFlag{Name: "kind", Usage: "only records of this `KIND`, such as decision or grant"},
-			&cli.StringFlag{Name: "search", Usage: "only those with `TEXT` in a name, argument or reason"},
+			&cli.StringFlag{Name: "search", Usage: "only those with each of the `WORDS` in a name, argument or reason"},
 			&cli.UintFlag{Name: "last", Aliases: []string{"n"}, Usage: "only the latest `N` that pass", DefaultText: "all"},
 			&cli.BoolFlag{Name: "follow", Aliases: []string{"f"}, Usage: "go on showing records as they are added", DisableDefaultText: true},
 			configFlag(), jsonFlag(),
@@ -48,19 +49,23 @@ func listRecords(c *cli.Context, _ *config.Project, log *store.Store) error {
 	if err != nil {
 		return usageError(c, err, false)
 	}
-	from := uint64(1)
 	if c.IsSet("last") {
-		if from, err = log.Latest(c.Context, filter, c.Uint("last")); err != nil {
-			return err
-		}
+		filter.From, err = log.Latest(c.Context, filter, c.Uint("last"))
+	} else if c.Bool("follow") {
+		filter.From, err = log.FirstSince(c.Context, filter.Since)
 	}
-	records, shown := log.Records, false
+	if err != nil {
+		return err
+	}
+	records := log.Select(c.Context, filter)
 	if c.Bool("follow") {
-		records = log.Follow
+		records = log.Follow(c.Context, filter.From)
 	}
-	for r, err := range records(c.Context, from) {
+	shown := false
+	for r, err := range records {
 		if err == nil && filter.Match(r) {
-			shown, err = true, printRecord(c, r)
+			shown = true
+			err = printRecord(c, r)
 		}
 		if err != nil {
 			return err
@@ -74,15 +79,17 @@ func listRecords(c *cli.Context, _ *config.Project, log *store.Store) error {
 
 func recordFilter(c *cli.Context) (f *store.Filter, err error) {
 	f = &store.Filter{Agent: c.String("agent"), Task: c.String("task"), Tool: c.String("tool"), Text: c.String("search")}
-	if f.Outcome, err = choiceFlag(c, "outcome", audit.Allow, audit.Ask, audit.Deny); err != nil {
-		return nil, err
-	}
-	f.Kind, err = choiceFlag(c, "kind", audit.KindDecision, audit.KindResult, audit.KindRedeem, audit.KindGrant,
-		audit.KindRevoke, audit.KindApproval, audit.KindTask, audit.KindTrust, audit.KindRecovery)
+	f.Outcome, err = choiceFlag(c, "outcome", audit.Allow, audit.Ask, audit.Deny)
 	if err != nil {
 		return nil, err
 	}
-	if f.Since, err = momentFlag(c, "since"); err != nil {
+	f.Kind, err = choiceFlag(c, "kind", audit.KindDecision, audit.KindResult, audit.KindRedeem, audit.KindGrant,
+		audit.KindRevoke, audit.KindApproval, audit.KindTask, audit.KindTrust, audit.KindRecovery, audit.KindBase)
+	if err != nil {
+		return nil, err
+	}
+	f.Since, err = momentFlag(c, "since")
+	if err != nil {
 		return nil, err
 	}
 	f.Until, err = momentFlag(c, "until")
@@ -106,13 +113,8 @@ func momentFlag(c *cli.Context, name string) (time.Time, error) {
 	if !c.IsSet(name) {
 		return time.Time{}, nil
 	}
-	if ago, err := time.ParseDuration(text); err == nil && ago >= 0 {
+	if ago, err := period.Parse(text); err == nil && ago >= 0 {
 		return time.Now().Add(-ago), nil
-	}
-	if days, ok := strings.CutSuffix(text, "d"); ok {
-		if n, err := strconv.ParseUint(days, 10, 16); err == nil {
-			return time.Now().AddDate(0, 0, -int(n)), nil
-		}
 	}
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
 		if t, err := time.ParseInLocation(layout, strings.Replace(text, " ", "T", 1), time.Local); err == nil {
@@ -143,7 +145,7 @@ func describeRecord(r *audit.Record) (label string, words []string) {
 	tool := strings.TrimPrefix(r.Server+"/"+r.Tool, "/")
 	switch r.Kind {
 	case audit.KindDecision:
-		words = []string{r.ID, r.Agent, tool, mainResource(r), named("task", r.Task), named("reason", r.Reason)}
+		words = []string{r.ID, r.Agent, tool, madeCall(r), named("task", r.Task), named("reason", r.Reason)}
 		if r.Observed {
 			words = append(words, "(not enforced)")
 		}
@@ -156,19 +158,20 @@ func describeRecord(r *audit.Record) (label string, words []string) {
 		return string(r.Kind), []string{r.Decision, r.Agent, tool, ending, (time.Duration(r.DurationUS) * time.Microsecond).String()}
 	}
 	return string(r.Kind), []string{
-		r.ID, r.Event, r.Agent, named("task", r.Task), named("profile", r.Profile), named("by", r.By), cmp.Or(r.Message, r.Workspace),
+		r.ID, r.Event, r.Agent, named("task", r.Task), named("profile", r.Profile), named("by", r.By),
+		cmp.Or(r.Message, r.Workspace),
 	}
 }
 
-// mainResource is the first thing touched that had the call's own outcome.
-func mainResource(r *audit.Record) string {
-	for _, q := range r.Requests {
-		if q.Outcome == r.Outcome && q.Resource.Type != "Tool" {
-			if id := []rune(q.Resource.ID); len(id) > 80 {
-				return string(id[:79]) + "…"
-			}
-			return q.Resource.ID
-		}
+// madeCall shows a call as it was made, and a lone path from the workspace's top.
+func madeCall(r *audit.Record) string {
+	const limit = 120
+	made := calltext.Made(r, limit+len(r.Workspace))
+	isResource := func(path string) bool {
+		return slices.ContainsFunc(r.Requests, func(q audit.Request) bool { return q.Resource.ID == path })
 	}
-	return ""
+	if path, inside := strings.CutPrefix(made, r.Workspace+"/"); inside && isResource(path) {
+		made = path
+	}
+	return calltext.Cut(made, limit)
 }

@@ -43,7 +43,8 @@ type progress struct {
 
 func (p *progress) Write(data []byte) (int, error) {
 	p.count += int64(p.measure(data))
-	if p.read += int64(len(data)); p.read > progressAfter {
+	p.read += int64(len(data))
+	if p.read > progressAfter {
 		_ = p.bar.Set64(p.count) // a live log may outgrow the total
 	}
 	return len(data), nil

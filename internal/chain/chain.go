@@ -1,5 +1,6 @@
 // Package chain holds what writers and verifiers of the audit log share: the
-// hash of a line, and the fixed start that links it to the line before.
+// hash of a line, the fixed start that links it to the line before, and the
+// signed base that stands for pruned lines.
 package chain
 
 import (
@@ -54,7 +55,8 @@ func number(text []byte, prefix string) (n uint64, rest []byte) {
 		return 0, nil
 	}
 	for digits := 0; digits < 18 && len(rest) > 0 && '0' <= rest[0] && rest[0] <= '9'; digits++ {
-		n, rest = n*10+uint64(rest[0]-'0'), rest[1:]
+		n = n*10 + uint64(rest[0]-'0')
+		rest = rest[1:]
 	}
 	return n, rest
 }

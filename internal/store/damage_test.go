@@ -275,13 +275,34 @@ func TestClockSetBack(t *testing.T) {
 
 func TestExpiredBlobsAreDeleted(t *testing.T) {
 	opts := inFiles(t)
+	left := func() int {
+		files, err := os.ReadDir(filepath.Join(opts.Dir, "kept"))
+		must(t, err)
+		return len(files)
+	}
 	s := open(t, opts)
-	must(t, s.Keep(t.Context(), "old", []byte("x"), time.Now().Add(-time.Second)))
 	must(t, s.Keep(t.Context(), "for ever", []byte("x"), time.Time{}))
-	must(t, open(t, opts).Keep(t.Context(), "new", []byte("x"), time.Now().Add(time.Hour)))
-	left, err := os.ReadDir(filepath.Join(opts.Dir, "kept"))
-	must(t, err)
-	equal(t, "files", 2, len(left))
+	must(t, s.Keep(t.Context(), "later", []byte("x"), time.Now().Add(time.Hour)))
+	must(t, s.Keep(t.Context(), "soon", []byte("x"), time.Now().Add(50*time.Millisecond)))
+	eventually(t, "the running process has removed it", func() bool { return left() == 2 })
+	must(t, s.Close())
+
+	must(t, s.Keep(t.Context(), "expired since", []byte("x"), time.Now().Add(-time.Second)))
+	storetest.Fill(t, opts, 1)
+	equal(t, "files after any later call", 2, left())
+}
+
+func TestAnUnknownKindIsNeitherSkippedNorRecovered(t *testing.T) {
+	opts := inFiles(t)
+	head := used(t, opts).Head
+	wantError(t, add(t, open(t, opts), &audit.Record{Kind: "suspend"}), "kind is unknown")
+	edit(t, lastSegment(t, opts), func(text []byte) []byte {
+		return fmt.Appendf(text, `{"v":1,"seq":106,"prev":"%s","time":"2030-01-02T03:04:05Z","kind":"suspend"}`+"\n", head)
+	})
+	s := open(t, opts)
+	wantError(t, add(t, s, grant("g")), `record 106 has the unknown kind "suspend"`, "upgrade")
+	_, err := s.Recover(t.Context(), "dev")
+	wantError(t, err, "unknown kind")
 }
 
 // FuzzLog puts any bytes after a good record. The log must refuse with its

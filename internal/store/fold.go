@@ -4,31 +4,35 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
+	"log/slog"
 	"math"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
-	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/chain"
 	"github.com/knotrust/knotrust/internal/state"
-	"github.com/knotrust/knotrust/internal/store/backend"
 )
 
-// maxLockedFold is the most records folded while other writers wait.
-const maxLockedFold = 2048
+const (
+	// maxLockedFold is the most records folded while other writers wait.
+	maxLockedFold = 2048
+	// foldStep is how many records a long fold reads before it looks up.
+	foldStep = 4096
+	// reportEvery is how often it says how far it is.
+	reportEvery = 2 * time.Second
+)
 
 // ErrDamaged means that records were lost or altered. Every call fails with it
-// until the log is restored, or [Store.Recover] has run.
+// until [Store.Recover] has run, or the records are back.
 var ErrDamaged = errors.New("the audit log is damaged")
+
+var errStillReading = errors.New("the audit log is still being read")
 
 // damage is the cause of an [ErrDamaged].
 type damage string
 
 func (d damage) Unwrap() error { return ErrDamaged }
 func (d damage) Error() string {
-	return fmt.Sprintf("%v: %s; restore it from a backup, or run: knotrust audit recover", ErrDamaged, string(d))
+	return fmt.Sprintf("%v: %s; run: knotrust audit recover", ErrDamaged, string(d))
 }
 
 func damaged(format string, args ...any) error { return damage(fmt.Sprintf(format, args...)) }
@@ -41,24 +45,22 @@ func unreadable(which string, err error) error {
 	return damaged("its %s cannot be read: %v", which, err)
 }
 
-// enter takes the lock and brings the state up to date.
-func (s *Store) enter(ctx context.Context) (torn []byte, err error) {
+// enter takes the lock and brings the state up to date. If that takes long, it
+// stops once nobody is waiting.
+func (s *Store) enter(ctx context.Context, waiting func() bool) (torn []byte, err error) {
 	if s.state != nil {
-		if torn, err = s.catchUp(ctx); !errors.Is(err, ErrDamaged) {
+		torn, err = s.catchUp(ctx, waiting)
+		if !errors.Is(err, ErrDamaged) && !errors.Is(err, errOvertaken) {
 			return torn, err
 		}
-		s.log.Unlock(ctx) // another process may have recovered the log: look afresh
+		s.log.Unlock(ctx) // another process may have recovered or pruned the log: look afresh
 	}
-	if err = s.load(ctx); err == nil {
-		torn, err = s.catchUp(ctx)
+	err = s.load(ctx)
+	if err == nil {
+		torn, err = s.catchUp(ctx, waiting)
 	}
-	if err == nil && !s.state.Reset.After(s.seenReset) {
-		err = s.holds(ctx, s.seen, "this process")
-		if errors.Is(err, ErrDamaged) && !s.opts.ReadOnly {
-			// Only we know that records are gone, and every process must refuse.
-			data, _ := json.Marshal(witness{1, s.seen})
-			err = errors.Join(err, s.log.Put(ctx, witnessBlob, data, time.Time{}))
-		}
+	if err == nil {
+		err = s.checkSeen(ctx)
 	}
 	if err != nil {
 		s.state = nil
@@ -66,17 +68,23 @@ func (s *Store) enter(ctx context.Context) (torn []byte, err error) {
 	return torn, err
 }
 
-func (s *Store) catchUp(ctx context.Context) (torn []byte, err error) {
+// always is for a caller that waits for as long as it takes.
+func always() bool { return true }
+
+func (s *Store) catchUp(ctx context.Context, waiting func() bool) (torn []byte, err error) {
 	end, err := s.log.Lock(ctx)
 	for tries := 0; err == nil && end.Seq > s.state.Seq+maxLockedFold && tries < 3; tries++ {
 		s.log.Unlock(ctx)
-		if err = s.fold(ctx, end.Seq); err == nil {
-			end, err = s.log.Lock(ctx)
+		if err := s.foldBacklog(ctx, end.Seq, waiting); err != nil {
+			return nil, err
 		}
+		end, err = s.log.Lock(ctx)
 	}
-	if err == nil && s.opts.ReadOnly {
+	switch {
+	case err != nil:
+	case s.opts.ReadOnly:
 		err = s.fold(ctx, end.Seq)
-	} else if err == nil && (end.Unread || end.Seq > s.state.Seq) {
+	case end.Unread || end.Seq > s.state.Seq:
 		err = s.fold(ctx, math.MaxUint64) // under the lock, nothing may follow end
 	}
 	if err == nil && markOf(s.state) != end.Mark {
@@ -85,110 +93,67 @@ func (s *Store) catchUp(ctx context.Context) (torn []byte, err error) {
 	return end.Torn, err
 }
 
-// fold applies the records up to last.
+// foldBacklog folds without the lock. It leaves snapshots on its way, so that a
+// process that runs out of time, or is killed, has not worked for nothing.
+func (s *Store) foldBacklog(ctx context.Context, last uint64, waiting func() bool) error {
+	nextReport := time.Now().Add(reportEvery)
+	var nextSave time.Time
+	for {
+		goal := min(last, s.state.Seq+foldStep)
+		err := s.fold(ctx, goal)
+		if err != nil || s.state.Seq < goal || goal == last {
+			return err
+		}
+		abandoned := !waiting()
+		if abandoned || time.Now().After(nextSave) {
+			start := time.Now()
+			s.saveProgress(ctx)
+			nextSave = time.Now().Add(backlogRest * time.Since(start))
+		}
+		if abandoned {
+			return fmt.Errorf("%w (%d%%: %d of %d records), and goes on from there; try again", errStillReading, 100*goal/last, goal, last)
+		}
+		if time.Now().After(nextReport) {
+			slog.Info("reading the audit log, which has no recent snapshot", "done", goal, "records", last)
+			nextReport = time.Now().Add(reportEvery)
+		}
+	}
+}
+
+// fold applies the records up to last to the store's state.
 func (s *Store) fold(ctx context.Context, last uint64) error {
-	if s.state.Seq >= last {
+	return s.foldInto(ctx, s.state, last, func(line []byte) bool {
+		s.unsaved += len(line)
+		return true
+	})
+}
+
+// foldInto applies the records up to last, and shows each line to folded, which
+// says whether to go on.
+func (s *Store) foldInto(ctx context.Context, st *state.State, last uint64, folded func(line []byte) bool) error {
+	if st.Seq >= last {
 		return nil
 	}
-	for line, err := range s.Lines(ctx, s.state.Seq+1) {
+	for line, err := range s.Lines(ctx, st.Seq+1) {
 		if err != nil {
 			return err
 		}
 		r, err := parse(line)
 		if err != nil {
-			return unreadable(fmt.Sprint("record ", s.state.Seq+1), err)
+			return unreadable(fmt.Sprint("record ", st.Seq+1), err)
 		}
-		if r.Seq != s.state.Seq+1 || r.Prev != s.state.Head {
-			return damaged("the chain breaks after record %d", s.state.Seq)
+		if r.Seq != st.Seq+1 || r.Prev != st.Head {
+			return damaged("the chain breaks after record %d", st.Seq)
 		}
-		s.state.Apply(r)
-		s.state.Seq, s.state.Head = r.Seq, chain.Hash(line).String()
-		if s.unsaved += len(line); r.Seq == last {
+		if !state.Knows(r.Kind) {
+			return fmt.Errorf("the audit log's record %d has the unknown kind %q, as from a later knotrust; upgrade this one", r.Seq, r.Kind)
+		}
+		st.Apply(r)
+		st.Seq = r.Seq
+		st.Head = chain.Hash(line).String()
+		if !folded(line) || r.Seq == last {
 			break
 		}
 	}
 	return nil
-}
-
-// witness is left by a process that has seen more records than the log now has.
-type witness struct {
-	V int `json:"v"`
-	backend.Mark
-}
-
-// evidence is a place that the log is known to have reached.
-type evidence struct {
-	backend.Mark
-	blob string
-}
-
-// load starts from the snapshot, if there is a sound one, provided that the log
-// still holds all that it is known to have held.
-func (s *Store) load(ctx context.Context) error {
-	st, known, err := s.saved(ctx)
-	if err != nil {
-		return err
-	}
-	for i, e := range known {
-		if i > 0 && e.Mark == known[i-1].Mark {
-			continue
-		}
-		if err := s.holds(ctx, e.Mark, "its "+e.blob); err != nil {
-			return err
-		}
-	}
-	s.state, s.unsaved = st, 0
-	return nil
-}
-
-// saved reads what is kept beside the log. A blob that is damaged says nothing.
-func (s *Store) saved(ctx context.Context) (*state.State, []evidence, error) {
-	st := state.New()
-	var known []evidence
-	for _, name := range []string{snapshotBlob, checkpointBlob, witnessBlob} {
-		data, err := s.log.Get(ctx, name)
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		} else if err != nil {
-			return nil, nil, fmt.Errorf("reading the audit log's %s: %w", name, err)
-		}
-		var at backend.Mark
-		switch name {
-		case snapshotBlob:
-			if read, err := state.Decode(data); err == nil {
-				st, at = read, markOf(read)
-			}
-		case checkpointBlob:
-			at = claimedMark(data)
-		case witnessBlob:
-			at = jsonMark(data)
-		}
-		known = append(known, evidence{at, name})
-	}
-	return st, known, nil
-}
-
-// Known returns, as unsigned checkpoints, the places that the log is known to
-// have reached: by its snapshot, its last checkpoint and any witness.
-func (s *Store) Known(ctx context.Context) ([]audit.Checkpoint, error) {
-	_, known, err := s.saved(ctx)
-	checkpoints := make([]audit.Checkpoint, len(known))
-	for i, e := range known {
-		checkpoints[i] = audit.Checkpoint{Project: s.opts.Project, Size: e.Seq, Head: e.Head}
-	}
-	return checkpoints, err
-}
-
-// holds checks that the log has the record that who saw.
-func (s *Store) holds(ctx context.Context, at backend.Mark, who string) error {
-	if at.Seq == 0 {
-		return nil
-	}
-	for line, err := range s.Lines(ctx, at.Seq) {
-		if err == nil && chain.Hash(line).String() != at.Head {
-			err = damaged("record %d is not the one that %s saw", at.Seq, who)
-		}
-		return err
-	}
-	return damaged("it ends before record %d, which %s saw", at.Seq, who)
 }

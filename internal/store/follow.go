@@ -12,32 +12,11 @@ import (
 const followEvery = 200 * time.Millisecond
 
 // Follow is [Store.Records] without an end: it waits for more until ctx is done,
-// or until a record that it has passed is no longer in the log.
+// or until it would miss a record, or one that it has passed is replaced.
 func (s *Store) Follow(ctx context.Context, from uint64) iter.Seq2[*audit.Record, error] {
 	return func(yield func(*audit.Record, error) bool) {
-		// Each round starts with the last record of the round before.
-		var last *audit.Record
-		for start := max(from, 2) - 1; ; {
-			held := last == nil
-			for r, err := range s.Records(ctx, start) {
-				if err != nil {
-					yield(nil, err)
-					return
-				}
-				if !held {
-					if held = r.Seq == last.Seq && r.Prev == last.Prev && r.Time.Equal(last.Time); !held {
-						break
-					}
-					continue
-				}
-				if last, start = r, r.Seq; r.Seq >= from && !yield(r, nil) {
-					return
-				}
-			}
-			if !held {
-				yield(nil, fmt.Errorf("record %d is no longer in the audit log, which was cut back or replaced", last.Seq))
-				return
-			}
+		f := follower{log: s, from: from, yield: yield}
+		for f.round(ctx) {
 			select {
 			case <-ctx.Done():
 				return
@@ -47,21 +26,44 @@ func (s *Store) Follow(ctx context.Context, from uint64) iter.Seq2[*audit.Record
 	}
 }
 
-// Latest returns the number to read from, to get the last n records that f picks.
-func (s *Store) Latest(ctx context.Context, f *Filter, n uint) (uint64, error) {
-	from, err := s.Size(ctx)
-	if from++; err != nil || n == 0 {
-		return from, err
+type follower struct {
+	log   *Store
+	from  uint64
+	yield func(*audit.Record, error) bool
+	// last is where the round before ended, and the next starts.
+	last *audit.Record
+}
+
+// round yields what is new, and reports whether to go on.
+func (f *follower) round(ctx context.Context) bool {
+	start := max(f.from, 2) - 1
+	if f.last != nil {
+		start = f.last.Seq
 	}
-	for r, err := range s.Backward(ctx) {
+	joined := f.last == nil
+	for r, err := range f.log.Records(ctx, start) {
 		if err != nil {
-			return 0, err
+			f.yield(nil, err)
+			return false
 		}
-		if f.Match(r) {
-			if from, n = r.Seq, n-1; n == 0 {
+		if !joined {
+			same := r.Seq == f.last.Seq && r.Prev == f.last.Prev && r.Time.Equal(f.last.Time)
+			justPruned := r.Seq == f.last.Seq+1
+			if !same && !justPruned {
 				break
 			}
+			joined = true
+			if same {
+				continue
+			}
+		}
+		f.last = r
+		if r.Seq >= f.from && !f.yield(r, nil) {
+			return false
 		}
 	}
-	return from, nil
+	if !joined {
+		f.yield(nil, fmt.Errorf("record %d is no longer in the audit log, which was cut back, pruned or replaced", f.last.Seq))
+	}
+	return joined
 }

@@ -26,10 +26,12 @@ func (s *Store) Keep(ctx context.Context, name string, data []byte, expires time
 	if !expires.IsZero() {
 		until = max(1, expires.UnixMilli())
 	}
-	s.sweepKept(ctx)
 	blob := append(binary.BigEndian.AppendUint64([]byte(keptMagic), uint64(until)), data...)
 	if err := s.log.Put(ctx, keptName(name), blob, expires); err != nil {
 		return fmt.Errorf("keeping %q beside the audit log: %w", name, err)
+	}
+	if !expires.IsZero() && time.Until(expires) < upkeepEvery {
+		s.upkeepBy(expires)
 	}
 	return nil
 }
@@ -68,18 +70,4 @@ func keptExpired(blob []byte, now time.Time) bool {
 	}
 	until := int64(binary.BigEndian.Uint64(blob[len(keptMagic):]))
 	return until != 0 && until <= now.UnixMilli()
-}
-
-// sweepKept removes expired blobs, at most once a minute. [Store.Fetch] checks
-// expiry itself, so a failure can wait for the next sweep.
-func (s *Store) sweepKept(ctx context.Context) {
-	s.mu.Lock()
-	due := time.Since(s.swept) >= time.Minute
-	if due {
-		s.swept = time.Now()
-	}
-	s.mu.Unlock()
-	if due {
-		_ = s.log.Sweep(ctx, time.Now())
-	}
 }

@@ -4,6 +4,7 @@ package store_test
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -52,6 +53,14 @@ func child(role string) {
 				fmt.Println(r.ID)
 			}
 		}
+	case "prune": // until killed, a little at a time
+		for err == nil {
+			var first uint64
+			if first, err = s.First(ctx); err == nil {
+				fmt.Println("pruning")
+				_, err = s.Prune(ctx, through(first+rand.Uint64N(40), os.Getenv("STORE_TEST_ARCHIVE")))
+			}
+		}
 	case "spend":
 		var spent bool
 		if err = s.Update(ctx, spend("g", 5, &spent)); spent {
@@ -94,6 +103,9 @@ type fillReport struct {
 }
 
 func command(t *testing.T, role string, opts store.Options) *exec.Cmd {
+	if testing.Short() {
+		t.Skip("starts processes")
+	}
 	self, err := os.Executable()
 	must(t, err)
 	cmd := exec.CommandContext(t.Context(), self, opts.Dir, opts.URL, opts.Project)
@@ -162,6 +174,41 @@ func TestKilledWritersLoseNothing(t *testing.T) {
 			t.Errorf("record %v was acknowledged, and is not in the log", id)
 		}
 		equal(t, "uses", min(40, int(verified(t, s))-2), uses)
+	})
+}
+
+func TestKilledPrunesLoseNothing(t *testing.T) {
+	eachShared(t, func(t *testing.T, opts store.Options) {
+		s, archive := open(t, opts), t.TempDir()
+		storetest.Append(t, s, grant("g"))
+		var known []byte
+		for round := range 25 {
+			addDecisions(t, s, 40)
+			must(t, s.Update(t.Context(), spend("g", 1000, new(bool))))
+			cmd := command(t, "prune", opts)
+			cmd.Env = append(cmd.Env, "STORE_TEST_ARCHIVE="+archive)
+			lines := start(t, cmd)
+			lines.Scan()
+			began := time.Now()
+			lines.Scan()
+			time.Sleep(rand.N(time.Since(began))) // somewhere in the second prune
+			must(t, cmd.Process.Kill())
+			if err := cmd.Wait(); cmd.ProcessState.Exited() {
+				t.Fatalf("a pruner ended by itself: %v", err)
+			}
+			if round%2 == 0 {
+				removeBlobs(t, opts, "snapshot")
+			}
+			after := open(t, opts)
+			equal(t, "uses", round+1, folded(t, after).Grants["g"].Used)
+			span(t, after)
+			all := whole(t, after, archive)
+			if !bytes.HasPrefix(all, known) {
+				t.Fatalf("round %d lost or changed records", round)
+			}
+			known = all
+			must(t, after.Close())
+		}
 	})
 }
 

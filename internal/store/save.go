@@ -8,8 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/keys"
 	"github.com/knotrust/knotrust/internal/state"
@@ -29,9 +27,10 @@ const (
 	// snapshotAfter is how many bytes of records a cold start may have to fold.
 	snapshotAfter = 64 << 10
 	// A running process rests between saves: for saveDelay, and for saveRest times
-	// as long as the last one took.
-	saveDelay = 500 * time.Millisecond
-	saveRest  = 50
+	// as long as the last one took. A long fold rests for backlogRest times as long.
+	saveDelay   = 500 * time.Millisecond
+	saveRest    = 50
+	backlogRest = 10
 )
 
 // saver schedules snapshots and checkpoints off the path of calls.
@@ -48,14 +47,32 @@ type saver struct {
 func (v *saver) stop() {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	if v.off = true; v.timer != nil {
+	v.off = true
+	if v.timer != nil {
 		v.timer.Stop()
 	}
 }
 
+func (v *saver) isDue() bool {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.due
+}
+
+// rearm lets the next commit ask for another save.
+func (v *saver) rearm() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.due = false
+}
+
 // saveSoon asks for a snapshot if enough was appended, and for a checkpoint
 // then, or after a change of authority.
-func (s *Store) saveSoon(authority bool) {
+func (s *Store) saveSoon(ctx context.Context, authority bool) {
+	if s.inMemory {
+		s.saveInMemory(ctx)
+		return
+	}
 	if s.opts.ReadOnly || s.unsaved < snapshotAfter && (!authority || s.opts.Key == nil) {
 		return
 	}
@@ -63,61 +80,71 @@ func (s *Store) saveSoon(authority bool) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if !v.off && !v.due {
-		v.due = true
 		v.timer = time.AfterFunc(min(saveDelay+saveRest*v.took, 10*time.Second), func() { s.save(context.Background()) })
 	}
+	v.due = true
 }
 
 // save writes what is due. A failure loses nothing, and what causes it fails
-// the next update too, so only the key's is reported.
+// the next update too, so only the key's and the witness's are reported.
 func (s *Store) save(ctx context.Context) {
 	v := &s.saver
 	v.running.Lock()
 	defer v.running.Unlock()
-	v.mu.Lock()
-	due := v.due
-	v.mu.Unlock()
-	if !due {
+	if !v.isDue() {
 		return
 	}
 	start := time.Now()
-	var at backend.Mark
+	var seen witness
+	var origin string
 	var snapshot []byte
-	rearm := func() {
-		v.mu.Lock()
-		defer v.mu.Unlock()
-		v.due = false
-	}
 	err := s.View(ctx, func(st *state.State) (err error) {
-		rearm()
-		if at = markOf(st); s.unsaved >= snapshotAfter {
+		seen = witnessOf(st)
+		origin = st.OriginHash()
+		if s.unsaved >= snapshotAfter {
 			snapshot, err = state.Encode(st)
 			s.unsaved = 0
 		}
+		v.rearm()
 		return err
 	})
-	// After a power cut, neither may be ahead of the log.
-	if err != nil || s.log.Sync() != nil {
-		rearm()
+	// After a power cut, nothing that is saved may be ahead of the log.
+	if err == nil {
+		err = s.log.Sync()
+	}
+	if err != nil {
+		v.rearm()
 		return
 	}
+	s.keepWitness(ctx, origin, seen)
+	s.keepCheckpoint(ctx, seen.Mark)
 	if snapshot != nil {
-		_ = s.log.Put(ctx, snapshotBlob, snapshot, time.Time{})
+		s.keepSnapshot(ctx, seen.Seq, snapshot)
+		s.extendIndex(ctx, seen.Seq)
 	}
-	s.keepCheckpoint(ctx, at)
-	s.sweepKept(ctx)
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	v.took = time.Since(start)
+}
+
+// extendIndex does a little of the work that the next look-up would have to.
+func (s *Store) extendIndex(ctx context.Context, last uint64) {
+	start := time.Now()
+	if first, err := s.First(ctx); err == nil {
+		s.openIndex(ctx, first, last, func() bool { return time.Since(start) > briefWork })
+	}
 }
 
 func (s *Store) keepCheckpoint(ctx context.Context, at backend.Mark) {
 	if s.opts.Key == nil || s.opts.ReadOnly {
 		return
 	}
-	if key, err := s.opts.Key(); err != nil {
+	key, err := s.opts.Key()
+	if err != nil {
 		warn("the audit log got no checkpoint", err)
-	} else if token, err := s.sign(at, key); err == nil {
+		return
+	}
+	if token, err := s.sign(at, key); err == nil {
 		_ = s.log.Put(ctx, checkpointBlob, []byte(token+"\n"), time.Time{})
 	}
 }
@@ -126,9 +153,16 @@ func (s *Store) sign(at backend.Mark, key crypto.Signer) (string, error) {
 	return audit.Checkpoint{Project: s.opts.Project, Size: at.Seq, Head: at.Head, Time: time.Now().UTC().Truncate(time.Second)}.Sign(key)
 }
 
+// Sync makes the records so far survive a power cut.
+func (s *Store) Sync() error { return s.log.Sync() }
+
 // synced returns the log's present size and head, once all up to there is on disk.
 func (s *Store) synced(ctx context.Context) (at backend.Mark, err error) {
-	if err := s.View(ctx, func(st *state.State) error { at = markOf(st); return nil }); err != nil {
+	err = s.View(ctx, func(st *state.State) error {
+		at = markOf(st)
+		return nil
+	})
+	if err != nil {
 		return at, err
 	}
 	return at, s.log.Sync()
@@ -159,13 +193,8 @@ func (s *Store) LastCheckpoint(ctx context.Context) (token string, err error) {
 
 // claimedMark reads a checkpoint without checking its signature. That is safe
 // here, where a checkpoint can only make us refuse.
-func claimedMark(token []byte) backend.Mark { return jsonMark(keys.UnverifiedPayload(string(token))) }
-
-func jsonMark(data []byte) (at backend.Mark) {
-	if json.Unmarshal(data, &at) != nil {
-		return backend.Mark{}
-	}
-	return at
+func claimedMark(token []byte) backend.Mark {
+	return parseWitness(keys.UnverifiedPayload(string(token))).Mark
 }
 
 func warn(what string, err error) { slog.Warn(what, "error", err) }

@@ -1,7 +1,7 @@
 // Package store keeps a project's audit log and the [state.State] that it folds to.
 //
-// A [Store] does the chaining, folding, batching and snapshots. A backend only
-// holds lines and blobs: in files, in PostgreSQL, or in memory.
+// A [Store] does the chaining, folding, batching, snapshots, look-ups and pruning.
+// A backend only holds lines and blobs: in files, in PostgreSQL, or in memory.
 package store
 
 import (
@@ -28,10 +28,13 @@ type Options struct {
 	URL string
 	// SyncAll syncs every record to disk, not only those that change authority.
 	SyncAll bool
-	// ReadOnly creates and changes nothing. A missing log is empty.
+	// ReadOnly changes nothing but the index, a cache. A missing log is empty.
 	ReadOnly bool
-	// Key, if set, gives the key for automatic checkpoints.
+	// Key, if set, gives the key for automatic checkpoints and base records.
 	Key func() (crypto.Signer, error)
+	// Witnesses, if set, is a folder outside Dir that notes how far each log has
+	// reached, so that a log that is restored from a backup shows as damaged.
+	Witnesses string
 
 	// Tests lower these.
 	segmentSize int64
@@ -40,8 +43,9 @@ type Options struct {
 
 // Store is one process's handle on a log. It is safe for concurrent use.
 type Store struct {
-	opts Options
-	log  backend.Backend
+	opts     Options
+	log      backend.Backend
+	inMemory bool
 
 	// mu guards the queues and timers, and is never held during IO.
 	mu      sync.Mutex
@@ -51,18 +55,18 @@ type Store struct {
 	// writingLater is set while a commit holds records that were in later.
 	writingLater bool
 	flusher      *time.Timer
-	swept        time.Time
 	closed       bool
-	saver        saver
+
+	saver  saver
+	keeper keeper
 
 	// noneUnwritten is set once no results are known to wait in the state folder.
 	noneUnwritten atomic.Bool
 
 	// The rest belongs to whichever goroutine leads.
 	state *state.State // nil until loaded, and after a failed commit
-	// seen is the furthest that the log is known to have reached, as of seenReset.
-	seen      backend.Mark
-	seenReset time.Time
+	// seen is the furthest that this process knows the log to have reached.
+	seen witness
 	// unsaved counts the bytes folded since the last snapshot.
 	unsaved int
 	out     lineWriter
@@ -93,37 +97,50 @@ func openBackend(ctx context.Context, opts Options) (backend.Backend, error) {
 	return backend.OpenPostgres(ctx, backend.Database{URL: opts.URL, Project: opts.Project, ReadOnly: opts.ReadOnly, Patience: opts.patience})
 }
 
-// Memory returns an empty store that lives and ends with this process.
-func Memory() *Store { return inMemory(state.New()) }
+// Memory returns an empty store that lives and ends with this process. Its state
+// is whole, but it forgets all except its latest records.
+func Memory() *Store { return MemoryAt(state.New()) }
 
-func inMemory(st *state.State) *Store {
-	return &Store{log: newMemory(markOf(st)), state: st, saver: saver{off: true}}
+// MemoryAt returns such a store that goes on from a state, which it takes over.
+func MemoryAt(st *state.State) *Store {
+	snapshot, _ := state.Encode(st) // without one, only a panic in an update does harm
+	return memoryFrom(st, snapshot)
+}
+
+func memoryFrom(st *state.State, snapshot []byte) *Store {
+	log := newMemory(markOf(st))
+	log.blobs[snapshotBlob] = snapshot
+	return &Store{log: log, inMemory: true, state: st}
 }
 
 // Fork returns an in-memory copy of the state, for dry runs. Its log holds only
 // the records added to it.
 func (s *Store) Fork(ctx context.Context) (*Store, error) {
-	var data []byte
+	var snapshot []byte
 	err := s.View(ctx, func(st *state.State) (err error) {
-		data, err = state.Encode(st)
+		snapshot, err = state.Encode(st)
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	st, err := state.Decode(data)
+	st, err := state.Decode(snapshot)
 	if err != nil {
 		return nil, err
 	}
-	return inMemory(st), nil
+	return memoryFrom(st, snapshot), nil
 }
 
-// Close writes what [Store.Later] holds, and a snapshot and checkpoint if due.
+// Close writes what [Store.Later] holds, and does any upkeep that is due.
 // Results that the log cannot take are saved for the next process, with an error.
 func (s *Store) Close() error {
 	ctx := context.Background()
 	unflushed := s.flush()
 	s.saver.stop()
+	used := s.keeper.stop()
+	if unflushed == nil && used {
+		s.upkeep(ctx)
+	}
 	if unflushed == nil {
 		s.save(ctx)
 	}

@@ -161,6 +161,25 @@ func TestForkChangesNothing(t *testing.T) {
 	})
 }
 
+func TestAMemoryStoreIsBounded(t *testing.T) {
+	s := store.Memory()
+	storetest.Append(t, s, grant("g"))
+	for range 400 {
+		r := storetest.Decision(0)
+		r.Message, r.Spent = strings.Repeat("x", 100_000), []string{"g"}
+		storetest.Append(t, s, r)
+	}
+	if size := len(exported(t, s, 1)); size < 4<<20 || size > 8<<20 {
+		t.Errorf("it holds %d bytes", size)
+	}
+	s.Later(&audit.Record{Kind: audit.KindResult})
+	func() { // this makes the store build its state again
+		defer func() { _ = recover() }()
+		_ = s.View(t.Context(), func(*state.State) error { panic("boom") })
+	}()
+	equal(t, "uses", 400, folded(t, s).Grants["g"].Used)
+}
+
 func TestKeep(t *testing.T) {
 	eachBackend(t, func(t *testing.T, s *store.Store) {
 		ctx := t.Context()
@@ -232,6 +251,7 @@ func TestLongBacklog(t *testing.T) {
 func TestFilter(t *testing.T) {
 	r := storetest.Decision(7)
 	r.Time, r.Task = time.Unix(100, 0), "T-1"
+	r.Arguments = []byte(`{"command":"grep -rn \"package main\" src"}`)
 	for f, want := range map[store.Filter]bool{
 		{}:                                      true,
 		{Since: r.Time, Until: r.Time.Add(1)}:   true,
@@ -250,6 +270,9 @@ func TestFilter(t *testing.T) {
 		{Kind: "result"}:                        false,
 		{Text: "FILE7.go"}:                      true,
 		{Text: "read-workspace", Task: "other"}: false,
+		{Text: `grep -rn "package main" src`}:   true,
+		{Text: "src  coder"}:                    true,
+		{Text: "src reviewer"}:                  false,
 		{Text: "file8"}:                         false,
 	} {
 		if got := f.Match(r); got != want {

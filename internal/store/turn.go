@@ -29,6 +29,8 @@ type job struct {
 	durable bool
 }
 
+func (j *job) awaited() bool { return j.ctx.Err() == nil }
+
 func (s *Store) runSynced(j *job) error {
 	err := s.run(j)
 	if err != nil || !j.durable {
@@ -72,8 +74,9 @@ func (s *Store) lead(first *job) {
 		ctx := context.WithoutCancel(first.ctx)
 		defer s.log.Unlock(ctx)
 		batch = s.gather(batch)
-		torn, failed := s.enter(ctx)
-		if !s.opts.ReadOnly { // a reader holds no lock, so latecomers need a new look
+		torn, failed := s.enter(ctx, func() bool { return slices.ContainsFunc(batch, (*job).awaited) })
+		// A reader holds no lock, so latecomers need a new look.
+		if !s.opts.ReadOnly && !errors.Is(failed, errStillReading) {
 			batch = s.gather(batch)
 		}
 		if failed == nil {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -75,9 +76,11 @@ func (s *Store) write(ctx context.Context, batch []*job, torn []byte) error {
 	}
 	committed = true
 	s.removeUnwritten(ctx, unwritten)
-	s.seen = markOf(s.state)
-	s.seenReset = s.state.Reset
-	s.saveSoon(authority)
+	if s.seen.V == 0 { // the first turn
+		s.upkeepBy(time.Now().Add(upkeepEvery))
+	}
+	s.seen = witnessOf(s.state)
+	s.saveSoon(ctx, authority)
 	return nil
 }
 
@@ -110,6 +113,9 @@ func (s *Store) stage(records ...*audit.Record) error {
 	for i, r := range records {
 		chainOnto(r, end)
 		line, asRead, err := s.out.add(r)
+		if !state.Knows(r.Kind) {
+			err = errors.New("its kind is unknown")
+		}
 		if err != nil {
 			s.out.Truncate(undo)
 			return fmt.Errorf("the %s cannot be recorded: %w", r.Kind, err)

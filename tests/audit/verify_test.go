@@ -149,7 +149,7 @@ func TestCheckpointsThatProveNothing(t *testing.T) {
 		want(t, bad.verify(t, signed...), 2, cause)
 	}
 	want(t, e.verify(t, "--checkpoint", "checkpoint"), 2, "pass --key")
-	want(t, e.verify(t, "--key", "key"), 2, "no --checkpoint")
+	want(t, e.verify(t, "--key", "key"), 0, "Without a checkpoint")
 	want(t, w.Run("audit", "verify", "missing.jsonl"), 2, "no such file")
 	want(t, w.Pipe(`{"v":2}`, "audit", "verify", "-"), 2, "later knotrust")
 	other.Write("checkpoint", e.checkpoint)
