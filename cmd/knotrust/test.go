@@ -48,7 +48,8 @@ func runTest(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	cases, err := chosenCases(c, p)
+	folder, policies := suite.Subject(p)
+	cases, err := chosenCases(c, p, folder)
 	if err != nil {
 		return err
 	}
@@ -56,7 +57,8 @@ func runTest(c *cli.Context) error {
 	failed := 0
 	for _, one := range cases {
 		r := suite.Run(p, one)
-		if results = append(results, r); !r.Passed {
+		results = append(results, r)
+		if !r.Passed {
 			failed++
 		}
 		if c.Bool("json") {
@@ -68,13 +70,15 @@ func runTest(c *cli.Context) error {
 			return err
 		}
 	}
-	idle := suite.Unexercised(p.Set, results)
-	if whole := !c.Args().Present() && !c.IsSet("run"); whole || c.Bool("strict") {
+	idle := suite.Unexercised(policies, results)
+	whole := !c.Args().Present() && !c.IsSet("run")
+	if whole || c.Bool("strict") {
 		if err := printUnexercised(c, p, idle); err != nil {
 			return err
 		}
 	}
-	if all := len(p.Set.Policies()); !c.Bool("json") {
+	if !c.Bool("json") {
+		all := len(policies)
 		fmt.Fprintf(c.App.Writer, "%d passed, %d failed; %d of %d policies exercised\n", len(results)-failed, failed, all-len(idle), all)
 	}
 	if c.IsSet("junit") {
@@ -99,10 +103,10 @@ func writeJUnit(path string, results []suite.Result) error {
 	return os.WriteFile(path, report.Bytes(), 0o644)
 }
 
-func chosenCases(c *cli.Context, p *config.Project) ([]suite.Case, error) {
+func chosenCases(c *cli.Context, p *config.Project, folder string) ([]suite.Case, error) {
 	places := c.Args().Slice()
 	if len(places) == 0 {
-		places = []string{fromHere(p.Files.Abs(p.Policies))}
+		places = []string{fromHere(folder)}
 	}
 	var cases []suite.Case
 	var mistakes []error
@@ -115,7 +119,8 @@ func chosenCases(c *cli.Context, p *config.Project) ([]suite.Case, error) {
 		}
 		for _, file := range files {
 			read, err := suite.Read(p, file, filepath.ToSlash(file))
-			cases, mistakes = append(cases, read...), append(mistakes, err)
+			cases = append(cases, read...)
+			mistakes = append(mistakes, err)
 		}
 	}
 	if err := errors.Join(mistakes...); err != nil {
@@ -135,7 +140,10 @@ func printUnexercised(c *cli.Context, p *config.Project, policies []*cedar.Polic
 		Line        int    `json:"line"`
 	}
 	for _, policy := range policies {
-		file := fromHere(p.Files.Abs(policy.File))
+		file := policy.File
+		if policy.Layer == "" {
+			file = fromHere(p.Files.Abs(file))
+		}
 		if !c.Bool("json") {
 			fmt.Fprintf(c.App.Writer, "%s:%d: no case exercises the policy %q\n", redact.Visible(file), policy.Line, policy.ID)
 		} else if err := printJSON(c, item{policy.ID, file, policy.Line}); err != nil {

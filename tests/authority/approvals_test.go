@@ -3,6 +3,7 @@ package authority
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -98,11 +99,14 @@ func TestAllowForAWhileIsNarrow(t *testing.T) {
 	expect.Same(t, "writes", []bool{true, true, false}, []bool{write("Makefile", "all:\n"), write("Makefile", "other:\n"), write("README.md", "x")})
 }
 
-// Checkouts of one project share a log, and so an inbox.
+// Clones of one project share a log, and so an inbox.
 func TestDiffReadsTheCallersCheckout(t *testing.T) {
 	w := newWorld(t)
 	other := *w.Workspace
 	other.Dir = w.Dir + "-2"
+	if out, err := exec.Command("git", "clone", "-q", w.Dir, other.Dir).CombinedOutput(); err != nil {
+		t.Fatalf("git clone: %v\n%s", err, out)
+	}
 	if err := os.CopyFS(other.Path("policies"), os.DirFS(w.Path("policies"))); err != nil {
 		t.Fatal(err)
 	}

@@ -65,9 +65,9 @@ func TestStarterClaimsHoldAfterInit(t *testing.T) {
 	if err := os.RemoveAll(w.State); err != nil {
 		t.Fatal(err)
 	}
-	expect(t, w.Run("prove", starter.ClaimsFile), 0, "\n8 proved\n")
+	expect(t, w.Run("prove", starter.ClaimsFile), 0, "\n11 proved\n")
 	w.Write("saved é.cedar", "\ufeff\r\n"+strings.ReplaceAll(strings.TrimSpace(starter.Claims), "\n", "\r\n"))
-	expect(t, w.Run("prove", "saved é.cedar", "--format", "markdown"), 0, "### Claims: 8 proved\n")
+	expect(t, w.Run("prove", "saved é.cedar", "--format", "markdown"), 0, "### Claims: 11 proved\n")
 	if _, err := os.Stat(w.State); err == nil {
 		t.Error("prove made a state folder")
 	}
@@ -125,7 +125,8 @@ func TestTheGateConfirmsWidenings(t *testing.T) {
 			}
 		}
 	}
-	if diff := cmp.Diff([]string{"repo.write.files deny allow", "repo.write.files deny ask", "net.fetch ask allow"}, got); diff != "" || out.Code != 1 {
+	want := []string{"repo.write.files deny allow", "repo.write.files ask allow", "repo.write.files deny ask", "net.fetch ask allow"}
+	if diff := cmp.Diff(want, got); diff != "" || out.Code != 1 {
 		t.Errorf("exit %d\n%s", out.Code, diff)
 	}
 	expect(t, before.Run("diff", after.Path("policies")), 0, "narrower  net.fetch", "2 narrower, 15 equal")

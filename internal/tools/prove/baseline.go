@@ -38,14 +38,31 @@ func ReadBaseline(ctx context.Context, name string, now *config.Project) (*Basel
 		if err != nil {
 			return nil, fmt.Errorf("in %s: %w", name, err)
 		}
-		return &Baseline{Policies: old.Files.Policies, Config: old.Config, Lock: old.Lock}, nil
+		return underLayers(now, old.Files.Config, old.Files.Policies, old.Lock)
 	}
 	policies, err := config.ReadPolicies(name, filepath.ToSlash(name))
-	if err == nil && len(policies) == 0 {
-		err = fmt.Errorf("the folder %s holds no .cedar file; for a git revision of that name, write %[1]s~0", name)
+	if err != nil {
+		return nil, err
 	}
+	if len(policies) == 0 {
+		return nil, fmt.Errorf("the folder %s holds no .cedar file; for a git revision of that name, write %[1]s~0", name)
+	}
+	files := *now.Files
+	files.Policies = policies
+	files.Config.Name = config.FileName // they stand for a repository's
 	note := fmt.Sprintf("%s has no %s, so only the policies are compared.", name, config.FileName)
-	return &Baseline{Policies: policies, Notes: []string{note}}, err
+	return &Baseline{Policies: files.AllPolicies(), Notes: []string{note}}, nil
+}
+
+// underLayers puts a repository's earlier files under today's higher layers.
+func underLayers(now *config.Project, settings config.File, policies []config.File, lock *config.Lock) (*Baseline, error) {
+	files := *now.Files
+	files.Config, files.Policies = settings, policies
+	merged, err := files.Settings()
+	if err != nil {
+		return nil, err
+	}
+	return &Baseline{Policies: files.AllPolicies(), Config: merged, Lock: lock}, nil
 }
 
 // revision reads one commit, with paths that start at the workspace.
@@ -58,37 +75,46 @@ func readRevision(ctx context.Context, name string, now *config.Project) (*Basel
 		return nil, fmt.Errorf("%q is not a folder, nor a git revision here (a shallow clone may have to fetch it): %w", name, err)
 	}
 	r.commit = string(bytes.TrimSpace(commit))
-	found, err := r.read(ctx, now.Files.Config.Name, nil)
+	configName := cmp.Or(now.Files.Config.Name, config.FileName)
+	found, err := r.read(ctx, configName, nil)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(found) == 0 && now.Files.HasUserPolicy():
+		return underLayers(now, config.File{}, nil, config.NewLock())
+	case len(found) == 0:
+		return &Baseline{Notes: []string{fmt.Sprintf("%s has no %s, so it counts as denying everything.", name, configName)}}, nil
+	}
+	lock, err := r.readLock(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if len(found) == 0 {
-		note := fmt.Sprintf("%s has no %s, so it counts as denying everything.", name, now.Files.Config.Name)
-		return &Baseline{Notes: []string{note}}, nil
-	}
-	old, err := config.Parse(found[0])
+	old, err := underLayers(now, found[0], nil, lock)
 	if err != nil {
 		return nil, err
 	}
-	lock := config.NewLock()
-	found, err = r.read(ctx, config.LockName, nil)
-	if err == nil && len(found) > 0 {
-		lock, err = config.ParseLock(found[0])
-	}
-	if err != nil {
-		return nil, err
-	}
-	folder := path.Clean(filepath.ToSlash(old.Policies))
+	folder := path.Clean(filepath.ToSlash(old.Config.Policies))
 	policies, err := r.read(ctx, folder, func(file string, regular bool) bool {
 		below, _ := filepath.Rel(folder, file)
 		hidden := below != "." && strings.Contains("/"+filepath.ToSlash(below), "/.")
 		return hidden || regular && !strings.EqualFold(path.Ext(file), ".cedar")
 	})
-	b := &Baseline{Policies: policies, Config: old, Lock: lock}
-	if len(policies) == 0 {
-		b.Notes = append(b.Notes, fmt.Sprintf("%s has no policies in %s, so it counts as denying everything.", name, folder))
+	if err != nil {
+		return nil, err
 	}
-	return b, err
+	if len(policies) == 0 {
+		old.Notes = []string{fmt.Sprintf("%s has no policies in %s, so it counts as denying everything.", name, folder)}
+		return old, nil
+	}
+	return underLayers(now, found[0], policies, lock)
+}
+
+func (r revision) readLock(ctx context.Context) (*config.Lock, error) {
+	found, err := r.read(ctx, config.LockName, nil)
+	if err != nil || len(found) == 0 {
+		return config.NewLock(), err
+	}
+	return config.ParseLock(found[0])
 }
 
 // read returns the files at or below a path, apart from those to skip.

@@ -37,8 +37,8 @@ func (c *settingsComparison) keyRules(ctx context.Context) []keyRule {
 			}
 			c.prover.compareRoles(ctx, s, old, roles)
 		}),
-		rule("labels.*", func(s *Setting, key toml.Key, old, globs []string) {
-			c.prover.compareLabel(ctx, s, key[1], old, globs)
+		rule("labels.*", func(s *Setting, key toml.Key, _, _ []string) {
+			c.prover.compareLabel(ctx, s, key[1], c.old.Globs(key[1]), now.Globs(key[1]))
 		}),
 		rule("issuers.*", compareIssuer),
 		rule("trust_local", widerWhen(true)),

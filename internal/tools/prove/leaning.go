@@ -30,9 +30,9 @@ func (p *Prover) labelLeaning(ctx context.Context, label string) leaning {
 	}
 	leans := p.leaning(ctx, "resource", types.NewEntityUID("Label", types.String(label)), matters)
 	switch model.Label(label) {
-	case model.Secret, model.Protected, model.Knotrust, "sensitive":
+	case model.Secret, model.Protected, model.Knotrust, model.Sensitive:
 		leans.losingWidens = true
-	case model.Writable, "readable":
+	case model.Writable, model.Readable, model.Scratch:
 		leans.gainingWidens = true
 	}
 	return leans

@@ -53,7 +53,7 @@ func New(project *config.Project, timeout time.Duration) (*Prover, error) {
 		return nil, err
 	}
 	p := &Prover{project: project, solver: solver, approvers: approvers(project.Config)}
-	if p.rules, err = enforced(project.Files.Policies); err != nil {
+	if p.rules, err = enforced(project.Files.AllPolicies()); err != nil {
 		return nil, err
 	}
 	for _, name := range project.Resolver.Maps() {

@@ -144,7 +144,7 @@ func (p *Prover) comparePins(s *Setting, server string, old *config.Lock) {
 	for _, tool := range pinned.Tools {
 		before, _ := old.Tool(server, tool.Name)
 		switch {
-		case before != nil && before.Digest() != tool.Digest():
+		case before != nil && !slices.Equal(before.Digests(), tool.Digests()):
 			s.widens("accepts a changed tool %q", tool.Name)
 		case before == nil && wasPinned:
 			s.widens("gains the tool %q", tool.Name)

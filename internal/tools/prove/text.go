@@ -174,6 +174,9 @@ func (e *Example) rows(allowedBy []Place) (r rows) {
 		r.add("grant", "with the tags "+string(e.Tags))
 	}
 	r.add("time", e.Time)
+	if e.Contained {
+		r.add("sandbox", "the call runs inside it")
+	}
 	permits := make([]string, len(allowedBy))
 	for i, p := range allowedBy {
 		permits[i] = p.String()

@@ -42,6 +42,8 @@ type Step struct {
 	Arguments Arguments `toml:"arguments"`
 	Dir       string    `toml:"dir"`
 	Map       string    `toml:"map"`
+	// Contained judges the call as a door with a sandbox would.
+	Contained bool `toml:"contained"`
 
 	Agent   string   `toml:"agent"`
 	Profile string   `toml:"profile"`
@@ -84,7 +86,8 @@ type Arguments json.RawMessage
 func (a *Arguments) UnmarshalTOML(value any) (err error) {
 	switch value := value.(type) {
 	case string:
-		if text := jsontext.Value(strings.TrimSpace(value)); text.Kind() == '{' && text.IsValid(jsontext.AllowDuplicateNames(true)) {
+		text := jsontext.Value(strings.TrimSpace(value))
+		if text.Kind() == '{' && text.IsValid(jsontext.AllowDuplicateNames(true)) {
 			*a = Arguments(text)
 			return nil
 		}

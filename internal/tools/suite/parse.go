@@ -151,12 +151,14 @@ func (f *file) check(p *config.Project, doc *tomlfile.Document) {
 		in()("version", fmt.Errorf("version must be %d", Version))
 	}
 	for _, c := range f.Cases {
-		if c.check(p, in("case")); c.Outcome == "" {
+		c.check(p, in("case"))
+		if c.Outcome == "" {
 			in("case")("outcome", errors.New(`the case has no outcome: "allow", "ask" or "deny"`))
 		}
 		for i, e := range c.Earlier {
 			report := entry("earlier", "earlier call", i, len(c.Earlier))
-			if e.check(p, report); e.Times != nil && (*e.Times < 1 || *e.Times > maxTimes) {
+			e.check(p, report)
+			if e.Times != nil && (*e.Times < 1 || *e.Times > maxTimes) {
 				report("times", fmt.Errorf("times must be from 1 to %d", maxTimes))
 			}
 		}
@@ -167,11 +169,11 @@ func (f *file) check(p *config.Project, doc *tomlfile.Document) {
 }
 
 func (s *Step) check(p *config.Project, report reporter) {
-	if _, err := calls.Named(s.Call); s.Call == "" {
-		report("call", errors.New(`there is no call: SERVER/TOOL, a capability or "shell"`))
-	} else {
-		report("call", err)
+	_, err := calls.Named(s.Call)
+	if s.Call == "" {
+		err = errors.New(`there is no call: SERVER/TOOL, a capability or "shell"`)
 	}
+	report("call", err)
 	if s.Profile != "" {
 		report("profile", p.CheckProfile(s.Profile))
 	}
@@ -190,12 +192,13 @@ func (s *Step) check(p *config.Project, report reporter) {
 func (g *Grant) check(p *config.Project, report reporter) {
 	report("roles", p.CheckRoles(g.Roles))
 	report("actions", config.CheckActions(g.Actions))
+	needsResource := func(a string) bool { return model.Action(a) != model.ToolsCall && !model.Action(a).IsTool() }
 	switch {
 	case g.Uses != nil && *g.Uses < 1:
 		report("uses", errors.New("uses must be 1 or more; leave it out for no limit"))
 	case g.Resource != "" && len(g.Actions) == 0:
 		report("resource", errors.New("a grant's resource needs actions"))
-	case g.Resource == "" && slices.ContainsFunc(g.Actions, func(a string) bool { return model.Action(a) != model.ToolsCall && !model.Action(a).IsTool() }):
+	case g.Resource == "" && slices.ContainsFunc(g.Actions, needsResource):
 		report("actions", errors.New(`a grant of a capability needs a resource, such as "src/**", or "**" for all`))
 	}
 }

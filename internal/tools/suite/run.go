@@ -47,15 +47,15 @@ func Run(p *config.Project, c Case) Result {
 	return result
 }
 
-// Unexercised returns the policies that decided no case's own call.
-func Unexercised(set *cedar.Set, results []Result) []*cedar.Policy {
+// Unexercised returns those of the policies that decided no case's own call.
+func Unexercised(policies []*cedar.Policy, results []Result) []*cedar.Policy {
 	seen := map[string]bool{}
 	for _, r := range results {
 		for _, id := range r.exercised {
 			seen[id] = true
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(set.Policies()), func(p *cedar.Policy) bool { return seen[p.ID] })
+	return slices.DeleteFunc(slices.Clone(policies), func(p *cedar.Policy) bool { return seen[p.ID] })
 }
 
 type run struct {
@@ -72,14 +72,13 @@ func (r *run) play(c Case) (*audit.Record, error) {
 		}
 	}
 	for i, e := range c.Earlier {
-		e.Agent, e.Profile, e.Task = cmp.Or(e.Agent, c.Agent), cmp.Or(e.Profile, c.Profile), cmp.Or(e.Task, c.Task)
-		if e.Outcome = cmp.Or(e.Outcome, audit.Allow); e.Roles == nil {
-			e.Roles = c.Roles
-		}
+		step := e.within(c)
 		for n := range *cmp.Or(e.Times, new(1)) {
-			if d, err := r.step(e.Step); err != nil && e.Times != nil {
+			d, err := r.step(step)
+			switch {
+			case err != nil && e.Times != nil:
 				return d, fmt.Errorf("earlier call %d, time %d: %w", i+1, n+1, err)
-			} else if err != nil {
+			case err != nil:
 				return d, fmt.Errorf("earlier call %d: %w", i+1, err)
 			}
 		}
@@ -87,8 +86,24 @@ func (r *run) play(c Case) (*audit.Record, error) {
 	return r.step(c.Step)
 }
 
+// within fills in what an earlier call leaves out.
+func (e Earlier) within(c Case) Step {
+	s := e.Step
+	s.Agent = cmp.Or(s.Agent, c.Agent)
+	s.Profile = cmp.Or(s.Profile, c.Profile)
+	s.Task = cmp.Or(s.Task, c.Task)
+	s.Outcome = cmp.Or(s.Outcome, audit.Allow)
+	if s.Roles == nil {
+		s.Roles = c.Roles
+	}
+	return s
+}
+
 func (g Grant) draft(agent string) grants.Grant {
-	draft := grants.Grant{Issuer: g.Issuer, Agent: cmp.Or(g.Agent, agent), Task: g.Task, Roles: g.Roles, Claims: g.Claims, ApproveTask: g.ApproveTask}
+	draft := grants.Grant{
+		Issuer: g.Issuer, Agent: cmp.Or(g.Agent, agent), Task: g.Task,
+		Roles: g.Roles, Claims: g.Claims, ApproveTask: g.ApproveTask,
+	}
 	if g.Uses != nil {
 		draft.Uses = *g.Uses
 	}
@@ -103,7 +118,10 @@ func (r *run) step(s Step) (*audit.Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	call.Arguments, call.Map, call.Dir = json.RawMessage(s.Arguments), s.Map, r.Files.Abs(s.Dir)
+	call.Arguments = json.RawMessage(s.Arguments)
+	call.Map = s.Map
+	call.Dir = r.Files.Abs(s.Dir)
+	call.Sandbox = s.Contained
 	req := gate.Request{Call: call, Identity: &gate.Identity{Agent: s.Agent, Profile: s.Profile, Task: s.Task, Roles: s.Roles}}
 	d, _ := r.sim.Judge(req, gate.Moment{Time: r.now})
 	if s.Approved && len(s.ApprovedBy) == 0 {
@@ -111,7 +129,8 @@ func (r *run) step(s Step) (*audit.Record, error) {
 	}
 	if len(s.ApprovedBy) > 0 && d.CallHash != "" {
 		for _, issuer := range s.ApprovedBy {
-			if err := r.sim.Give(grants.Grant{Issuer: issuer, Agent: d.Agent, Task: d.Task, CallHash: d.CallHash, Uses: 1}, r.now); err != nil {
+			approval := grants.Grant{Issuer: issuer, Agent: d.Agent, Task: d.Task, CallHash: d.CallHash, Uses: 1}
+			if err := r.sim.Give(approval, r.now); err != nil {
 				return nil, fmt.Errorf("the approval: %w", err)
 			}
 		}
@@ -122,12 +141,14 @@ func (r *run) step(s Step) (*audit.Record, error) {
 }
 
 func (r *run) compare(want Step, got *audit.Record) error {
-	switch policies := deciding(got); {
+	policies := deciding(got)
+	slips := []model.Reason{model.BadInput, model.ToolChanged, model.PolicyError}
+	switch {
 	case got.Outcome != want.Outcome && (want.Outcome != Refuse || got.Outcome == audit.Allow):
 		return fmt.Errorf("want %s, got %s", want.Outcome, got.Outcome)
 	case want.Reason != "" && got.Reason != want.Reason:
 		return fmt.Errorf("want the reason %s, got %s", want.Reason, got.Reason)
-	case want.Reason == "" && slices.Contains([]model.Reason{model.BadInput, model.ToolChanged, model.PolicyError}, model.Reason(got.Reason)):
+	case want.Reason == "" && slices.Contains(slips, model.Reason(got.Reason)):
 		// A slip in the case must not pass for a policy's denial.
 		return fmt.Errorf("denied by an error, not by a rule; if that is meant, add reason = %q", got.Reason)
 	case want.Policy == "" || slices.Contains(policies, want.Policy):
