@@ -91,6 +91,10 @@ func (r Repository) ProjectCode(hooks []string) (string, error) {
 		}
 		dir = follow(r.Top, strings.TrimSpace(string(output)))
 	}
+	// Husky keeps a stub of every hook in "_", which runs the project's own if there is one.
+	if filepath.Base(dir) == "_" && filepath.Base(filepath.Dir(dir)) == ".husky" {
+		dir = filepath.Dir(dir)
+	}
 	for _, hook := range hooks {
 		if _, err := os.Stat(filepath.Join(dir, hook)); err == nil {
 			return "the hook " + hook, nil

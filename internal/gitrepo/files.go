@@ -1,8 +1,11 @@
 package gitrepo
 
 import (
+	"bytes"
 	"errors"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -88,6 +91,37 @@ func (r Repository) Object(revision string) (id, kind string, err error) {
 		return r.Object(fields[0] + "^{}")
 	}
 	return fields[0], fields[1], nil
+}
+
+// Blobs returns the first bytes of each of the objects that is a file's content.
+func (r Repository) Blobs(objects []string, limit int) ([][]byte, error) {
+	objects = slices.DeleteFunc(slices.Clone(objects), func(name string) bool { return strings.ContainsAny(name, "\r\n") })
+	if len(objects) == 0 {
+		return nil, nil
+	}
+	slices.Sort(objects)
+	output, err := r.pipe(strings.Join(slices.Compact(objects), "\n")+"\n", "cat-file", "--batch=%(objecttype) %(objectsize)")
+	if err != nil {
+		return nil, err
+	}
+	var texts [][]byte
+	for len(output) > 0 {
+		header, rest, _ := bytes.Cut(output, []byte("\n"))
+		output = rest
+		kind, number, _ := strings.Cut(string(header), " ")
+		size, err := strconv.Atoi(number)
+		if err != nil {
+			continue // "NAME missing"
+		}
+		if size < 0 || size >= len(rest) {
+			return nil, errOutput
+		}
+		if kind == "blob" {
+			texts = append(texts, rest[:min(size, limit)])
+		}
+		output = rest[size+1:]
+	}
+	return texts, nil
 }
 
 // Ignored returns those of the names that git ignores, and does not track.

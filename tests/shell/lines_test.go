@@ -5,30 +5,28 @@ package shell
 import (
 	"encoding/json"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/testenv"
 )
 
 // judge returns the decisions of a dry run on the lines.
-func judge(w *testenv.Workspace, lines []string) []audit.Record {
+func judge(w *testenv.Workspace, lines []string, flags ...string) []audit.Record {
 	w.T.Helper()
 	var calls strings.Builder
 	for _, line := range lines {
 		command, _ := json.Marshal(line)
 		calls.WriteString(`{"tool":"shell","arguments":{"command":` + string(command) + "}}\n")
 	}
-	return check(w, calls.String())
+	return check(w, calls.String(), flags...)
 }
 
-func check(w *testenv.Workspace, calls string) []audit.Record {
+func check(w *testenv.Workspace, calls string, flags ...string) []audit.Record {
 	w.T.Helper()
-	out := w.Pipe(calls, "check", "--json", "--calls", "-")
+	out := w.Pipe(calls, append([]string{"check", "--json", "--calls", "-"}, flags...)...)
 	decisions := testenv.Lines[audit.Record](w.T, out.Stdout)
 	if len(decisions) != strings.Count(calls, "\n") || len(decisions) == 0 {
 		w.T.Fatalf("%d decisions: %s", len(decisions), out.Stderr)
@@ -43,7 +41,7 @@ func expect(t *testing.T, want, line string, got audit.Record) {
 	}
 }
 
-func read(t *testing.T, name string) string {
+func read(t testing.TB, name string) string {
 	t.Helper()
 	text, err := os.ReadFile(name)
 	if err != nil {
@@ -54,7 +52,7 @@ func read(t *testing.T, name string) string {
 
 // expectAll checks text that has an outcome and a shell line on each line.
 // "stop" is ask or deny, and ⏎ stands for a newline.
-func expectAll(t *testing.T, w *testenv.Workspace, text string) {
+func expectAll(t *testing.T, w *testenv.Workspace, text string, flags ...string) {
 	t.Helper()
 	var wants, lines []string
 	for entry := range strings.Lines(text) {
@@ -62,7 +60,7 @@ func expectAll(t *testing.T, w *testenv.Workspace, text string) {
 			wants, lines = append(wants, want), append(lines, strings.ReplaceAll(line, "⏎", "\n"))
 		}
 	}
-	for i, got := range judge(w, lines) {
+	for i, got := range judge(w, lines, flags...) {
 		expect(t, wants[i], lines[i], got)
 	}
 }
@@ -77,6 +75,8 @@ func TestSharedCases(t *testing.T) {
 
 func TestLinesByKind(t *testing.T) {
 	w := testenv.New(t)
+	installTools(w, "tsc", "eslint", "prettier", "jest", "vitest", "mocha", "playwright", "biome", "stylelint", "vite")
+	sh(w, "echo node_modules >> .git/info/exclude")
 	files, _ := filepath.Glob("testdata/*.txt")
 	for _, file := range files {
 		t.Run(filepath.Base(file), func(t *testing.T) { expectAll(t, w, read(t, file)) })
@@ -104,37 +104,10 @@ flags.none = "--rainbow"`)
 		deny cat --rainbow .env`)
 }
 
-func TestPublishingYieldsItsCapability(t *testing.T) {
-	w := testenv.New(t)
-	w.Write(".git/config", "[remote \"origin\"]\n\turl = https://example.org/acme/site.git\n")
-	w.Write(".git/refs/remotes/origin/HEAD", "ref: refs/remotes/origin/main\n")
-	for line, want := range map[string]string{
-		"git push -u origin topic":        "git.push",
-		"git push origin HEAD:topic":      "git.push",
-		"git push origin main":            "shell.run.networked_command",
-		"git push origin topic:main":      "shell.run.networked_command",
-		"git push origin +topic":          "shell.run.networked_command",
-		"git push -f origin topic":        "shell.run.networked_command",
-		"git push origin :topic":          "shell.run.networked_command",
-		"git push --mirror origin":        "shell.run.networked_command",
-		"gh pr create --title x --body y": "github.create_pr",
-		"gh pr merge 7 --squash":          "github.merge_pr",
-	} {
-		var refused []string
-		for _, q := range judge(w, []string{line})[0].Requests {
-			if q.Outcome != audit.Allow && q.Action != "net.fetch" {
-				refused = append(refused, q.Action)
-			}
-		}
-		if got := strings.Join(refused, " "); got != want {
-			t.Errorf("%s needs %q, want %s", line, got, want)
-		}
-	}
-}
-
 func TestRecursiveCallsMeetWhatPoliciesName(t *testing.T) {
 	w := testenv.New(t)
 	w.Write("tests/golden/a.txt", "")
+	commitAll(w)
 	w.Policy("more", `
 		forbid (principal, action == Action::"repo.read.files", resource in Path::"src/util");
 		forbid (principal, action, resource) when { resource == Path::"tests/golden/a.txt" && action == Action::"repo.write.files" };
@@ -153,7 +126,8 @@ func TestRecursiveCallsMeetWhatPoliciesName(t *testing.T) {
 
 func TestAGrantForOneVariableCoversNoOther(t *testing.T) {
 	w := testenv.New(t)
-	w.Must("grant", "issue", "--for", "1h", "--action", "shell.run.other", "--resource", "go test ./...", "--resource", "export DATABASE_URL")
+	w.Must("grant", "issue", "--for", "1h", "--action", "shell.run.other",
+		"--resource", "go test ./...", "--resource", "export DATABASE_URL")
 	expectAll(t, w, `
 		allow DATABASE_URL=x go test ./...
 		ask LD_PRELOAD=x go test ./...
@@ -161,20 +135,11 @@ func TestAGrantForOneVariableCoversNoOther(t *testing.T) {
 }
 
 func TestStashingCannotTakeTheHookAway(t *testing.T) {
-	w := testenv.New(t)
-	commit := exec.Command("sh", "-c", "git add -A && git -c user.name=dev -c user.email=dev@example.org commit -qm start")
-	commit.Dir, commit.Env = w.Dir, w.Env
-	if out, err := commit.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
-	// An index that is no newer than a file cannot vouch for it.
-	if err := os.Chtimes(w.Path(".git/index"), time.Time{}, time.Now().Add(time.Minute)); err != nil {
-		t.Fatal(err)
-	}
+	w := commitAll(testenv.New(t))
 	w.Write("README.md", "changed")
 	w.Write("notes.txt", "new")
 	expectAll(t, w, "allow git stash\nallow git stash -u")
-	w.Must("install", "claude")
+	w.Write(".claude/settings.local.json", "{}")
 	expectAll(t, w, "allow git stash\ndeny git stash -u")
 	w.Write("policies/starter.cedar", w.Read("policies/starter.cedar")+"// changed\n")
 	expectAll(t, w, "deny git stash")

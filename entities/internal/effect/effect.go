@@ -7,6 +7,9 @@ import "github.com/knotrust/knotrust/internal/model"
 // Max is the most effects that one call may have.
 const Max = 10_000
 
+// MaxVersion is how much of a file's earlier version is looked at.
+const MaxVersion = 256 << 10
+
 // Set is everything that one call would touch.
 type Set struct {
 	Commands []Command
@@ -74,7 +77,8 @@ type File struct {
 	Access Access
 	// NoFollow is true when a link in the last place is itself the subject, as for rm.
 	NoFollow bool
-	// Shelved marks a write that loses nothing, which only self-protection judges.
+	// Shelved marks a write that loses nothing, which only self-protection judges,
+	// or a read that is judged only where the file is a secret.
 	Shelved bool
 	// Pushed marks a write to the remote's copy of the file. It is judged only
 	// where the file is protected, and self-protection does not apply.
@@ -96,6 +100,9 @@ type Tree struct {
 	// Skip reports whether the program leaves out an entry, and for a folder all
 	// below it. rel is relative to the walked folder, with "/". It may be nil.
 	Skip func(rel string, dir bool) bool
+	// Versions, which may be nil, returns the first [MaxVersion] bytes of each text
+	// that the call would show of one of the Names. With none, it is the file on disk.
+	Versions func(rel string) [][]byte
 	// Hint, which may be nil, tells the agent how to leave out a file that it may
 	// not touch. It takes the file's absolute path, and runs no program.
 	Hint func(file string) string

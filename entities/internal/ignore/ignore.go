@@ -13,7 +13,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/knotrust/knotrust/entities/internal/gitrepo"
+	"github.com/knotrust/knotrust/internal/gitrepo"
 )
 
 // Search returns what ripgrep skips below root, for effect.Tree.Skip. With
@@ -35,6 +35,22 @@ func Git(root string) func(rel string, dir bool) bool {
 		ignored, _ := m().match(rel, dir)
 		return ignored || path.Base(rel) == ".git"
 	}
+}
+
+// ByGit reports whether git ignores a file, or a folder above it.
+func ByGit(file string) bool {
+	repo, found := gitrepo.Find(filepath.Dir(file))
+	name, inside := repo.Name(file)
+	if !found || !inside {
+		return false
+	}
+	skip := Git(repo.Top)
+	for at := name; at != "."; at = path.Dir(at) {
+		if skip(at, at != name) {
+			return true
+		}
+	}
+	return false
 }
 
 type rule struct {
@@ -114,7 +130,7 @@ func load(source string) []rule {
 	}
 	text, _ := os.ReadFile(source) // without its rules, more is judged
 	var rules []rule
-	for line := range strings.Lines(string(text)) {
+	for line := range strings.Lines(strings.TrimPrefix(string(text), "\ufeff")) {
 		line = strings.TrimRight(line, " \r\n")
 		if line == "" || line[0] == '#' {
 			continue

@@ -22,13 +22,27 @@ type aftermath struct {
 	linked [2]int
 	// listed says that a glob or a walk has looked at a folder.
 	listed bool
-	// steered says that git, or a search that reads ignore files, runs.
-	steered bool
+	// matched holds the paths that a glob stood for.
+	matched map[string]bool
+	// steered counts the runs of git, and of searches that read ignore files.
+	steered int
+	// nester is a command that makes a repository inside another.
+	nester []string
+
+	removals []removal
+	// printed are the paths of the files of which git prints a stored version.
+	printed []string
+	// moves counts the git commands that bring other commits' files.
+	moves int
+	// staged are the files that the line gives git, and pushesCommits says that it commits and pushes.
+	staged        []effect.File
+	pushesCommits bool
 }
 
 type copied struct {
-	from string
-	to   effect.File
+	from  string
+	to    effect.File
+	moved bool
 }
 
 // settle judges what the parts of the line do to one another, in any order.
@@ -46,18 +60,40 @@ func (l *line) settle() {
 		l.copies = append(l.copies, l.otherwise...)
 	}
 	l.carry()
+	if l.nester != nil && l.steered > 1 {
+		l.ask("a new repository inside another changes what the line's other commands ignore", l.nester...)
+	}
+	written := map[string]bool{}
 	for _, f := range l.set.Files {
-		if f.Access != effect.Write || f.Shelved {
-			continue
+		if isWrite(f) {
+			written[filepath.Base(f.Path)] = true
+			l.settleName(f)
 		}
-		if name := filepath.Base(f.Path); l.steered && in(name, ".gitignore .ignore .rgignore HEAD") {
-			l.ask("the line changes "+name+", which decides what its other commands read", name)
+	}
+	l.settleRemovals()
+	l.settlePushes()
+	l.settleHost()
+	// A script that the line writes is as unseen as one on standard input.
+	for i, c := range l.set.Commands {
+		if c.Class == classOther && slices.ContainsFunc(c.Words, func(text string) bool { return written[filepath.Base(text)] }) {
+			l.set.Commands[i].UnseenCode = true
 		}
-		// A new name can come back through a glob or a listing as a flag, or as several words.
-		for path := filepath.Clean(f.Path); l.listed && l.spend(1) && !exists(path) && path != filepath.Dir(path); path = filepath.Dir(path) {
-			if name := filepath.Base(path); name[0] == '-' || strings.ContainsAny(name, blanks+`'"\`) || strings.ContainsAny(name, wildcards) && len(l.set.Commands) > 1 && !f.NoFollow {
-				l.ask("the line makes a file whose name its other commands may misread", name)
-			}
+	}
+}
+
+func isWrite(f effect.File) bool { return f.Access == effect.Write && !f.Shelved && !f.Pushed }
+
+// settleName judges a written file whose name matters to the line's other commands.
+func (l *line) settleName(f effect.File) {
+	if name := filepath.Base(f.Path); l.steered > 0 && in(name, ".gitignore .ignore .rgignore HEAD") {
+		l.ask("the line changes "+name+", which decides what its other commands read", name)
+	}
+	// A new name can come back through a glob or a listing as a flag, or as several words.
+	for path := filepath.Clean(f.Path); l.listed && l.spend(1) && !exists(path) && path != filepath.Dir(path); path = filepath.Dir(path) {
+		name := filepath.Base(path)
+		globs := strings.ContainsAny(name, wildcards) && len(l.set.Commands) > 1 && !f.NoFollow
+		if name[0] == '-' || strings.ContainsAny(name, blanks+`'"\`) || globs {
+			l.ask("the line makes a file whose name its other commands may misread", name)
 		}
 	}
 }

@@ -7,26 +7,31 @@ import (
 	"unicode"
 )
 
-// The commands of knotrust that only report. Any other is taken to change authority.
+// An agent may run only the commands of knotrust that neither change authority
+// nor show what the state folder hides. One that is not listed here is refused.
 const (
-	reporting = "check explain lint test prove diff replay doctor demo approvals schema learn help version completion"
-	// grouped only report with one of the subcommands in looking.
-	grouped = "grant audit task"
-	looking = "list show export verify help"
-	// changing are the others, by which knotrust is recognised inside another program's words.
-	changing = "trust approve reject install uninstall init pin ui serve wrap hook"
+	// openVerbs has explain, because each refusal names it.
+	openVerbs = "check explain lint test prove diff doctor demo schema help version completion run"
+	// groupVerbs print their help when they have no subcommand.
+	groupVerbs = "grant audit task"
+	// closedVerbs are the others, by which knotrust is recognised inside another program's words.
+	closedVerbs = `trust approve approvals reject install uninstall init pin ui serve wrap hook
+		allow import login logout undo report replay learn`
+	// wideningFlags give a command that "knotrust run" starts other rules or roles than the agent's own.
+	wideningFlags = "profile task role config trust agent observe"
 )
 
-// changesAuthority reports whether the words run a knotrust command that may change authority.
+// changesAuthority reports whether the words run a knotrust command that an agent may not.
 func changesAuthority(words []word) bool {
 	if !isKnotrust(words[0].text) {
 		return false
 	}
-	verb, _ := nextVerb(texts(words[1:]))
-	if in(verb, "schema learn") && slices.ContainsFunc(words, func(w word) bool { return w.kind != exact }) {
+	args := texts(words[1:])
+	verb, _ := nextVerb(args)
+	if verb == "schema" && !allExact(words) {
 		return true
 	}
-	return verb != "" && !reports(texts(words[1:]))
+	return verb != "" && !isOpen(args)
 }
 
 // mentionsAuthority reports whether words that cannot be resolved seem to run such a command.
@@ -37,10 +42,13 @@ func mentionsAuthority(words []string) bool {
 	}
 	tokens := strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("'\"`()[],;|&", r) })
 	for i, token := range tokens {
-		if rest := tokens[i+1 : min(i+32, len(tokens))]; isKnotrust(token) {
-			if verb, _ := nextVerb(rest); in(verb, changing+" schema learn "+grouped) && !reports(rest) {
-				return true
-			}
+		if !isKnotrust(token) {
+			continue
+		}
+		args := tokens[i+1 : min(i+32, len(tokens))]
+		verb, _ := nextVerb(args)
+		if in(verb, closedVerbs+" schema run "+groupVerbs) && !isOpen(args) {
+			return true
 		}
 	}
 	return false
@@ -63,17 +71,27 @@ func nextVerb(args []string) (verb string, rest []string) {
 	return "", nil
 }
 
-func reports(args []string) bool {
+func isOpen(args []string) bool {
 	verb, rest := nextVerb(args)
-	if len(rest) == 1 && in(rest[0], "--help -h") && len(args) == 2 {
+	switch {
+	case len(args) == 2 && len(rest) == 1 && in(rest[0], "--help -h"):
 		return true
-	}
-	if in(verb, grouped) {
+	case in(verb, groupVerbs):
 		sub, _ := nextVerb(rest)
-		return sub == "" || in(sub, looking)
+		return sub == "" || sub == "help" || verb == "audit" && sub == "verify"
+	case verb == "run":
+		if end := slices.Index(rest, "--"); end >= 0 {
+			rest = rest[:end]
+		}
+		return args[0] == verb && !hasFlag(rest, wideningFlags)
 	}
-	return in(verb, reporting) && !slices.ContainsFunc(args, func(arg string) bool {
+	return in(verb, openVerbs) && !hasFlag(args, "write w trust")
+}
+
+// hasFlag reports whether the arguments have one of the flags, with one dash or two.
+func hasFlag(args []string, names string) bool {
+	return slices.ContainsFunc(args, func(arg string) bool {
 		name, _, _ := strings.Cut(strings.TrimLeft(arg, "-"), "=")
-		return strings.HasPrefix(arg, "-") && in(name, "write w trust")
+		return strings.HasPrefix(arg, "-") && in(name, names)
 	})
 }

@@ -2,6 +2,7 @@ package shell
 
 import (
 	"cmp"
+	"errors"
 	"path"
 	"slices"
 	"strings"
@@ -19,6 +20,9 @@ const (
 	classLint    = "lint"
 	classNetwork = "network"
 	classOther   = "other"
+	// These ask as classOther does, and a sandbox does not make them safe.
+	classDiscard   = "discard"
+	classUnchecked = "unchecked"
 )
 
 // call is one program with its arguments, in one world.
@@ -42,12 +46,19 @@ type call struct {
 	// skip returns what the program leaves out below a folder. It may be nil.
 	skip func(root string) func(rel string, dir bool) bool
 
+	// narrower, which may be nil, says how to leave out a file below a folder.
+	narrower func(file string) string
+
 	// settings are those of the entries above this one, and tasks counts the tasks named.
 	settings string
 	tasks    int
 
-	why string
-	out stream
+	// host and purpose are for [effect.Command].
+	host    bool
+	purpose string
+	// why is the first reason for doubt, and hint may say how to avoid it.
+	why, hint string
+	out       stream
 	// inputs are the names that the program reads or lists.
 	inputs []string
 	// inner are the commands that this one runs, and hidden counts their words.
@@ -96,6 +107,8 @@ func (c *call) identify() bool {
 	case strings.ContainsAny(c.name, blanks):
 	case c.table.has(c.name):
 		c.entry = c.table.lookup(c.name)
+	case dir != "" && c.table.has(dir+base):
+		c.entry = c.table.lookup(dir + base)
 	case !strings.Contains(c.name, "/"), venv && in(base, "python python3"):
 		c.entry = c.table.lookup(base)
 	case venv:
@@ -117,26 +130,67 @@ func (c *call) identify() bool {
 func (c *call) interpret() {
 	args := c.words[1:]
 	if len(args) == 1 && (args[0].is("--version") || args[0].is("--help")) {
-		if c.class = classInspect; strings.Contains(c.name, "/") || in(c.entry.Class, "test build lint") {
+		c.class = classInspect
+		if strings.Contains(c.name, "/") || in(c.entry.Class, "test build lint") {
 			c.class = classBuild // it may be the project's own code
 		}
 		return
 	}
 	c.class = c.entry.Class
+	c.host = c.entry.Host
+	c.purpose = c.entry.Purpose
 	args, done := c.ownSyntax(args)
 	if done {
 		return
 	}
 	c.parse(args)
+	c.adopt()
+	if c.class == "" {
+		c.unknownSubcommand()
+	}
+	c.checkInstalled()
+	c.special()
+	c.noteChanges()
+	c.noteCode()
+	for _, f := range c.flags {
+		c.apply(f.role, f.value)
+	}
+	c.applyOperands()
+	if c.stdin == nil && len(c.inputs) == 0 && strings.Contains(c.entry.Operands, "read") {
+		c.drains++
+	}
+	if c.isGit() {
+		c.repository()
+		c.steered++
+	}
+	// Such a program works on the project that it finds in its folder.
+	outside := c.w.dir == "" || c.env.Workspace != "" && !within(c.w.dir, c.env.Workspace)
+	if outside && (in(c.class, "test build lint vcs") || c.isGit()) {
+		c.use(literal("."), effect.List)
+	}
+}
+
+func (c *call) isGit() bool { return path.Base(c.words[0].text) == "git" }
+
+// adopt takes on what the entry says for the flags that were given.
+func (c *call) adopt() {
 	e := c.entry
-	c.class, c.recursive, c.roles = e.Class, e.Recursive, strings.Fields(e.Operands)
+	c.class = e.Class
+	c.recursive = e.Recursive
+	c.roles = strings.Fields(e.Operands)
+	c.host = e.Host
+	c.purpose = e.Purpose
 	shift := false
 	for _, when := range e.When {
-		if c.has(when.Flags) {
-			c.class, c.recursive, shift = cmp.Or(when.Class, c.class), cmp.Or(when.Recursive, c.recursive), shift || when.Shift
-			if when.Operands != "" {
-				c.roles = strings.Fields(when.Operands)
-			}
+		if !c.has(when.Flags) {
+			continue
+		}
+		c.class = cmp.Or(when.Class, c.class)
+		c.recursive = cmp.Or(when.Recursive, c.recursive)
+		c.host = c.host || when.Host
+		shift = shift || when.Shift
+		if when.Operands != "" {
+			c.roles = strings.Fields(when.Operands)
 		}
 	}
 	if shift && len(c.roles) > 0 {
@@ -147,30 +201,28 @@ func (c *call) interpret() {
 			c.enter(f.value)
 		}
 	}
-	if c.class == "" {
-		c.doubt(strings.Join(append([]string{c.name}, texts(c.operands[:min(1, len(c.operands))])...), " ") + " is not in the command table")
+}
+
+func (c *call) unknownSubcommand() {
+	name := c.name
+	if len(c.operands) > 0 {
+		name += " " + c.operands[0].text
 	}
-	c.special()
-	if c.class != classInspect {
-		c.checkout, c.refs = c.checkout || e.Changes == "checkout", c.refs || e.Changes == "refs"
-		c.index = c.index || c.class == classVCS
+	if c.isGit() {
+		// It may print or destroy history, which no sandbox hides.
+		c.unchecked(errors.New(name + " is not in the command table"))
 	}
-	for _, f := range c.flags {
-		c.apply(f.role, f.value)
+	c.doubt(name + " is not in the command table")
+}
+
+// noteChanges notes what the entry says that the command does to a repository.
+func (c *call) noteChanges() {
+	if c.class == classInspect {
+		return
 	}
-	c.applyOperands()
-	if c.stdin == nil && len(c.inputs) == 0 && strings.Contains(e.Operands, "read") {
-		c.drains++
-	}
-	// Such a program works on the project that it finds in its folder.
-	if c.words[0].is("git") {
-		c.repository()
-	}
-	if in(c.class, "test build lint vcs") || c.words[0].is("git") {
-		if _, inside := below(c.w.dir, cmp.Or(c.env.Workspace, c.w.dir)); !inside || c.w.dir == "" {
-			c.use(literal("."), effect.List)
-		}
-	}
+	c.checkout = c.checkout || c.entry.Changes == "checkout"
+	c.refs = c.refs || c.entry.Changes == "refs"
+	c.index = c.index || c.class == classVCS && c.entry.Repo == "" && c.entry.Code != "git push"
 }
 
 // enter moves the program, not the shell, to another folder.
@@ -188,26 +240,34 @@ func (c *call) enter(dir word) {
 func (c *call) doubt(why string) { c.why = cmp.Or(c.why, why) }
 
 func (c *call) emit() {
-	words := texts(c.words)
 	if c.class == classOther {
 		c.doubt(c.name + " " + cmp.Or(c.entry.Why, "can do more than its words show"))
 	}
+	fed := c.stdin != nil || c.fed > 0
 	if c.why != "" {
-		c.command(unresolved(words, c.why))
+		command := unresolved(texts(c.words), c.why)
+		command.UnseenCode = command.UnseenCode || fed || !allExact(c.words)
+		command.NeedsHost = c.host
+		command.Hint = c.hint
+		c.command(command)
 	}
-	action := model.RunLocal
-	switch c.class {
-	case "", classOther:
+	if c.class == "" || c.class == classOther {
 		return
-	case classTest, classBuild, classLint:
-		action = model.RunTests
-	case classNetwork:
-		action = model.RunNetworked
 	}
 	// A wrapper is named without the command that it runs, which is judged itself.
-	words = words[:max(1, len(words)-c.hidden)]
+	words := c.words[:max(1, len(c.words)-c.hidden)]
 	if c.entry != nil && c.entry.Code == "env" {
-		words = slices.DeleteFunc(words, func(text string) bool { return strings.Contains(text, "=") })
+		words = slices.DeleteFunc(slices.Clone(words), func(w word) bool { return strings.Contains(w.text, "=") })
 	}
-	c.command(effect.Command{Action: action, Class: c.class, Words: words, Authority: changesAuthority(c.words)})
+	command := effectOf(c.class, words)
+	command.Authority = changesAuthority(c.words)
+	command.NeedsHost = c.host
+	switch command.Action {
+	case model.RunNetworked:
+		command.Purpose = c.purpose
+		command.UnseenCode = command.UnseenCode || fed
+	case model.RunOther:
+		command.Why = c.name + " " + cmp.Or(c.entry.Why, "can do what a sandbox does not undo")
+	}
+	c.command(command)
 }

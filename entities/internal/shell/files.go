@@ -71,7 +71,7 @@ func (c *call) place(code, source, target string, into, symbolic bool) {
 		if code != "ln" && c.recursive != "" && (isDir(from) || !exists(from)) {
 			f.Tree = &effect.Tree{From: from, FollowLinks: c.recursive == "links"}
 		}
-		return copied{from, f}
+		return copied{from: from, to: f, moved: code == "mv"}
 	}
 	likely, other := arrival(to), arrival(strings.TrimSuffix(to, "/")+"/"+path.Base(source))
 	if !c.has("-T --no-target-directory") && (into || isDir(to) || strings.HasSuffix(target, "/") && !isDir(from)) {
@@ -112,6 +112,9 @@ func (l *line) holdsLink(path string) bool {
 // reshape handles the programs that make and remove folders.
 func (c *call) reshape(code string) {
 	c.reshapes++
+	if code == "rm" {
+		c.removes(c.operands)
+	}
 	for _, operand := range c.operands {
 		if code == "mkdir" && c.has("-p --parents") && strings.Contains(strings.TrimLeft(operand.text, "./"), "/..") {
 			c.doubt("mkdir -p also makes the folders on the way")

@@ -255,7 +255,19 @@ func (f *finder) action(name string) predicate {
 		f.reshapes++
 		f.actions = append(f.actions, func() {
 			f.use(word{kind: choice, choices: f.roots}, effect.Write)
-			f.apply("remove", f.names(reached))
+			names := f.names(reached)
+			f.apply("remove", names)
+			if names.kind != choice {
+				names.choices = f.roots
+			}
+			var paths []string
+			for _, name := range names.choices {
+				// It removes a folder only if that is empty.
+				if path := f.w.path(name); names.kind != choice || !isDir(path) {
+					paths = append(paths, path)
+				}
+			}
+			f.destroys(paths...)
 		})
 	case "-exec", "-ok", "-execdir", "-okdir":
 		f.execute(name, reached)

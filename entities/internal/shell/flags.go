@@ -84,7 +84,7 @@ func (c *call) parseFlag(arg word, text string, args []word) []word {
 		return c.take(name, roles, nil, args)
 	case known && long:
 		return c.take(name, roles, attached(value), args)
-	case text == "--help", e.roles["-#"] != "" && (digits(text[1:]) || text == "-"+hole && arg.kind == number):
+	case text == "--help", text == "--version" && len(args) == 0, e.roles["-#"] != "" && (digits(text[1:]) || text == "-"+hole && arg.kind == number):
 		return c.take(text, "none", nil, args)
 	}
 	for i := 1; i < len(text); i++ {

@@ -53,7 +53,15 @@ func (l *line) stmt(w world, s *syntax.Stmt, stdin stream) outcome {
 	}
 	before := w
 	stdin, intact, sure := l.redirects(&w, s.Redirs, stdin)
+	// With no command, exec changes the input of all that follows.
+	lasting := isBareExec(s.Cmd)
+	if stdin != nil {
+		l.fed++
+	}
 	result := l.compound(w, s.Cmd, stdin)
+	if stdin != nil && !lasting {
+		l.fed--
+	}
 	if !intact {
 		result.out = nil
 	}
@@ -67,6 +75,11 @@ func (l *line) stmt(w world, s *syntax.Stmt, stdin stream) outcome {
 		result.ok, result.failed = result.failed, result.ok
 	}
 	return result
+}
+
+func isBareExec(cmd syntax.Command) bool {
+	call, simple := cmd.(*syntax.CallExpr)
+	return simple && len(call.Args) == 1 && call.Args[0].Lit() == "exec"
 }
 
 func (l *line) compound(w world, cmd syntax.Command, stdin stream) outcome {

@@ -53,6 +53,7 @@ func (l *line) glob(w world, field []piece) []word {
 	words := make([]word, len(names))
 	for i, name := range names {
 		words[i] = literal(name)
+		l.matched[w.path(name)] = true
 	}
 	return words
 }

@@ -2,8 +2,11 @@ package shell
 
 import (
 	"io/fs"
+	"os"
 	"slices"
 	"strings"
+
+	"github.com/knotrust/knotrust/entities/internal/effect"
 )
 
 // prints works out what a program prints, for $(…), xargs and read.
@@ -39,10 +42,6 @@ func (c *call) prints(code string) {
 		c.pathPart(code)
 	case "ls":
 		c.ls()
-	case "packages":
-		if len(c.flags) == 0 && !slices.ContainsFunc(operands, func(w word) bool { return w.kind != exact || !strings.HasPrefix(w.text, ".") }) {
-			c.out = constant(word{kind: ident})
-		}
 	case "less":
 		if slices.ContainsFunc(operands, func(w word) bool { return strings.HasPrefix(w.text, "+") }) {
 			c.doubt("a pager's commands can run programs")
@@ -165,4 +164,30 @@ func listing(names []string, fallback string) word {
 // standIn returns a name that a glob would match.
 func standIn(glob string) string {
 	return strings.NewReplacer("*", "…", "?", "…").Replace(glob)
+}
+
+// makeTemp judges mktemp. The name that it prints is stood in for by its template.
+func (c *call) makeTemp() {
+	template := literal("tmp.XXXXXXXXXX")
+	operands := c.taken()
+	if len(operands) > 0 {
+		template = operands[0]
+	}
+	folder := literal("")
+	if len(operands) == 0 || c.has("-t -p --tmpdir") {
+		folder = literal(os.TempDir() + "/")
+	}
+	for _, given := range c.given("-p --tmpdir") {
+		if !given.is("") {
+			folder = given.mapped(func(dir string) string { return dir + "/" })
+		}
+	}
+	name := join([]piece{{word: folder}, {word: template}})
+	for _, suffix := range c.given("--suffix") {
+		name = join([]piece{{word: name}, {word: suffix}})
+	}
+	c.use(name, effect.Write)
+	if name.kind == exact && len(operands) < 2 && !exists(c.w.path(name.text)) {
+		c.out = constant(name)
+	}
 }

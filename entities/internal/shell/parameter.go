@@ -1,6 +1,8 @@
 package shell
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -19,7 +21,9 @@ func variable(env Env, w world, name string) word {
 		return literal(env.Home)
 	case name == "PWD" && w.dir != "":
 		return literal(w.dir)
-	case in(name, "? $ # RANDOM SECONDS LINENO PPID UID EUID PIPESTATUS"):
+	case name == "TMPDIR" && filepath.IsAbs(os.Getenv(name)):
+		return literal(os.Getenv(name)) // ours stands for the shell's, which is temp too
+	case in(name, "? $ # ! RANDOM SECONDS LINENO PPID UID EUID PIPESTATUS"):
 		return word{kind: number}
 	}
 	return word{}
@@ -33,7 +37,7 @@ func (l *line) parameter(w *world, p *syntax.ParamExp) (value word, list bool) {
 	}
 	name := p.Param.Value
 	value, list = variable(l.env, *w, name), name == "@" || p.Names != 0
-	if _, set := w.vars[name]; !set && credential(name) && !p.Length {
+	if _, set := w.vars[name]; !set && isSecretVariable(name) && !p.Length {
 		l.ask("the variable may hold a credential", "$"+name)
 	}
 	if index, ok := p.Index.(*syntax.Word); ok && in(index.Lit(), "@ *") {
@@ -43,6 +47,9 @@ func (l *line) parameter(w *world, p *syntax.ParamExp) (value word, list bool) {
 		if value.kind != number {
 			value = word{}
 		}
+	}
+	if _, set := w.vars[name]; !set && name == "TMPDIR" && p.Exp != nil && p.Exp.Op == syntax.DefaultUnsetOrNull && value.kind != exact {
+		value = literal("")
 	}
 	var operands []*syntax.Word
 	switch {

@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/knotrust/knotrust/entities/internal/paths"
 )
 
 // path returns a name as an absolute path, not cleaned, or "" if the folder is unknown.
@@ -44,24 +46,11 @@ func reachable(path string) string {
 }
 
 // physical resolves the links in a path, and takes what does not exist as written.
-func physical(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	if len(path) > 4096 || path == "" {
-		return filepath.Clean(path)
-	}
-	volume := filepath.VolumeName(path)
-	at := volume + string(filepath.Separator)
-	for name := range strings.SplitSeq(filepath.ToSlash(path[len(volume):]), "/") {
-		at = filepath.Join(at, name)
-		if _, err := os.Readlink(at); err == nil {
-			if resolved, err := filepath.EvalSymlinks(at); err == nil {
-				at = resolved
-			}
-		}
-	}
-	return at
+func physical(path string) string { return paths.Real(path) }
+
+func within(path, dir string) bool {
+	_, inside := below(path, dir)
+	return inside && dir != ""
 }
 
 // below returns the rest of a clean path that is at or below a folder.

@@ -4,55 +4,80 @@ import (
 	"cmp"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/knotrust/knotrust/entities/internal/effect"
-	"github.com/knotrust/knotrust/entities/internal/gitrepo"
-	"github.com/knotrust/knotrust/entities/internal/ignore"
 )
 
-// scope says which of the files below a folder a git command reaches.
-type scope uint8
+// pathspecs is what git's patterns select.
+type pathspecs struct {
+	wanted []pathspec
+	// unwanted match names from the top of the checkout.
+	unwanted []func(name string) bool
+}
 
-const (
-	// changed files are tracked, and differ from the index.
-	changed scope = 1 << iota
-	tracked
-	// untracked files are not ignored.
-	untracked
-	everything
-)
+// pathspec is one pattern that selects files.
+type pathspec struct {
+	// root is the file or folder before any wildcard, and name what the checkout calls it.
+	root, name string
+	// match takes a name below the root.
+	match func(rel string) bool
+	// sample is a path that a pattern with wildcards would match.
+	sample string
+}
 
-// tracks returns a repository's index, or nil if it cannot be read.
-func (l *line) tracks(repo gitrepo.Repository) *gitrepo.Index {
-	index, known := l.indexes[repo.Top]
-	if !known && repo.Common() != "" {
-		if l.indexes == nil {
-			l.indexes = map[string]*gitrepo.Index{}
+// prefix returns the start of the names below the root.
+func (p pathspec) prefix() string { return folderPrefix(p.name) }
+
+func folderPrefix(name string) string {
+	if name == "." {
+		return ""
+	}
+	return name + "/"
+}
+
+func (s pathspecs) excludes(name string) bool {
+	return slices.ContainsFunc(s.unwanted, func(matches func(string) bool) bool { return matches(name) })
+}
+
+// covers reports whether the patterns select a file.
+func (s pathspecs) covers(name string) bool {
+	return !s.excludes(name) && slices.ContainsFunc(s.wanted, func(p pathspec) bool {
+		rel, inside := strings.CutPrefix(name, p.prefix())
+		return name == p.name || inside && p.match(rel)
+	})
+}
+
+// magic is what the start of a pattern such as ":!x" or ":(top)x" says.
+type magic struct {
+	exclude, top bool
+	// other changes how the pattern matches, in a way that is not followed.
+	other bool
+}
+
+func cutMagic(spec string) (m magic, pattern string) {
+	if long, ok := strings.CutPrefix(spec, ":("); ok {
+		list, pattern, _ := strings.Cut(long, ")")
+		for name := range strings.SplitSeq(list, ",") {
+			m.exclude = m.exclude || name == "exclude"
+			m.top = m.top || name == "top"
+			m.other = m.other || !in(name, "exclude top")
 		}
-		index = repo.Index()
-		l.indexes[repo.Top] = index
+		return m, pattern
 	}
-	return index
-}
-
-// prefixIn returns the start of the names that the index has for a folder's files.
-func prefixIn(repo gitrepo.Repository, dir string) string {
-	rest, inside := below(physical(dir), repo.Top)
-	if !inside {
-		return "/"
+	short, ok := strings.CutPrefix(spec, ":")
+	if !ok {
+		return m, spec
 	}
-	return strings.TrimPrefix(filepath.ToSlash(rest)+"/", "/")
-}
-
-func (c *call) isTracked(name string) bool {
-	repo, _ := c.repository()
-	index, prefix := c.tracks(repo), prefixIn(repo, c.w.path(name))
-	return index != nil && (index.Has(strings.TrimSuffix(prefix, "/")) || len(index.Below(prefix)) > 0)
+	pattern = strings.TrimLeft(short, "!^/")
+	signs := short[:len(short)-len(pattern)]
+	return magic{exclude: strings.ContainsAny(signs, "!^"), top: strings.Contains(signs, "/")}, strings.TrimPrefix(pattern, ":")
 }
 
 func excludes(spec string) bool {
-	return strings.HasPrefix(spec, ":!") || strings.HasPrefix(spec, ":^") || strings.HasPrefix(spec, ":(exclude)")
+	m, _ := cutMagic(spec)
+	return m.exclude
 }
 
 // pathspecMatcher matches a name, or a folder above it, as git does.
@@ -64,95 +89,134 @@ func pathspecMatcher(spec string) func(name string) bool {
 	}
 }
 
-// pathspecs judges what git's patterns reach; with none, that is the whole checkout.
-func (c *call) pathspecs(specs []word, access effect.Access, reach scope) {
-	repo, _ := c.repository()
-	top := cmp.Or(repo.Top, c.w.dir)
-	var wanted []string
-	var unwanted []func(string) bool
-	whole := true
+// pathspecs reads git's patterns. With none that surely selects, that is the whole checkout.
+func (c *call) pathspecs(specs []word) pathspecs {
+	r := c.repository()
+	top := cmp.Or(r.Top, c.w.dir)
+	var s pathspecs
+	sure, vague := false, false
 	for _, spec := range specs {
 		values, known := spec.values()
 		if !known {
 			c.doubt("the path " + spec.text + " is not known")
 		}
 		for _, value := range values {
-			switch {
-			case excludes(value):
-				if _, pattern, _ := strings.Cut(strings.Replace(value, "(exclude)", "!", 1), ":"); spec.kind == exact && !strings.ContainsAny(pattern[1:], `:[\`) && len(pattern) > 1 {
-					if glob := prefixIn(repo, c.w.dir) + pattern[1:]; !strings.HasPrefix(pattern[1:], "/") {
-						if _, ok := matcher(glob); ok {
-							unwanted = append(unwanted, pathspecMatcher(glob))
-						}
-					}
-				}
-				continue
-			case strings.HasPrefix(value, ":/") && !strings.ContainsAny(value[2:], ":!^/"):
-				value = top + value[1:]
-			case strings.HasPrefix(value, ":") || strings.Contains(value, `\`):
-				c.doubt("the pattern " + value + " is not followed")
-				continue
+			m, pattern := cutMagic(value)
+			base := c.w
+			if m.top {
+				base.dir = top
 			}
-			wanted, whole = append(wanted, value), whole && spec.loose
+			switch {
+			case m.exclude:
+				if spec.kind == exact && !m.other {
+					s.exclude(r, base, pattern)
+				}
+			case m.other || strings.Contains(pattern, `\`):
+				vague = true
+			default:
+				s.wanted = append(s.wanted, c.pathspec(r, base, pattern)...)
+				sure = sure || !spec.loose
+			}
 		}
 	}
-	if whole && top != "" {
-		wanted = append(wanted, top)
+	if vague || !sure {
+		s.wanted = append(s.wanted, c.pathspec(r, world{dir: top}, ".")...)
 	}
-	for _, value := range wanted {
-		c.pathspec(value, access, reach, unwanted)
+	return s
+}
+
+// exclude adds a pattern that leaves files out, if it is sure what that matches.
+func (s *pathspecs) exclude(r *repository, base world, pattern string) {
+	if pattern == "" || base.dir == "" || filepath.IsAbs(pattern) || strings.ContainsAny(pattern, `[\`) {
+		return
+	}
+	folder, inside := r.Name(physical(base.dir))
+	glob := folderPrefix(folder) + pattern
+	if _, ok := matcher(glob); ok && inside && !strings.ContainsAny(folder, wildcards) {
+		s.unwanted = append(s.unwanted, pathspecMatcher(glob))
 	}
 }
 
-// pathspec judges one pattern. unwanted match names from the top of the checkout.
-func (c *call) pathspec(spec string, access effect.Access, reach scope, unwanted []func(string) bool) {
-	if c.w.path(spec) == "" || !c.spend(20) {
-		c.doubt("the folder that holds " + spec + " is not known")
-		return
+// pathspec reads one pattern, unless the folder that it starts from is unknown.
+func (c *call) pathspec(r *repository, base world, pattern string) []pathspec {
+	if base.path(pattern) == "" || !c.spend(20) {
+		c.doubt("the folder that holds " + pattern + " is not known")
+		return nil
 	}
-	root, match := c.w.path(spec), func(string) bool { return true }
 	// Git takes .. by the text.
-	if strings.Contains(spec, "..") && !filepath.IsAbs(spec) {
-		root = filepath.Join(physical(c.w.dir), spec)
-	}
-	if at := strings.IndexAny(spec, wildcards); at >= 0 && !isDir(root) {
-		if strings.Contains(spec[at:], "..") {
-			c.doubt("the pattern " + spec + " may lead anywhere")
+	base.dir = physical(base.dir)
+	p := pathspec{root: filepath.Clean(base.path(pattern)), match: anyName}
+	if at := strings.IndexAny(pattern, wildcards); at >= 0 && !isDir(p.root) {
+		if strings.Contains(pattern[at:], "..") {
+			c.doubt("the pattern " + pattern + " may lead anywhere")
 		}
-		// History may hold files that are gone.
-		c.doubt(c.touch(c.w, literal(strings.ReplaceAll(root, "*", "")), effect.File{Access: access}))
-		at = strings.LastIndexByte(spec[:at], '/') + 1
-		root, match = c.w.path(spec[:at]+"."), pathspecMatcher(spec[at:])
-		if access == effect.Read && reach == tracked {
-			reach |= untracked
-		}
+		at = strings.LastIndexByte(pattern[:at], '/') + 1
+		p.sample = strings.ReplaceAll(p.root, "*", "")
+		p.root = filepath.Clean(base.path(pattern[:at] + "."))
+		p.match = pathspecMatcher(pattern[at:])
 	}
-	repo, _ := c.repository()
-	index, prefix := c.tracks(repo), prefixIn(repo, root)
 	// Git stores a link, not what it leads to.
-	f := effect.File{Access: access, NoFollow: access == effect.Write}
-	if exists(root) && !isDir(root) {
-		c.doubt(c.touch(c.w, literal(root), f))
-		return
+	var inside bool
+	p.name, inside = r.Name(filepath.Join(physical(filepath.Dir(p.root)), filepath.Base(p.root)))
+	if !inside {
+		p.name, _ = r.Name(physical(p.root))
 	}
-	left := func(rel string) bool {
-		for _, matches := range unwanted {
-			if matches(prefix + rel) {
-				return true
-			}
+	return []pathspec{p}
+}
+
+// reach says how a git command touches the files that its patterns select.
+type reach struct {
+	access effect.Access
+	// files are those that it may touch. If it is nil, they are all that lie on disk.
+	files contents
+	// shelved says that a write below a folder loses nothing.
+	shelved bool
+	// hint takes a file's name in the checkout.
+	hint func(name string) string
+}
+
+// reachFiles judges each path that the patterns name, and the files that they select.
+func (c *call) reachFiles(specs pathspecs, how reach) {
+	r := c.repository()
+	for _, p := range specs.wanted {
+		f := effect.File{Access: how.access, NoFollow: how.access == effect.Write}
+		if p.sample != "" {
+			c.doubt(c.touch(c.w, literal(p.sample), effect.File{Access: how.access}))
 		}
-		return !match(rel) || reach&(tracked|everything) == 0 && index != nil && index.Unchanged(prefix+rel)
+		if v := how.files[p.name]; how.access == effect.Read && len(v.objects) > 0 {
+			// An earlier version may hold a credential that the file on disk does not.
+			tree := how.files.tree(r, folderPrefix(path.Dir(p.name)), func(name string) bool { return name == p.name })
+			c.file(effect.File{Path: filepath.Dir(p.root), Shelved: true, Tree: tree})
+		}
+		if exists(p.root) && (isLink(p.root) || !isDir(p.root)) {
+			c.doubt(c.touch(c.w, literal(p.root), f))
+			continue
+		}
+		selected := func(name string) bool { return p.match(strings.TrimPrefix(name, p.prefix())) && !specs.excludes(name) }
+		if how.files == nil || !r.found() {
+			f.Tree = &effect.Tree{Skip: func(rel string, dir bool) bool {
+				return path.Base(rel) == ".git" || !dir && !selected(p.prefix()+rel)
+			}}
+		} else {
+			f.Tree = how.files.tree(r, p.prefix(), selected)
+			c.spend(len(how.files) / 16)
+		}
+		f.Tree.Hint = r.hintFor(how.hint)
+		f.Shelved = how.shelved
+		c.doubt(c.touch(c.w, literal(p.root), f))
 	}
-	if index != nil {
-		f.Tree = &effect.Tree{Names: index.Below(prefix), Skip: func(rel string, _ bool) bool { return left(rel) }}
-		c.spend(len(f.Tree.Names) / 16)
-		c.doubt(c.touch(c.w, literal(root), f))
+}
+
+// hintFor turns a hint on a name in the checkout into one on an absolute path.
+func (r *repository) hintFor(hint func(name string) string) func(file string) string {
+	return func(file string) string {
+		if name, inside := r.Name(file); inside && hint != nil {
+			return hint(name)
+		}
+		return ""
 	}
-	if index == nil || reach&(untracked|everything) != 0 {
-		ignored := ignore.Git(reachable(root))
-		f.Tree = &effect.Tree{Skip: func(rel string, dir bool) bool {
-			return path.Base(rel) == ".git" || reach != everything && index != nil && ignored(rel, dir) || !dir && left(rel)
-		}}
-		c.doubt(c.touch(c.w, literal(root), f))
-	}
+}
+
+func leaveOut(name string) string {
+	return "the same command passes over that file if it ends in -- " + quoted(":(top,exclude)"+name)
 }

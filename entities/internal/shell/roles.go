@@ -11,7 +11,7 @@ import (
 
 // roleNames are the things that an operand or a flag's value can be.
 const roleNames = `none ask unknown text list read write edit remove output source format dir url upload
-	command script task setting options revision sed awk jq`
+	command script task setting options revision package module sed awk jq`
 
 // applyOperands gives each operand its role.
 func (c *call) applyOperands() {
@@ -81,6 +81,10 @@ func (c *call) apply(role string, value word) {
 		c.options(value)
 	case "revision":
 		c.revision(value)
+	case "package":
+		c.dependency(value)
+	case "module":
+		c.module(value)
 	case "script":
 		c.shellCode(value, nil)
 	case "sed":
@@ -130,6 +134,7 @@ func (c *call) reach(name word, f effect.File, recursive string) {
 			if c.skip != nil {
 				f.Tree.Skip = c.skip(path)
 			}
+			f.Tree.Hint = c.narrower
 		}
 		if f.Access != effect.Write && value != "/dev/stdin" {
 			c.inputs = append(c.inputs, value)

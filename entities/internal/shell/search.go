@@ -3,6 +3,7 @@ package shell
 import (
 	"io/fs"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -25,9 +26,27 @@ func (c *call) searchHere() {
 }
 
 func (c *call) grep() {
-	if c.recursive != "" {
+	// Some hosts' grep is ugrep. That reads the files directly in a folder even
+	// without -r, and takes -3 for a depth.
+	recursive := c.recursive != "" || slices.ContainsFunc(c.flags, flag.isCount)
+	if c.recursive != "" || c.stdin == nil && c.has("--include") {
 		c.searchHere()
-		c.skip = func(string) func(string, bool) bool { return c.grepSkip() }
+		recursive = recursive || len(c.searched()) == 1 && c.searched()[0].is(".")
+	}
+	folders := slices.ContainsFunc(c.searched(), func(w word) bool {
+		values, _ := w.values()
+		return slices.ContainsFunc(values, func(name string) bool { return isDir(c.w.path(name)) })
+	})
+	if c.recursive == "" && folders {
+		c.recursive = "yes"
+	}
+	c.narrower = grepHint
+	c.skip = func(string) func(string, bool) bool {
+		skip := c.grepSkip()
+		if recursive {
+			return skip
+		}
+		return func(rel string, dir bool) bool { return dir || skip != nil && skip(rel, dir) }
 	}
 	switch {
 	case len(c.searched()) == 0 && c.only("-v -E -F -i -e -w -x"):
@@ -37,6 +56,14 @@ func (c *call) grep() {
 	case c.has("-l -L --files-with-matches --files-without-match") && !c.has("-c --count --color --colour"):
 		c.printsNames()
 	}
+}
+
+// grepHint names a search that would pass over a file.
+func grepHint(file string) string {
+	if ignore.ByGit(file) {
+		return "rg and git grep pass over the files that git ignores, such as this one"
+	}
+	return "grep passes over that file with --exclude=" + quoted(filepath.Base(file))
 }
 
 // grepSkip follows --include and its like: the last that matches a file decides,
@@ -84,7 +111,9 @@ func (c *call) ripgrep() {
 	}
 	if len(c.searched()) > 0 || c.has("--files -f --file") || c.stdin == nil || c.stdin.value().text == fromFile {
 		c.searchHere()
-		c.steered, c.skip = true, c.ripgrepSkip
+		c.steered++
+		c.skip = c.ripgrepSkip
+		c.narrower = func(file string) string { return "rg passes over that file with -g " + quoted("!"+filepath.Base(file)) }
 	} else if c.only("-v -F -i -e -w -x") {
 		c.filter()
 	}

@@ -1,10 +1,11 @@
-// Package shell turns a shell line into what it would touch. It runs nothing.
+// Package shell turns a shell line into what it would touch. It runs none of it.
 //
 // A line is followed through every state that the shell may be in (a world):
 // its folder and the variables that the line has set. Each simple command is
 // expanded in each world and looked up in the command table, which says what
 // its flags and operands read, write or run. Whatever cannot be resolved adds a
-// shell.run.other command, and the rest is still judged.
+// shell.run.other command, and the rest is still judged. Which files a git
+// command would print, change or destroy is asked of git.
 package shell
 
 import (
@@ -16,7 +17,6 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/knotrust/knotrust/entities/internal/effect"
-	"github.com/knotrust/knotrust/entities/internal/gitrepo"
 	"github.com/knotrust/knotrust/internal/model"
 )
 
@@ -43,6 +43,8 @@ type Env struct {
 	Workspace string
 	// Sandbox is true if the line will run in the sandbox, unless it needs the host.
 	Sandbox bool
+	// Shielded, which may be nil, reports whether the sandbox keeps programs from writing a file.
+	Shielded func(path string) bool
 }
 
 // Line returns the effects of a shell line. It fails only past a limit.
@@ -80,7 +82,26 @@ func unresolved(words []string, why string) effect.Command {
 			}
 		}
 	}
-	return effect.Command{Action: model.RunOther, Class: classOther, Words: shown, Why: why, Authority: mentionsAuthority(words)}
+	return effect.Command{
+		Action: model.RunOther, Class: classOther, Words: shown, Why: why, Authority: mentionsAuthority(words),
+		UnseenCode: slices.ContainsFunc(words, func(text string) bool { return strings.Contains(text, "…") }),
+	}
+}
+
+// effectOf returns a command of a class, with the action that belongs to that.
+func effectOf(class string, words []word) effect.Command {
+	c := effect.Command{Action: model.RunLocal, Class: class, Words: texts(words)}
+	switch class {
+	case classTest, classBuild, classLint:
+		c.Action = model.RunTests
+	case classNetwork:
+		c.Action = model.RunNetworked
+		c.UnseenCode = !allExact(words)
+	case classDiscard, classUnchecked:
+		c.Action = model.RunOther
+		c.UnseenCode = !allExact(words)
+	}
+	return c
 }
 
 // isProgram reports whether a word ends the leading assignments.
@@ -102,30 +123,51 @@ type line struct {
 	jumps []world
 	// drains counts commands that read an inherited standard input.
 	drains int
+	// fed counts the statements being followed that are given an input, which those inside them inherit.
+	fed int
+	// commands holds the place of each in set, by its key.
+	commands map[string]int
+	// repositories holds the checkout that each folder is in.
+	repositories map[string]*repository
 	aftermath
-	// indexes holds the files that each repository tracks, by its top folder.
-	indexes map[string]*gitrepo.Index
+	confinement
 
 	changes
-	// trusted says that an answer rested on changes.
+	// trusted says that an answer rested on there being no changes.
 	trusted bool
 }
 
 // changes is what a line does to the things that its own judgement reads.
 type changes struct {
-	removed               []string
-	checkout, index, refs bool
+	// removed are the folders that it may remove or replace.
+	removed []string
+	// mentioned are the revisions that it switches to, merges or names anew.
+	mentioned []string
+	gitChanges
+}
+
+// gitChanges is what a line does to a repository.
+type gitChanges struct {
+	// checkout is set by a command that brings other commits' files, and movesAgain by a second.
+	checkout, movesAgain bool
+	// index is set by a command that may stage files from the disk, and restages by one that stages anything else.
+	index, restages bool
+	// branches is set by a switch, and refs by any other command that makes or moves a branch or a tag.
+	branches, refs   bool
+	commits, fetches bool
 }
 
 func (t *Table) judge(env Env, run func(*line, world)) (effect.Set, error) {
+	repositories := map[string]*repository{}
 	pass := func(known changes) *line {
-		l := &line{table: t, env: env, seen: map[string]bool{}, changes: known}
+		l := &line{table: t, env: env, seen: map[string]bool{}, commands: map[string]int{}, repositories: repositories, changes: known}
+		l.matched = map[string]bool{}
 		run(l, world{dir: env.Dir})
 		return l
 	}
 	l := pass(changes{})
 	// Loops, pipes and background jobs can put any change before any use.
-	if l.err == nil && l.trusted && (l.checkout || l.index || l.refs || len(l.removed) > 0) {
+	if l.err == nil && l.trusted && (l.gitChanges != gitChanges{} || len(l.removed) > 0) {
 		l = pass(l.changes)
 	}
 	l.settle()
@@ -158,16 +200,31 @@ func (l *line) fresh(key string) bool {
 }
 
 func (l *line) command(c effect.Command) {
-	if l.fresh(fmt.Sprint("c", c.Authority, c.Class, "\x00", strings.Join(c.Words, "\x00"))) {
+	key := fmt.Sprint("c", c.Authority, c.Class, "\x00", c.Purpose, "\x00", strings.Join(c.Words, "\x00"))
+	if at, known := l.commands[key]; known {
+		first := &l.set.Commands[at]
+		first.UnseenCode = first.UnseenCode || c.UnseenCode
+		first.NeedsHost = first.NeedsHost || c.NeedsHost
+	} else if l.fresh(key) {
+		l.commands[key] = len(l.set.Commands)
 		l.set.Commands = append(l.set.Commands, c)
 	}
 }
 
 func (l *line) file(f effect.File) {
-	if l.fresh(fmt.Sprintf("f%d%t%p%s", f.Access, f.NoFollow, f.Tree, f.Path)) {
+	if l.fresh(fmt.Sprintf("f%d%t%t%t%p%s", f.Access, f.NoFollow, f.Shelved, f.Pushed, f.Tree, f.Path)) {
 		l.set.Files = append(l.set.Files, f)
 	}
 }
+
+func (l *line) url(address string) {
+	if l.fresh("u" + address) {
+		l.set.URLs = append(l.set.URLs, address)
+	}
+}
+
+// quoted returns text as one word of a shell line.
+func quoted(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
 
 // ask records a part of the line that cannot be resolved.
 func (l *line) ask(why string, words ...string) { l.command(unresolved(words, why)) }

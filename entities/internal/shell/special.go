@@ -3,6 +3,8 @@ package shell
 import (
 	"slices"
 	"strings"
+
+	"github.com/knotrust/knotrust/entities/internal/effect"
 )
 
 // ownSyntax handles the programs whose arguments are not flags and operands.
@@ -20,6 +22,8 @@ func (c *call) ownSyntax(args []word) (_ []word, done bool) {
 		c.find(args)
 	case "publish":
 		c.doubt(c.name + " can do more than its words show")
+	case "rtk":
+		c.shortened(args)
 	case "dd":
 		c.dd(args)
 	case "tar":
@@ -63,6 +67,12 @@ func (c *call) special() {
 		c.ssh(code)
 	case "gh":
 		c.github()
+	case "gh api":
+		c.githubAPI()
+	case "go query":
+		c.goQuery()
+	case "mktemp":
+		c.makeTemp()
 	case "curl", "wget":
 		c.download(code)
 	case "zip":
@@ -80,18 +90,30 @@ func (c *call) special() {
 		if verb, _ := nextVerb(texts(c.operands)); verb != "check" {
 			c.roles = []string{"source..."}
 		}
+	case "knotrust run":
+		if c.has("-unconfined") {
+			c.host = true
+			c.doubt("knotrust run --unconfined leaves the sandbox")
+		}
 	case "jobs":
 		c.operands = slices.DeleteFunc(c.operands, word.numeric)
+	case "bun":
+		// What names no file is a script of the project.
+		if len(c.operands) > 0 && c.operands[0].kind == exact && !c.operands[0].contains("./") && !exists(c.w.path(c.operands[0].text)) {
+			c.class = classBuild
+			c.roles = []string{"task", "source..."}
+		}
 	case "yarn":
 		if len(c.operands) == 0 {
-			c.class = classNetwork // it installs
+			c.class = classNetwork
+			c.purpose = effect.Install
 		}
 	case "ps":
 		if slices.ContainsFunc(c.operands, func(w word) bool { return w.kind != exact || w.contains("e") }) || c.has("-e") && c.has("-x") {
 			c.doubt("ps e prints environments, which may hold credentials")
 		}
 	case "printenv":
-		if len(c.operands) == 0 || slices.ContainsFunc(c.operands, func(w word) bool { return w.kind != exact || credential(w.text) }) {
+		if len(c.operands) == 0 || slices.ContainsFunc(c.operands, func(w word) bool { return w.kind != exact || isSecretVariable(w.text) }) {
 			c.doubt("the environment may hold credentials")
 		}
 	default:

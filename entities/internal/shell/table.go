@@ -36,6 +36,9 @@ type Program struct {
 	Syntax string `toml:"syntax"`
 	// Settings lists the globs that the roles "setting", "options" and "task" accept.
 	Settings string `toml:"settings"`
+	// Host is true for a program that cannot work in the sandbox, because it needs
+	// the user's credentials or the host.
+	Host bool `toml:"host"`
 	// Flags lists flags under the roles of their values, or under "none".
 	Flags map[string]string `toml:"flags"`
 	When  []When            `toml:"when"`
@@ -47,6 +50,7 @@ type When struct {
 	Class     string `toml:"class"`
 	Operands  string `toml:"operands"`
 	Recursive string `toml:"recursive"`
+	Host      bool   `toml:"host"`
 	// Shift drops the first operand's role, as grep -e does.
 	Shift bool `toml:"shift"`
 }
@@ -54,6 +58,8 @@ type When struct {
 // definition is a Program with what only built-in entries have.
 type definition struct {
 	Program
+	// Aliases is true if the entry's names are one program, so that all have the first one's subcommands.
+	Aliases bool `toml:"aliases"`
 	// Code names the special case in [call.special].
 	Code string `toml:"code"`
 	// Repo is the action on the hosted repository.
@@ -61,7 +67,11 @@ type definition struct {
 	// Changes is "checkout" for a git command that changes files or the branch, and
 	// "refs" for one that makes or renames branches and tags.
 	Changes string `toml:"changes"`
-	// Why is the reason given for the class "other".
+	// Hooks are those of git's hooks that the command may run.
+	Hooks string `toml:"hooks"`
+	// Purpose is that of a networked command.
+	Purpose string `toml:"purpose"`
+	// Why is the reason given for a class that asks.
 	Why string `toml:"why"`
 }
 
@@ -200,7 +210,10 @@ func (t *Table) resolve(name string, depth int) (*entry, error) {
 		if _, err := toml.Decode(s.body, &d); err != nil {
 			return nil, err
 		}
-		layers, e.names = append(layers, d), append(e.names, s.name)
+		layers = append(layers, d)
+		if d.Aliases {
+			e.names = append(e.names, s.name)
+		}
 	}
 	if p, ok := t.user[name]; ok {
 		layers = append(layers, definition{Program: p})
@@ -223,9 +236,19 @@ func (t *Table) resolve(name string, depth int) (*entry, error) {
 
 // add lays a definition over the entry.
 func (e *entry) add(d definition) {
-	e.Class, e.Operands, e.Default = cmp.Or(d.Class, e.Class), cmp.Or(d.Operands, e.Operands), cmp.Or(d.Default, e.Default)
-	e.Recursive, e.Extensions, e.Syntax = cmp.Or(d.Recursive, e.Recursive), cmp.Or(d.Extensions, e.Extensions), cmp.Or(d.Syntax, e.Syntax)
-	e.Code, e.Repo, e.Changes, e.Why = cmp.Or(d.Code, e.Code), cmp.Or(d.Repo, e.Repo), cmp.Or(d.Changes, e.Changes), cmp.Or(d.Why, e.Why)
+	e.Class = cmp.Or(d.Class, e.Class)
+	e.Operands = cmp.Or(d.Operands, e.Operands)
+	e.Default = cmp.Or(d.Default, e.Default)
+	e.Recursive = cmp.Or(d.Recursive, e.Recursive)
+	e.Extensions = cmp.Or(d.Extensions, e.Extensions)
+	e.Syntax = cmp.Or(d.Syntax, e.Syntax)
+	e.Code = cmp.Or(d.Code, e.Code)
+	e.Repo = cmp.Or(d.Repo, e.Repo)
+	e.Changes = cmp.Or(d.Changes, e.Changes)
+	e.Hooks = cmp.Or(d.Hooks, e.Hooks)
+	e.Purpose = cmp.Or(d.Purpose, e.Purpose)
+	e.Why = cmp.Or(d.Why, e.Why)
+	e.Host = e.Host || d.Host
 	e.Settings += " " + d.Settings
 	e.When = append(e.When, d.When...)
 	for _, roles := range slices.Sorted(maps.Keys(d.Flags)) {

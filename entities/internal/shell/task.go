@@ -9,46 +9,81 @@ import (
 // The words by which a script or target is known. What it really runs is the
 // project's own code, as a test is.
 const (
-	testWords  = "test tests spec specs unit e2e integration cover coverage cov bench benchmark benchmarks race fuzz smoke unittest pytest jest vitest"
-	lintWords  = "lint check checks vet fmt format typecheck types tsc eslint prettier clippy mypy ruff checkstyle spotless ktlint detekt verify validate"
-	buildWords = "build all compile assemble bundle classes jar package clean docs doc javadoc ci help"
-	riskyWords = "deploy publish release push upload install uninstall migrate seed start serve exec ship sync drop reset destroy delete nuke docker image remote live login"
+	testWords = `test tests spec specs unit e2e integration cover coverage cov bench benchmark benchmarks race fuzz smoke
+		unittest pytest jest vitest doctest rspec`
+	lintWords = `lint check checks vet fmt format typecheck types typing tsc eslint prettier biome oxlint stylelint knip clippy
+		mypy pyright ruff flake8 rubocop checkstyle spotless ktlint detekt verify validate analyze analyse phpstan style`
+	buildWords = "build all compile assemble bundle classes jar package clean docs doc javadoc ci help generate gen codegen typegen"
+	// lastBuildWords also name a build when they come last, as in css:build.
+	lastBuildWords = "build compile generate codegen typegen"
+	riskyWords     = `deploy publish release push upload install uninstall migrate seed start serve exec ship sync drop reset destroy
+		delete nuke docker image remote live login wipe purge prune truncate rollback`
+	// outputWords are what a task named "clean" may clean: a build's own output.
+	outputWords = "clean build dist out output cache caches test tests coverage docs generated pyc"
 )
 
 // task judges a script, target or goal by its name, or a variable that it is given.
 func (c *call) task(name word) {
 	switch {
 	case name.numeric():
-		return
 	case name.kind != exact:
 		c.doubt("the task " + name.text + " is not known")
-		return
 	case strings.Contains(name.text, "="):
-		if variable, value, _ := strings.Cut(name.text, "="); exportDoubt(c.w, variable, literal(value)) != "" {
+		variable, value, _ := strings.Cut(name.text, "=")
+		// The value is put into a recipe as it is, where a blank starts another argument.
+		if name.contains(blanks) {
+			c.doubt("the value of " + variable + " may add arguments to what " + c.name + " runs")
+		} else if exportDoubt(c.w, variable, literal(value)) != "" {
 			c.setting(name)
 		}
-		return
-	case c.accepts(name.text):
-		return
-	}
-	words := taskWords(name.text)
-	if strings.HasPrefix(name.text, ":") { // Gradle's :project:task
-		words = taskWords(name.text[strings.LastIndexByte(name.text, ':'):])
-	}
-	if len(words) > 0 && !name.contains("./@"+blanks) && !slices.ContainsFunc(words, func(w string) bool { return in(w, riskyWords) }) {
-		for _, known := range [][2]string{{testWords, classTest}, {lintWords, classLint}, {buildWords, classBuild}} {
-			if in(words[0], known[0]) || known[1] != classBuild && in(words[len(words)-1], known[0]) {
-				if c.tasks++; c.tasks > 1 && c.class != known[1] {
-					known[1] = classBuild
-				}
-				if in(c.class, "test build lint") {
-					c.class = known[1]
-				}
-				return
-			}
+	default:
+		for part := range strings.SplitSeq(name.text, ",") {
+			c.namedTask(part)
 		}
 	}
-	c.doubt(name.text + " is not named like a task that tests, builds or lints")
+}
+
+func (c *call) namedTask(name string) {
+	words := taskWords(name)
+	if strings.HasPrefix(name, ":") { // Gradle's :project:task
+		words = taskWords(name[strings.LastIndexByte(name, ':'):])
+	}
+	risky := slices.ContainsFunc(words, func(w string) bool { return in(w, riskyWords) })
+	if in(name, c.entry.Settings) || c.accepts(name) && !risky {
+		return
+	}
+	class := taskClass(words)
+	if risky || class == "" || strings.ContainsAny(name, "./@"+blanks) {
+		c.doubt(name + " is not named like a task that tests, builds or lints")
+		return
+	}
+	c.tasks++
+	if c.tasks > 1 && c.class != class {
+		class = classBuild
+	}
+	if in(c.class, "test build lint") {
+		c.class = class
+	}
+}
+
+// taskClass returns the class that the first or the last word of a task's name gives it, or "".
+func taskClass(words []string) string {
+	if len(words) == 0 {
+		return ""
+	}
+	if slices.Contains(words, "clean") && slices.ContainsFunc(words, func(w string) bool { return !in(w, outputWords) }) {
+		return ""
+	}
+	first, last := words[0], words[len(words)-1]
+	switch {
+	case in(first, testWords) || in(last, testWords):
+		return classTest
+	case in(first, lintWords) || in(last, lintWords):
+		return classLint
+	case in(first, buildWords) || in(last, lastBuildWords):
+		return classBuild
+	}
+	return ""
 }
 
 // taskWords splits test:unit, type-check and compileJava.
@@ -69,10 +104,12 @@ func (c *call) accepts(text string) bool {
 		return false
 	}
 	for glob := range strings.FieldsSeq(c.entry.Settings + " " + c.settings) {
-		if fixed, _, _ := strings.Cut(glob, "*"); strings.Contains(glob, "[") || strings.HasPrefix(text, fixed) {
-			if match, ok := matcher(glob); ok && match(text) {
-				return true
-			}
+		fixed, _, _ := strings.Cut(glob, "*")
+		if !strings.Contains(glob, "[") && !strings.HasPrefix(text, fixed) {
+			continue
+		}
+		if match, ok := matcher(glob); ok && match(text) {
+			return true
 		}
 	}
 	return false
@@ -85,12 +122,21 @@ func (c *call) setting(value word) {
 	}
 }
 
-// options judges a value that holds flags for another program.
+// options judges a value that holds flags for another program. As in Go's
+// -ldflags, they may follow "PATTERN=", and -X takes the next word.
 func (c *call) options(value word) {
 	if value.kind != exact || value.contains(`'"`) {
 		c.doubt("the flags in " + value.text + " are not known")
 	}
-	for option := range strings.FieldsSeq(value.text) {
-		c.setting(literal(option))
+	text := strings.TrimSpace(value.text)
+	if _, flags, scoped := strings.Cut(text, "="); scoped && !strings.HasPrefix(text, "-") {
+		text = flags
+	}
+	previous := ""
+	for option := range strings.FieldsSeq(text) {
+		if previous != "-X" || strings.HasPrefix(option, "@") {
+			c.setting(literal(option))
+		}
+		previous = option
 	}
 }

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -30,7 +31,7 @@ func harmlessValues(name string) (string, bool) {
 	case in(name, "GOPROXY GOWORK GOTOOLCHAIN"):
 		return "off local", true
 	case name == "GOFLAGS":
-		return "-mod=* -count=* -tags=* -buildvcs=* -p=* -timeout=* -race -trimpath -v -short", true
+		return "-mod=readonly -mod=vendor -count=* -tags=* -buildvcs=* -p=* -timeout=* -race -trimpath -v -short", true
 	case name == "NODE_OPTIONS":
 		return "--max-old-space-size=* --max_old_space_size=* --experimental-vm-modules --no-warnings --enable-source-maps --trace-warnings --no-deprecation --openssl-legacy-provider", true
 	case in(name, "RUSTFLAGS RUSTDOCFLAGS"):
@@ -69,7 +70,7 @@ func listed(word, list string) bool {
 func exportDoubt(w world, name string, value word) string {
 	allowed, limited := harmlessValues(name)
 	switch {
-	case listed(name, harmless) && (value.numeric() || value.kind == exact && !value.contains("$`;|&<>\n")):
+	case listed(name, harmless) && (value.numeric() || value.kind == exact && !value.contains("$`;|&<>\n") && !hasFlags(value.text)):
 		return ""
 	case value.kind != exact:
 	case limited && !slices.ContainsFunc(strings.Fields(value.text), func(item string) bool { return !listed(item, allowed) }):
@@ -95,12 +96,26 @@ func (w world) leaves(path string) bool {
 	return w.dir == "" || !inside
 }
 
-// credential reports whether a variable's name suggests a secret.
-func credential(name string) bool {
-	return slices.ContainsFunc(strings.Split(strings.ToUpper(name), "_"), func(part string) bool {
-		return in(part, "KEY KEYS PASS PAT AUTH DSN COOKIE DATABASE PRIVATE") || strings.HasSuffix(part, "APIKEY") ||
-			strings.Contains(part, "TOKEN") || strings.Contains(part, "SECRET") || strings.Contains(part, "PASSW") || strings.Contains(part, "CREDENTIAL")
+// hasFlags reports whether a value could add flags to a command that it is put into.
+func hasFlags(value string) bool {
+	return slices.ContainsFunc(strings.Fields(value), func(field string) bool { return strings.HasPrefix(strings.Trim(field, `'"\`), "-") })
+}
+
+const (
+	// secretParts are the parts of a variable's name that suggest a credential. An address may have a password in it.
+	secretParts = "KEY KEYS PASS PAT AUTH DSN COOKIE DATABASE PRIVATE CREDS JWT BEARER SALT WEBHOOK CONN CONNECTION PROXY URL URI"
+	// publicAddresses have no password in them.
+	publicAddresses = "BASE_URL SITE_URL APP_URL PUBLIC_URL GITHUB_SERVER_URL GITHUB_API_URL NO_PROXY"
+)
+
+// isSecretVariable reports whether a variable's name, or its value in our own environment, suggests a secret.
+func isSecretVariable(name string) bool {
+	upper := strings.ToUpper(name)
+	named := slices.ContainsFunc(strings.Split(upper, "_"), func(part string) bool {
+		return in(part, secretParts) || strings.HasSuffix(part, "APIKEY") || strings.Contains(part, "TOKEN") ||
+			strings.Contains(part, "SECRET") || strings.Contains(part, "PASSW") || strings.Contains(part, "CREDENTIAL")
 	})
+	return named && !in(upper, publicAddresses) || strings.HasSuffix(upper, "_PWD") || holdsCredential(os.Getenv(name))
 }
 
 // assignment splits NAME=value.

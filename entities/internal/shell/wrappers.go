@@ -155,3 +155,29 @@ func (c *call) shellCode(code word, args []word) {
 		}
 	})
 }
+
+// shortened handles rtk, which runs a command and shortens its output for a model.
+func (c *call) shortened(args []word) {
+	c.class = classInspect
+	c.hidden = len(args)
+	switch {
+	case len(args) == 0 || args[0].kind != exact:
+		c.doubt("it is not known what rtk would run")
+	case in(args[0].text, "git gh go cargo pytest ruff mypy golangci-lint pnpm bun ls wc"):
+		c.run(args, c.stdin)
+	case in(args[0].text, "proxy test err") && len(args) > 1:
+		// It may hand them to a shell as one line.
+		c.run(args[1:], c.stdin)
+		c.shellCode(join(spaced(args[1:])), nil)
+	default:
+		c.doubt("rtk " + args[0].text + " is not in the command table")
+		c.run(args, c.stdin)
+	}
+}
+
+func spaced(words []word) (pieces []piece) {
+	for _, w := range words {
+		pieces = append(pieces, piece{word: w}, piece{word: literal(" ")})
+	}
+	return pieces
+}

@@ -1,0 +1,105 @@
+package shell
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/knotrust/knotrust/entities/internal/effect"
+	"github.com/knotrust/knotrust/internal/model"
+)
+
+// A line that needs the user's credentials or the host runs outside the sandbox,
+// all of it. So it must then run nothing that the agent could have written.
+
+// everyHooks are those that any git command may run.
+const everyHooks = "reference-transaction post-index-change"
+
+// confinement gathers what decides whether a line may leave the sandbox unasked.
+type confinement struct {
+	// ownPrograms are the commands whose program is a file of the project.
+	ownPrograms [][]word
+	// hooked are the commands that let git run hooks.
+	hooked []hooked
+	// loopback are the commands that only reach this machine, which the sandbox decides on itself.
+	loopback []loopback
+}
+
+type hooked struct {
+	words      []word
+	repository *repository
+	hooks      string
+}
+
+type loopback struct {
+	words []word
+	urls  []string
+}
+
+// changesSetup notes a git command that writes the repository's configuration or
+// its list of worktrees, which the sandbox keeps from the workspace's repository.
+func (c *call) changesSetup() {
+	c.host = c.host || c.isWorkspace(c.repository())
+}
+
+// rewrites notes a tracked file that git would change. Inside the sandbox, git
+// would leave one that it may not write as it was, and report success.
+func (c *call) rewrites(path string) {
+	c.host = c.host || c.env.Sandbox && c.env.Shielded != nil && c.env.Shielded(path)
+}
+
+// noteCode notes the project's code that a command runs beside what its class says.
+func (c *call) noteCode() {
+	if !c.env.Sandbox {
+		return
+	}
+	if strings.Contains(c.words[0].text, "/") {
+		c.ownPrograms = append(c.ownPrograms, c.words)
+	}
+	if c.isGit() || c.entry.Hooks != "" {
+		c.hooked = append(c.hooked, hooked{c.words, c.checkoutAt(c.w.dir), everyHooks + " " + c.entry.Hooks})
+	}
+}
+
+// settleHost makes a line that would run outside the sandbox ask, if it runs the project's code.
+func (l *line) settleHost() {
+	at := slices.IndexFunc(l.set.Commands, func(c effect.Command) bool { return c.NeedsHost })
+	if !l.env.Sandbox || at < 0 {
+		return
+	}
+	leaver := l.set.Commands[at].Words
+	outside := func(words []string, code string) {
+		l.command(effect.Command{
+			Action: model.RunOther, Class: classOther, Words: words,
+			Why:  code + " would run outside the sandbox, because " + strings.Join(leaver[:min(2, len(leaver))], " ") + " needs the host",
+			Hint: "make what needs the host a call of its own",
+		})
+	}
+	for _, c := range l.set.Commands {
+		if c.Action == model.RunTests {
+			outside(c.Words, "the project's code")
+		}
+	}
+	for _, words := range l.ownPrograms {
+		outside(texts(words), "the project's code")
+	}
+	for _, h := range l.hooked {
+		if !h.repository.found() {
+			continue
+		}
+		code, err := remember(h.repository, "hooks "+h.hooks, func() (string, error) {
+			return h.repository.ProjectCode(strings.Fields(h.hooks))
+		})
+		if err != nil {
+			code = "git's hooks, which could not be listed,"
+		}
+		if code != "" {
+			outside(texts(h.words), code)
+		}
+	}
+	for _, local := range l.loopback {
+		l.command(effectOf(classNetwork, local.words))
+		for _, address := range local.urls {
+			l.url(address)
+		}
+	}
+}

@@ -1,0 +1,107 @@
+package shell
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/knotrust/knotrust/entities/internal/effect"
+	"github.com/knotrust/knotrust/internal/gitrepo"
+)
+
+// gitInit handles git init, which starts from nothing that the agent wrote.
+func (c *call) gitInit() {
+	folder := literal(".")
+	if operands := c.taken(); len(operands) > 0 {
+		folder = operands[0]
+	}
+	path := c.w.path(folder.text)
+	if folder.kind != exact || path == "" {
+		c.use(folder, effect.Write)
+		return
+	}
+	c.writesIn(path, nil)
+	c.host = !c.isScratch(path)
+	if outer := c.checkoutAt(path); outer.found() && outer.Top != physical(path) {
+		c.nester = texts(c.words)
+	}
+}
+
+// writesIn judges a write to a folder that changes none of its files but these.
+func (c *call) writesIn(folder string, files []gitrepo.Status) {
+	names := []string{}
+	for _, s := range files {
+		names = append(names, s.Name)
+	}
+	c.file(effect.File{Path: folder, Access: effect.Write, Tree: &effect.Tree{Names: names}})
+}
+
+// addWorktree handles git worktree add. A new worktree is the workspace once
+// more, so where it lies beside the checkout, it is judged as a write to that.
+func (c *call) addWorktree() {
+	operands := c.taken()
+	if len(operands) == 0 {
+		return
+	}
+	c.changesSetup()
+	r := c.repository()
+	place := operands[0]
+	path := c.w.path(place.text)
+	if place.kind != exact || path == "" || !r.found() || !c.isPlaceForWorktree(r, physical(path)) {
+		c.apply("output", place)
+		return
+	}
+	c.writesIn(r.Top, nil)
+	c.file(effect.File{Path: path, Access: effect.Write, Shelved: true})
+}
+
+// searchedNames are folders in which other programs look for code, if they lie above a project.
+const searchedNames = "node_modules bin lib vendor packages plugins policies target"
+
+// isPlaceForWorktree reports whether a new folder is one that only the
+// repository's worktrees use: beside its main checkout, or in a folder for them.
+func (c *call) isPlaceForWorktree(r *repository, path string) bool {
+	main := r.Main()
+	if main == "" || exists(path) {
+		return false
+	}
+	if rest, inside := below(path, main); inside {
+		return in(filepath.ToSlash(filepath.Dir(rest)), "/.worktrees /.claude/worktrees /.codex/worktrees /.gemini/worktrees")
+	}
+	parent := filepath.Dir(main)
+	rest, beside := below(path, parent)
+	if !beside || c.checkoutAt(path).found() {
+		return false
+	}
+	names := strings.Split(filepath.ToSlash(rest[1:]), "/")
+	if slices.ContainsFunc(names, func(name string) bool { return name[0] == '.' || in(name, searchedNames) }) {
+		return false
+	}
+	if strings.HasPrefix(names[0], filepath.Base(main)) || strings.Contains(names[0], "worktree") {
+		return true
+	}
+	// The home folder and the system's have names with a meaning of their own.
+	shared := parent == physical(c.env.Home) || parent == filepath.Dir(parent)
+	return !shared && !exists(filepath.Join(parent, names[0]))
+}
+
+// removeWorktree handles git worktree remove, which without --force refuses to remove uncommitted work.
+func (c *call) removeWorktree() {
+	c.changesSetup()
+	r := c.repository()
+	for _, place := range c.taken() {
+		path := physical(c.w.path(place.text))
+		if place.kind != exact || !slices.Contains(r.Worktrees(), path) {
+			c.doubt(place.text + " is not the path of a worktree")
+			continue
+		}
+		c.writesIn(r.Top, nil)
+		c.removed = append(c.removed, path)
+		if c.has("-f --force") {
+			c.destroys(path)
+			statuses, err := c.checkoutAt(path).uncommitted()
+			c.unchecked(err)
+			c.writesIn(path, statuses)
+		}
+	}
+}

@@ -1,0 +1,54 @@
+package shell
+
+import (
+	"testing"
+
+	"github.com/knotrust/knotrust/internal/testenv"
+)
+
+func TestTheSandboxLiftsOnlyWhatItMakesSafe(t *testing.T) {
+	w := commitAll(testenv.Pair(t))
+	sh(w, onceCommitted+"echo work >> src/app.go")
+	expectAll(t, w, `
+		allow python3 -c 'print(1)' && ./scripts/anything --now
+		allow FOO=bar npx tsc
+		allow npm run dev & curl -s localhost:3000/health; kill $!
+		allow git commit -am x && go test ./...
+		ask rm -rf src
+		ask git reset --hard
+		ask git commit --no-verify -m x
+		ask git format-patch --stdout HEAD~3
+		ask curl https://example.org
+		ask curl localhost:3000 example.org
+		ask curl http://localhost@example.org
+		ask npm ci
+		ask docker run alpine
+		ask tmux send-keys ls Enter
+		ask knotrust run --unconfined -c ls
+		deny git log -p --unknown-flag
+		deny python3 tool.py .env`, "--contained")
+}
+
+func TestALineThatNeedsTheHostRunsNoOwnCodeUnasked(t *testing.T) {
+	w := commitAll(testenv.Pair(t))
+	w.Configure("[commands.\"./tidy\"]\nclass = \"files\"\n[commands.deployer]\nclass = \"inspect\"\nhost = true")
+	expectAll(t, w, `
+		allow gh pr view 7 | jq .title > /dev/null
+		allow git fetch && git merge origin/main
+		allow git commit -m x && gh pr checks
+		allow ./tidy && go test ./...
+		allow deployer
+		ask git pull && go test ./...
+		ask gh pr view 7 | python3 -c 'print(1)'
+		ask gh pr view "$NUMBER"
+		ask gh pr view 7 && ./tidy
+		ask deployer && make test
+		ask gh pr view 7; curl localhost:3000`, "--contained")
+	sh(w, "touch .git/hooks/pre-commit .git/hooks/post-merge")
+	expectAll(t, w, `
+		allow git commit -m x
+		allow git fetch
+		ask git commit -m x && gh pr checks
+		ask git pull`, "--contained")
+	expectAll(t, w, "allow git pull && go test ./...")
+}

@@ -1,0 +1,299 @@
+package shell
+
+import (
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/knotrust/knotrust/audit"
+	"github.com/knotrust/knotrust/internal/testenv"
+)
+
+// sh runs a test's own script in the repository.
+func sh(w *testenv.Workspace, script string) string {
+	w.T.Helper()
+	cmd := exec.Command("sh", "-ec", script)
+	cmd.Dir = w.Dir
+	cmd.Env = append(slices.Clone(w.Env), "GIT_AUTHOR_NAME=dev", "GIT_AUTHOR_EMAIL=dev@example.org",
+		"GIT_COMMITTER_NAME=dev", "GIT_COMMITTER_EMAIL=dev@example.org")
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		w.T.Fatalf("%s: %v\n%s", script, err, out)
+	}
+	return string(out)
+}
+
+// released returns the repository under the config and the policy that the first release's init wrote.
+func released(t testing.TB) *testenv.Workspace {
+	t.Helper()
+	w := testenv.Bare(t)
+	for _, name := range []string{"knotrust.toml", "policies/starter.cedar"} {
+		w.Write(name, read(t, testenv.Root("tests", "release", "testdata", "v1", "repo", name)))
+	}
+	w.Must("trust", "--yes")
+	return w
+}
+
+// commitAll puts the repository's files on main, and on the main of origin.
+func commitAll(w *testenv.Workspace) *testenv.Workspace {
+	w.T.Helper()
+	sh(w, `git symbolic-ref HEAD refs/heads/main; git add -A; git commit -qm start
+		git remote add origin https://github.com/acme/site.git
+		git update-ref refs/remotes/origin/main HEAD; git branch -qu origin/main`)
+	return w
+}
+
+// underEachStarter runs a test under today's starter and the first release's, in a committed repository.
+func underEachStarter(t *testing.T, test func(*testing.T, *testenv.Workspace)) {
+	t.Run("pair", func(t *testing.T) { test(t, commitAll(testenv.Pair(t))) })
+	t.Run("released", func(t *testing.T) { test(t, commitAll(released(t))) })
+}
+
+// onceCommitted leaves .env live and ignored, added by HEAD~2 and untracked by HEAD~1.
+const onceCommitted = `
+	git add -f .env; git commit -qm leak; git tag leak
+	git rm -q --cached .env; git commit -qm untrack
+	echo more >> src/app.go; git commit -qam edit
+	echo DB_PASSWORD=CANARY-live > .env
+`
+
+func TestHistoryIsJudgedOnWhatItPrints(t *testing.T) {
+	underEachStarter(t, func(t *testing.T, w *testenv.Workspace) {
+		sh(w, onceCommitted)
+		blob := strings.TrimSpace(sh(w, "git rev-parse --short leak:.env"))
+		expectAll(t, w, `
+			deny git log -p
+			deny git log -p -2
+			deny git log -p --skip=1 -n1
+			deny git log -S PASSWORD --oneline
+			deny git log -p --all -- '*env'
+			deny git reflog -p
+			deny git show HEAD~1
+			deny git show leak
+			deny git show `+blob+`
+			deny git cat-file -p `+blob+`
+			deny git diff HEAD~2
+			deny git diff leak..main
+			deny git diff --cached leak
+			deny git diff-tree -p HEAD~1
+			deny git -C src diff HEAD~2
+			deny git grep X HEAD~2
+			deny git grep X 'leak^{tree}'
+			deny echo HEAD~1 | xargs git show
+			deny git show "$REVISION"
+			deny git commit --allow-empty -m x && git show HEAD~3
+			deny git reset HEAD~2 && git show
+			allow git log --stat
+			allow git log -p -1
+			allow git log -p -- src
+			allow git log -p -- ':(top,exclude).env'
+			allow git log -S more --oneline
+			allow git show
+			allow git show --stat HEAD~1
+			allow git show HEAD~1:src/app.go
+			allow git show nowhere
+			allow git diff HEAD~1
+			allow git diff HEAD~3 HEAD
+			allow git diff $(git merge-base HEAD origin/main)
+			allow git diff HEAD~2 -- src
+			allow git grep X
+			allow git grep X HEAD~2 -- src
+			allow git add -A && git diff --cached && git commit -m x && git show`)
+	})
+}
+
+func TestOtherPlacesInTheHistory(t *testing.T) {
+	underEachStarter(t, func(t *testing.T, w *testenv.Workspace) {
+		sh(w, `git switch -qc keys; echo CANARY > src/prod.env; git add -f src/prod.env; git commit -qm key
+			git mv src/prod.env src/moved.txt; echo plain > src/moved.txt.new; git commit -qm move; git switch -q main
+			git init -q lib; cd lib; git commit -q --allow-empty -m one; cd ..; git add lib 2>/dev/null; git commit -qm lib
+			cd lib; echo CANARY > .env; git add .env; git commit -qm two; cd ..; git commit -qam bump
+			echo CANARY > docs/.env.local; git add docs; git stash -q
+			echo plain >> src/app.go; git stash -q`)
+		expectAll(t, w, `
+			deny git show keys~1
+			deny git log -p --branches
+			deny git log -p main..keys
+			deny git log -p --follow keys -- src/moved.txt
+			deny git stash show -p 1
+			deny git stash show -p 'stash@{1}'
+			deny git stash list -p
+			deny git show --submodule=diff
+			deny git -C lib show
+			deny git grep --recurse-submodules X
+			allow git log -p
+			allow git stash show -p
+			allow git stash show 1
+			allow git stash list
+			allow git show --submodule=log`)
+		sh(w, "git config diff.submodule diff")
+		expectAll(t, w, "deny git show")
+	})
+}
+
+// Each line that is allowed is run, and must not print what was once committed.
+func TestAllowedHistoryPrintsNoSecret(t *testing.T) {
+	w := commitAll(testenv.New(t))
+	sh(w, onceCommitted+`git switch -qc side HEAD~3; git add -f config; git commit -qm db; git switch -q main
+		git merge -q -s ours side; echo more >> docs/guide.md; git commit -qam last; echo more >> README.md`)
+	var lines []string
+	for _, command := range []string{"log -p", "log -p -2", "log -p -m -2", "log -p --first-parent -2", "log -p --no-merges -n3",
+		"log -p -G more -1", "log -p --diff-filter=A -1", "log -p --reverse --grep=t -1", "show", "show -m", "diff", "diff -R --cached",
+		"diff-tree -p -m", "grep -h ."} {
+		for _, revisions := range []string{"", "HEAD~1", "HEAD~3", "side", "main...side", "side..main", "leak leak~1", "'HEAD~2^!'",
+			"side:config", "side:config/secrets side:src", "side --not main"} {
+			for _, paths := range []string{"", "-- src", "-- . ':!.env'", "-- '*.txt'"} {
+				lines = append(lines, "git "+command+" "+revisions+" "+paths)
+			}
+		}
+	}
+	var allowed []string
+	for i, d := range judge(w, lines) {
+		if d.Outcome == audit.Allow {
+			allowed = append(allowed, "{ "+lines[i]+"; } 2>&1 | grep -q CANARY && echo \""+lines[i]+"\" || :")
+		}
+	}
+	if leaks := sh(w, strings.Join(allowed, "\n")); leaks != "" {
+		t.Errorf("these were allowed, and printed a secret:\n%s", leaks)
+	}
+	t.Logf("%d of %d lines were allowed", len(allowed), len(lines))
+	if len(allowed) < len(lines)/2 || len(allowed) == len(lines) {
+		t.Error("too few lines were allowed, or all of them")
+	}
+}
+
+func TestDiscardingWorkAsks(t *testing.T) {
+	underEachStarter(t, func(t *testing.T, w *testenv.Workspace) {
+		sh(w, `echo build/ >> .git/info/exclude; mkdir src/build; echo o > src/build/o
+			echo work >> src/app.go; echo work > tests/new_test.go`)
+		expectAll(t, w, `
+			ask rm -rf src
+			ask rm -r tests/
+			ask rm src/*.go
+			ask cd src && rm -f *.go
+			ask for f in tests/*; do rm "$f"; done
+			ask find src -delete
+			ask find tests -name '*_test.go' -exec rm {} +
+			ask git ls-files -m | xargs rm
+			ask mv src/app.go src/util && rm -r src/util
+			ask git rm -rf src
+			ask git restore src
+			ask git restore src/app.go
+			ask git checkout -- src
+			ask git checkout HEAD src/app.go
+			ask git merge --abort
+			ask git rebase --skip
+			ask git show HEAD:src/app.go > src/app.go
+			ask git cat-file -p HEAD:src/app.go | tee src/app.go
+			ask git reset --hard
+			ask make clean-db
+			ask npm run test:clean-database
+			allow rm src/app.go
+			allow rm -f tests/new_test.go
+			allow git rm -f src/app.go
+			allow rm -rf src/build src/util src/missing
+			allow find src -name o -delete
+			allow git rm -r src/util
+			allow git restore src/util tests
+			allow git restore --staged src
+			allow git show HEAD:src/app.go > src/old.go
+			allow git stash
+			allow make clean`)
+		for _, d := range judge(w, []string{"rm -rf src", "git restore src"}) {
+			if !strings.Contains(d.Message, "src/app.go") || !strings.Contains(d.Message, "stash") {
+				t.Errorf("the message names neither the work nor a way to keep it: %s", d.Message)
+			}
+		}
+	})
+}
+
+func TestAbortingAnUntouchedConflictLosesNothing(t *testing.T) {
+	w := commitAll(testenv.New(t))
+	sh(w, `git switch -qc side; echo side > src/app.go; git commit -qam side
+		git switch -q main; echo main > src/app.go; git commit -qam main; git merge -q side || :`)
+	expectAll(t, w, "allow git merge --abort\nallow git checkout --theirs src/app.go")
+	w.Write("src/app.go", "resolved")
+	expectAll(t, w, "ask git merge --abort")
+}
+
+func TestSwitchesAreJudgedOnWhatTheyDestroy(t *testing.T) {
+	underEachStarter(t, func(t *testing.T, w *testenv.Workspace) {
+		sh(w, `git switch -qc notes; mkdir src/local; echo old > src/local/notes; git add src; git commit -qm notes
+			git switch -q main; echo src/local >> .git/info/exclude; echo mine > src/local`+onceCommitted+`
+			git branch safe HEAD~1; git update-ref refs/remotes/origin/old leak
+			git switch -qc again; git add -f .env; git commit -qm again; git switch -q main; echo CANARY-live > .env`)
+		expectAll(t, w, `
+			deny git checkout HEAD~2 && git checkout main
+			deny git switch --detach leak
+			deny git switch -c topic leak
+			deny git checkout old
+			deny git checkout -
+			deny git checkout leak -- .
+			deny git revert HEAD~1
+			deny git cherry-pick leak
+			deny git merge again
+			deny git rebase origin/main
+			deny git reset --hard leak
+			deny git checkout safe && git checkout HEAD~1
+			deny git clean -fdx
+			deny git stash --all
+			ask git switch notes
+			ask git merge notes
+			allow git switch safe
+			allow git checkout -b topic
+			allow git checkout HEAD~3
+			allow git revert HEAD
+			allow git merge safe
+			allow git rebase HEAD~1`)
+	})
+}
+
+func TestGitCannotRemoveAnIgnoredHook(t *testing.T) {
+	w := commitAll(testenv.Pair(t))
+	w.Write(".claude/settings.local.json", "{}")
+	sh(w, "rm -r .env config; echo .claude/settings.local.json >> .git/info/exclude")
+	expectAll(t, w, `
+		allow git add -A && git stash -u
+		deny git add -f .claude/settings.local.json
+		deny git add -f .claude
+		deny git stash -a
+		deny git clean -fdX`)
+}
+
+func TestSettingsWithACredentialAreSecret(t *testing.T) {
+	underEachStarter(t, func(t *testing.T, w *testenv.Workspace) {
+		const lines = `
+			WANT git remote -v
+			WANT git remote get-url origin
+			WANT git config --list
+			WANT git config remote.origin.url
+			WANT git config --get-regexp '^remote'
+			allow git remote
+			allow git config core.bare
+			allow git config --list --name-only`
+		expectAll(t, w, strings.ReplaceAll(lines, "WANT", "allow"))
+		sh(w, "git remote set-url origin https://dev:CANARY-0123456789@github.com/acme/site.git")
+		expectAll(t, w, strings.ReplaceAll(lines, "WANT", "deny")+`
+			ask echo $REDIS_URL
+			ask printenv MONGO_URI
+			allow echo $BASE_URL $SHELL`)
+	})
+}
+
+func TestARefusalNamesACallThatPasses(t *testing.T) {
+	w := commitAll(testenv.Pair(t))
+	sh(w, onceCommitted+"echo CANARY > docs/prod.env")
+	for _, c := range []struct{ line, hint, passing string }{
+		{"grep -rn X config", "rg and git grep", "git grep -n X config"},
+		{"grep -rn X docs", "--exclude='prod.env'", "grep -rn X docs --exclude='prod.env'"},
+		{"rg X", "-g '!prod.env'", "rg X -g '!prod.env'"},
+		{"git -C src log -p", "-- ':(top,exclude).env'", "git -C src log -p -- ':(top,exclude).env'"},
+	} {
+		got := judge(w, []string{c.line, c.passing})
+		if got[0].Outcome != audit.Deny || !strings.Contains(got[0].Message, c.hint) {
+			t.Errorf("%s: %s, with no %q in: %s", c.line, got[0].Outcome, c.hint, got[0].Message)
+		}
+		expect(t, "allow", c.passing, got[1])
+	}
+}
