@@ -1,0 +1,166 @@
+package paths
+
+import (
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/knotrust/knotrust/entities/internal/effect"
+	"github.com/knotrust/knotrust/internal/model"
+)
+
+// Found is a file that a running program has reached, and whose links are resolved.
+type Found struct {
+	// Path is real. Aliases are the names that the file had on the way through links.
+	Path    string
+	Aliases []string
+	Access  effect.Access
+	Exists  bool
+	Folder  bool
+	// Link is true for a symbolic link that is being put in place.
+	Link bool
+	// Foreign is true for a file of the system or of a dependency, whose content makes it no secret.
+	Foreign bool
+}
+
+// Viewer labels the files of a running program. It looks at the workspace's
+// links once, so it should be replaced now and then. It is not safe for concurrent use.
+type Viewer struct {
+	*Survey
+	*viewerGlobs
+}
+
+// viewerGlobs is what viewers of one workspace share.
+type viewerGlobs struct {
+	filter nameFilter
+	stems  func() []stem
+}
+
+// View returns a viewer. last, unless nil, is an earlier one of the same workspace.
+func (w *Workspace) View(last *Viewer) *Viewer {
+	v := &Viewer{Survey: w.newSurvey()}
+	if last != nil && last.w == w {
+		v.viewerGlobs = last.viewerGlobs
+		return v
+	}
+	v.viewerGlobs = &viewerGlobs{filter: w.newFilter(effect.Write), stems: sync.OnceValue(w.findStems)}
+	v.filter.add(w.secrets.secretsFolder)
+	return v
+}
+
+// Touches returns the touches of a file. Whoever makes a link decides what lies
+// below it, so that is judged on what the globs and policies name there.
+func (v *Viewer) Touches(f Found) []Touch {
+	p := place{real: f.Path, aliases: f.Aliases, exists: f.Exists, dir: f.Folder, opened: f.Access == effect.Read && !f.Foreign}
+	if v.w.caseless {
+		p.real = v.w.locate(p.real, route{noFollow: true}).real
+	}
+	top := v.touch(p, f.Access)
+	if !f.Link {
+		return v.readings(top)
+	}
+	v.judgeReplacing(effect.File{NoFollow: true}, p, &top)
+	touches := v.readings(top)
+	for _, rest := range v.namedBelow(p) {
+		touches = append(touches, v.readings(v.touch(place{real: filepath.Join(p.real, rest)}, f.Access))...)
+	}
+	return touches
+}
+
+// stem is the start of a restricting glob, up to a slash, and a path that matches the rest.
+type stem struct {
+	glob
+	folded bool
+	rest   string
+}
+
+func (w *Workspace) findStems() (stems []stem) {
+	sample := strings.NewReplacer("**", "x", "*", "x", "?", "x", `\`, "")
+	for i := range w.labels {
+		for _, set := range w.restrictingSets(&w.labels[i]) {
+			for _, g := range set.globs {
+				for cut, c := range g.pattern {
+					start, rest := g.pattern[:cut], g.pattern[cut:]
+					if c != '/' || start == "" || strings.HasSuffix(start, "**") || !doublestar.ValidatePattern(start) {
+						continue
+					}
+					s := glob{pattern: start, anchor: g.anchor, literal: longestLiteral(start)}
+					stems = append(stems, stem{s, set.folded, sample.Replace(rest)})
+				}
+			}
+		}
+	}
+	return stems
+}
+
+// namedBelow returns paths, relative to a place, that would be restricted because they lie in it.
+func (v *Viewer) namedBelow(p place) (rests []string) {
+	for _, n := range v.namesOf(p) {
+		for _, s := range v.stems() {
+			set := globSet{folded: s.folded}
+			if set.globMatches(&s.glob, &n) {
+				rests = append(rests, s.rest)
+			}
+		}
+	}
+	for _, id := range v.w.forbidden {
+		if rest, ok := strings.CutPrefix(id, v.id(p.real)+"/"); ok {
+			rests = append(rests, rest)
+		}
+	}
+	slices.Sort(rests)
+	return slices.Compact(rests)
+}
+
+// Usual reports whether a file has the labels of every other usual file in its folder.
+func (v *Viewer) Usual(f Found) bool {
+	if f.Link || v.w.caseless || !v.isUsualName(filepath.Base(f.Path)) {
+		return false
+	}
+	if slices.ContainsFunc(f.Aliases, func(alias string) bool { return !v.isUsualName(filepath.Base(alias)) }) {
+		return false
+	}
+	v.loadLinks(v.checkouts.rootOf(f.Path))
+	if slices.ContainsFunc(v.links, func(l link) bool { return l.real == f.Path }) || slices.Contains(v.checkouts.roots, f.Path) {
+		return false
+	}
+	if f.Folder {
+		return f.Path != v.w.home && !slices.Contains(v.w.temp, f.Path) && v.checkouts.rootOf(f.Path) != ""
+	}
+	// What follows are the ways in which a file's content or kind makes it secret.
+	var n name
+	n.exact[anywhere] = filepath.ToSlash(f.Path)
+	n.folded[anywhere] = fold(n.exact[anywhere])
+	if strings.Contains(n.folded[anywhere], "/secrets/") {
+		return false
+	}
+	return f.Access != effect.Read || f.Foreign || isSource(&n)
+}
+
+func (v *Viewer) isUsualName(base string) bool {
+	folded := fold(base)
+	original := withoutBackupMark(folded)
+	return ascii(base) && !v.filter.singlesOut(folded) && (original == folded || !v.filter.singlesOut(original))
+}
+
+// ID returns the Cedar id of a real path.
+func (v *Viewer) ID(path string) string { return v.id(path) }
+
+// Openings returns where the globs of each label that may permit something start
+// outside the workspace, with their links unresolved. Not all of them exist.
+func (v *Viewer) Openings() map[model.Label][]string {
+	starts := map[model.Label][]string{}
+	for i := range v.w.labels {
+		l := &v.w.labels[i]
+		if l.leaning == restricts {
+			continue
+		}
+		for _, start := range v.startsOutside(l) {
+			starts[l.name] = append(starts[l.name], v.w.spellings(start)...)
+		}
+	}
+	return starts
+}

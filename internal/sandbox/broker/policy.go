@@ -1,0 +1,110 @@
+// Package broker makes a confined program's system calls for it.
+//
+// A seccomp filter stops each call that opens or changes a file, connects a
+// socket or signals a process. The broker copies the call's arguments once,
+// works out what they name, asks a [Policy], makes the call itself, and hands
+// back the result or the descriptor. Three rules make that a boundary:
+//
+//   - What is judged is what is opened. A path is resolved to a text with no
+//     link and no "..", and that text is opened from the sandbox's top folder
+//     with links forbidden.
+//   - The program can change its memory and its descriptors after they were read.
+//     So a call goes on to the kernel only if it is safe with any path at all:
+//     either Landlock judges it again, or all that matters is in its registers.
+//     An open for reading and a connect never go on.
+//   - Nothing is renamed or linked, by any sandbox, between the judgement of a
+//     change and the change.
+package broker
+
+// Path is a file as the program reached it.
+type Path struct {
+	// Real is absolute and clean, with no link in it but an unfollowed last one.
+	Real string
+	// Aliases are the other names that it had on the way through links.
+	Aliases []string
+	Type    FileType
+}
+
+// FileType is what a [Path] is, or is to become.
+type FileType int
+
+// The types of file. Special is a FIFO, a socket or a device.
+const (
+	Regular FileType = iota
+	Folder
+	Symlink
+	Special
+)
+
+// Read is an open for reading, or the listing of a folder.
+type Read struct {
+	Path
+	// Links counts the file's hard links, and Device and Inode identify it.
+	Links, Device, Inode uint64
+	// Public is true if every user may read it.
+	Public bool
+	// Process is the id of the thread that asks.
+	Process int
+}
+
+// Reading is the answer to a [Read]. Its zero value refuses.
+type Reading struct {
+	Allowed bool
+	// StandIn, unless nil, is what the program reads in the file's place.
+	StandIn []byte
+}
+
+// Operation is what a [Change] does.
+type Operation int
+
+// The operations.
+const (
+	Create Operation = iota
+	// Overwrite may change a file's content, and Touch changes only its mode, owner, times or attributes.
+	Overwrite
+	Touch
+	Remove
+	// MoveAway takes a file's name, and Share gives it one more. Either shows its content elsewhere.
+	MoveAway
+	Share
+)
+
+// Change is one thing that a call would do to one path.
+type Change struct {
+	Path
+	Operation Operation
+}
+
+// Policy decides for a broker. It must be safe for concurrent use.
+type Policy interface {
+	Read(Read) Reading
+	// Permit is asked about all the changes of a call, just before it is made.
+	Permit([]Change) bool
+	// Changed hears of a permitted call that succeeded.
+	Changed([]Change)
+	// RefusedSocket hears of a connection to a Unix socket that no sandbox of the workspace has bound.
+	RefusedSocket(path string)
+}
+
+// Access says how the broker treats a part of the file tree.
+type Access int
+
+// The kinds of access.
+const (
+	// Judged is the host's own files.
+	Judged Access = iota
+	// Frame is a folder that only holds other parts. It may be listed, and changes are judged.
+	Frame
+	// Private belongs to the sandbox, so nothing in it is judged.
+	Private
+	// Direct is private, and Landlock lets the program change it by itself.
+	Direct
+	// Cached is like Direct, but shows the host's files too, so reading is judged.
+	Cached
+)
+
+// Zone is a mount point, and the access to all below it that is in no deeper zone.
+type Zone struct {
+	Path   string
+	Access Access
+}

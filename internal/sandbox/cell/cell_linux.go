@@ -1,0 +1,184 @@
+package cell
+
+import (
+	"encoding/binary"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Cell is a running keeper, seen from outside.
+type Cell struct {
+	// Namespace is the inode number of the cell's user namespace, and Keeper the keeper's process id.
+	Namespace uint64
+	Keeper    int
+
+	process *os.Process
+	// pin keeps the kernel from giving Namespace to another.
+	pin  *os.File
+	news *os.File
+
+	mu      sync.Mutex
+	control int
+	program int // a pidfd
+}
+
+// Handles are the descriptors that serve a cell from outside. The caller closes them.
+type Handles struct {
+	// Listener receives the filter's notifications, and Root is the cell's top folder.
+	Listener, Root int
+	// Relay is a listening TCP socket on the cell's loopback, and Resolver a UDP socket on [Nameserver].
+	Relay, Resolver int
+}
+
+// ExecError says that the cell was built, but its program could not be started.
+type ExecError struct{ Errno syscall.Errno }
+
+func (e ExecError) Error() string { return e.Errno.Error() }
+
+// Start starts a keeper. files become the program's descriptors from 0 up; a nil one stays closed.
+func Start(files []*os.File) (*Cell, error) {
+	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, err
+	}
+	theirControl := os.NewFile(uintptr(pair[1]), "control")
+	defer theirControl.Close()
+	news, theirNews, err := os.Pipe()
+	if err != nil {
+		closeAll(pair[0])
+		return nil, err
+	}
+	defer theirNews.Close()
+	c := &Cell{control: pair[0], news: news, program: -1}
+	c.process, err = os.StartProcess("/proc/self/exe", []string{keeperName, strconv.Itoa(len(files))}, &os.ProcAttr{
+		// A thread that is under the filter must not have to signal the others.
+		Env:   []string{"GODEBUG=asyncpreemptoff=1", "GOMAXPROCS=2"},
+		Files: append(slices.Clone(files), theirControl, theirNews),
+		Sys:   namespaces(unix.CLONE_NEWNS | unix.CLONE_NEWNET | unix.CLONE_NEWIPC),
+	})
+	if err != nil {
+		c.Close()
+		return nil, explainNamespaces(err)
+	}
+	c.Keeper = c.process.Pid
+	c.Namespace = NamespaceOf(c.Keeper)
+	c.pin, err = os.Open("/proc/" + strconv.Itoa(c.Keeper) + "/ns/user")
+	if err != nil {
+		c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// Launch builds the cell and starts its program, which waits at its first
+// brokered call until the Listener is served.
+func (c *Cell) Launch(plan Plan) (Handles, error) {
+	fd, err := unix.MemfdCreate("plan", unix.MFD_CLOEXEC)
+	if err != nil {
+		return Handles{}, err
+	}
+	file := os.NewFile(uintptr(fd), "plan")
+	defer file.Close()
+	if err := gob.NewEncoder(file).Encode(plan); err != nil {
+		return Handles{}, err
+	}
+	answer, fds, err := c.ask(message{Verb: launchProgram}, fd)
+	switch {
+	case err != nil:
+		return Handles{}, fmt.Errorf("the sandbox's first process ended early: %w", err)
+	case answer.Problem != "":
+		return Handles{}, errors.New(answer.Problem)
+	case answer.Errno != 0:
+		return Handles{}, ExecError{answer.Errno}
+	case len(fds) != 5:
+		closeAll(fds...)
+		return Handles{}, unix.EMFILE
+	}
+	c.program = fds[4]
+	return Handles{Listener: fds[0], Root: fds[1], Relay: fds[2], Resolver: fds[3]}, nil
+}
+
+func (c *Cell) ask(request message, fds ...int) (message, []int, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := send(c.control, request, fds...); err != nil {
+		return message{}, nil, err
+	}
+	return receive(c.control)
+}
+
+// Socket returns a new TCP socket in the cell's network.
+func (c *Cell) Socket(family int) (int, error) {
+	answer, fds, err := c.ask(message{Verb: makeSocket, Family: family})
+	switch {
+	case err != nil:
+		return -1, err
+	case answer.Errno != 0:
+		return -1, answer.Errno
+	case len(fds) != 1:
+		return -1, unix.EMFILE
+	}
+	return fds[0], nil
+}
+
+// Bind gives a Unix socket a name in the cell's file tree. A relative name starts at the folder dir.
+func (c *Cell) Bind(socket, dir int, name string, umask int) error {
+	answer, _, err := c.ask(message{Verb: bindSocket, Name: name, Umask: umask}, socket, dir)
+	if err == nil && answer.Errno != 0 {
+		return answer.Errno
+	}
+	return err
+}
+
+// Signal signals the program, if it still runs.
+func (c *Cell) Signal(signal syscall.Signal) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return unix.PidfdSendSignal(c.program, signal, nil, 0)
+}
+
+// Wait returns how the program ended, and whether it left processes behind.
+func (c *Cell) Wait() (status syscall.WaitStatus, survivors bool) {
+	var news [5]byte
+	if _, err := io.ReadFull(c.news, news[:]); err != nil { // the keeper was killed
+		return syscall.WaitStatus(unix.SIGKILL), false
+	}
+	return syscall.WaitStatus(binary.NativeEndian.Uint32(news[:])), news[4] != 0
+}
+
+// WaitForAll returns when the keeper has no process left. It must follow [Cell.Wait].
+func (c *Cell) WaitForAll() { _, _ = io.Copy(io.Discard, c.news) }
+
+// Kill ends every process in the cell.
+func (c *Cell) Kill() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_ = unix.Shutdown(c.control, unix.SHUT_RDWR)
+	if c.pin != nil {
+		killMembers(c.Namespace, c.Keeper) // the keeper does so too, unless it has been killed itself
+	}
+}
+
+// Close releases the cell. The keeper then kills whatever is left in it.
+func (c *Cell) Close() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	closeAll(c.control, c.program)
+	c.control = -1
+	c.program = -1
+	_ = c.news.Close()
+	_ = c.pin.Close()
+	c.pin = nil
+	if c.process != nil {
+		go func() { _, _ = c.process.Wait() }() // taking the mounts down takes a while
+	}
+}

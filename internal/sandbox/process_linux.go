@@ -1,0 +1,233 @@
+package sandbox
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/knotrust/knotrust/internal/gate"
+	"github.com/knotrust/knotrust/internal/sandbox/broker"
+	"github.com/knotrust/knotrust/internal/sandbox/cell"
+	"github.com/knotrust/knotrust/internal/sandbox/network"
+	"github.com/knotrust/knotrust/internal/sandbox/roster"
+)
+
+var available = sync.OnceValue(func() error { return cmp.Or(broker.Supported(), cell.Supported()) })
+
+// Available says why this machine cannot contain a program, and how to mend that. It starts no program.
+func Available() error { return available() }
+
+// Process is a program in the sandbox. It ends with this process.
+type Process struct {
+	cell    *cell.Cell
+	roster  *roster.Roster
+	network *network.Network
+	policy  *policy
+	started time.Time
+
+	wait   sync.Once
+	status syscall.WaitStatus
+	err    error
+}
+
+// Start starts a command in the sandbox. It never runs one outside.
+func Start(ctx context.Context, g *gate.Gate, w Warrant, c Command) (*Process, error) {
+	c, err := c.withDefaults()
+	if err != nil {
+		return nil, err
+	}
+	abi, err := cell.ABI()
+	if err = cmp.Or(broker.Supported(), err); err != nil {
+		return nil, err
+	}
+	p := &Process{started: time.Now()}
+	if p.cell, err = startCell(c); err != nil { // the keeper starts up while the plan is made
+		return nil, err
+	}
+	if err := p.launch(ctx, g, w, c, abi); err != nil {
+		p.close()
+		return nil, err
+	}
+	return p, nil
+}
+
+func (c Command) withDefaults() (Command, error) {
+	if len(c.Argv) == 0 {
+		return c, errors.New("there is no command to run")
+	}
+	if c.Env == nil {
+		c.Env = os.Environ()
+	}
+	var err error
+	c.Dir, err = filepath.Abs(c.Dir)
+	return c, err
+}
+
+func startCell(c Command) (*cell.Cell, error) {
+	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer null.Close()
+	return cell.Start(append([]*os.File{cmp.Or(c.Stdin, null), cmp.Or(c.Stdout, null), cmp.Or(c.Stderr, null)}, c.ExtraFiles...))
+}
+
+func (p *Process) launch(ctx context.Context, g *gate.Gate, w Warrant, c Command, abi int) error {
+	inside, err := g.Inside(ctx, w)
+	if err != nil {
+		return err
+	}
+	places := inside.Places()
+	storage, err := openStorage(inside.Rules().State, inside.Rules().Files.Main())
+	if err != nil {
+		return fmt.Errorf("making the sandbox's folders: %w", err)
+	}
+	if p.roster, err = storage.join(p.cell); err != nil {
+		return err
+	}
+	p.policy = newPolicy(inside, w, places, c)
+	tree := p.policy.layOut(c, storage, takeLayers(storage, p.roster))
+	filter, err := broker.Filter(abi)
+	if err != nil {
+		return err
+	}
+	plan := cell.Plan{Mounts: tree.mounts(), Filter: filter, ABI: abi, Argv: c.Argv, Env: p.policy.environment(c), Dir: c.Dir}
+	handles, err := p.cell.Launch(plan)
+	if err != nil {
+		return err
+	}
+	p.network, err = network.Serve(network.Config{
+		Cell: p.cell, Relay: handles.Relay, Resolver: handles.Resolver, Policy: p.policy, Roster: p.roster,
+	})
+	if err != nil {
+		return err
+	}
+	return broker.Serve(broker.Config{
+		Cell: p.cell, Listener: handles.Listener, Root: handles.Root, Zones: tree.zones(), Files: networkFiles(),
+		Policy: p.policy, Network: p.network, Roster: p.roster, MoveLock: storage.moveLock(),
+	})
+}
+
+// networkFiles sends every name but the machine's own to the sandbox's resolver.
+func networkFiles() map[string][]byte {
+	own, _ := os.Hostname() // without one, localhost is enough
+	return map[string][]byte{
+		"/etc/resolv.conf": []byte("nameserver " + cell.Nameserver + "\nsearch .\n"),
+		"/etc/hosts":       []byte("127.0.0.1 localhost " + own + "\n::1 localhost ip6-localhost\n"),
+	}
+}
+
+// Signal signals the program itself.
+func (p *Process) Signal(signal os.Signal) error {
+	number, ok := signal.(syscall.Signal)
+	if !ok {
+		return fmt.Errorf("%v is no signal of this system", signal)
+	}
+	return p.cell.Signal(number)
+}
+
+// Kill ends the program, and all that it has started.
+func (p *Process) Kill() { p.cell.Kill() }
+
+// Wait waits for the program, kills what it has left running, and records the
+// result. An error says that the result is not in the log.
+func (p *Process) Wait() (status int, err error) {
+	p.wait.Do(func() {
+		var survivors bool
+		p.status, survivors = p.cell.Wait()
+		if survivors || p.status.Signaled() {
+			p.Kill()
+		}
+		p.close()
+		p.err = p.finish(p.status)
+	})
+	return shellStatus(p.status), p.err
+}
+
+func (p *Process) finish(status syscall.WaitStatus) error {
+	result := p.policy.report.take()
+	result.Success = status == 0
+	result.Duration = time.Since(p.started)
+	if status != 0 {
+		result.Message = fmt.Sprintf("exit status %d", shellStatus(status))
+	}
+	return p.policy.inside.Finish(result)
+}
+
+func (p *Process) close() {
+	if p.network != nil {
+		p.network.Close()
+	}
+	p.cell.Close()
+	if p.roster != nil {
+		p.roster.Close()
+	}
+}
+
+func shellStatus(status syscall.WaitStatus) int {
+	if status.Signaled() {
+		return 128 + int(status.Signal())
+	}
+	return status.ExitStatus()
+}
+
+func run(ctx context.Context, g *gate.Gate, w Warrant, c Command) (int, error) {
+	signals := catchSignals()
+	defer signals.stop()
+	p, err := Start(ctx, g, w, c)
+	if failure, ok := errors.AsType[cell.ExecError](err); ok {
+		return c.notStarted(failure.Errno), nil
+	}
+	if err != nil {
+		return 0, fmt.Errorf("the sandbox did not start: %w", err)
+	}
+	defer context.AfterFunc(ctx, p.Kill)()
+	if parent == nil {
+		go signals.relay(p)
+		status, err := p.Wait()
+		warnUnrecorded(c, err)
+		return status, nil
+	}
+	parent.leaveProcessGroup()
+	go signals.relay(p)
+	return p.outlive(c), nil
+}
+
+// outlive tells the parent how the command ended, and then serves what it has left running.
+func (p *Process) outlive(c Command) int {
+	status, survivors := p.cell.Wait()
+	if !survivors {
+		if status.Signaled() { // perhaps along with the keeper
+			p.Kill()
+		}
+		p.close()
+		warnUnrecorded(c, p.finish(status))
+		parent.tell(status)
+		return shellStatus(status)
+	}
+	warnUnrecorded(c, p.finish(status))
+	p.policy.report.silence()
+	parent.release(status, c.ExtraFiles)
+	p.cell.WaitForAll()
+	p.Kill()
+	p.close()
+	if result := p.policy.report.take(); len(result.Changed)+len(result.Reached)+len(result.Refused) > 0 {
+		result.Success = true
+		result.Duration = time.Since(p.started)
+		result.Message = "what the command left running has ended"
+		_ = p.policy.inside.Finish(result) // there is nobody left to tell
+	}
+	return shellStatus(status)
+}
+
+func warnUnrecorded(c Command, err error) {
+	if err != nil {
+		fmt.Fprintf(c.Stderr, "knotrust: the command ran, but its result could not be recorded: %v\n", err)
+	}
+}

@@ -1,0 +1,100 @@
+package sandbox
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/knotrust/knotrust/internal/sandbox/cell"
+	"github.com/knotrust/knotrust/internal/sandbox/roster"
+)
+
+// tempLife is how long something stays unchanged in a workspace's temporary folder before it is removed.
+const tempLife = 7 * 24 * time.Hour
+
+// storage is what the sandboxes of one workspace keep between commands, in
+// STATE/sandbox/v1/WORKSPACE. All of it can be deleted while none runs.
+type storage struct {
+	// state is the real path of the state folder.
+	state, dir string
+}
+
+func openStorage(state, workspace string) (storage, error) {
+	if state == "" {
+		return storage{}, errors.New("this gate has no state folder")
+	}
+	digest := sha256.Sum256([]byte(workspace))
+	own := filepath.Join("sandbox", "v1", fmt.Sprintf("%x", digest[:8]))
+	if err := os.MkdirAll(filepath.Join(state, own, "tmp"), 0o700); err != nil {
+		return storage{}, err
+	}
+	state, err := filepath.EvalSymlinks(state)
+	s := storage{state: state, dir: filepath.Join(state, own)}
+	s.sweepTemp()
+	return s, err
+}
+
+func (s storage) temp() string { return filepath.Join(s.dir, "tmp") }
+
+func (s storage) moveLock() string { return filepath.Join(filepath.Dir(s.dir), "moves.lock") }
+
+// sweepTemp removes old temporary files, once a day.
+func (s storage) sweepTemp() {
+	mark := filepath.Join(s.dir, "swept")
+	if info, err := os.Stat(mark); err == nil && time.Since(info.ModTime()) < 24*time.Hour {
+		return
+	}
+	_ = os.WriteFile(mark, nil, 0o600) // without it, the next command sweeps again
+	entries, _ := os.ReadDir(s.temp())
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > tempLife {
+			os.RemoveAll(filepath.Join(s.temp(), entry.Name()))
+		}
+	}
+}
+
+// join enters a cell in the workspace's roster.
+func (s storage) join(c *cell.Cell) (*roster.Roster, error) {
+	r, err := roster.Open(filepath.Join(s.dir, "roster"))
+	if err != nil {
+		return nil, err
+	}
+	if err := errors.Join(r.Add(roster.Keeper, uint64(c.Keeper)), r.Add(roster.Namespace, c.Namespace)); err != nil {
+		r.Close()
+		return nil, err
+	}
+	return r, nil
+}
+
+// layers is the folders that hold changes to the caches. An overlay's upper
+// folder can have one user at a time, so each running sandbox takes a set of its own.
+type layers struct {
+	own string
+	// others are read too, so that what one command has fetched serves the next.
+	others []string
+}
+
+func takeLayers(s storage, r *roster.Roster) (l layers) {
+	const mostRead = 4
+	folder := func(number uint64) string { return filepath.Join(s.dir, "layers", strconv.FormatUint(number, 10)) }
+	own := uint64(0)
+	for own < 1000 && !r.Take(roster.Layer, own) {
+		own++
+	}
+	l.own = folder(own)
+	for number := range uint64(mostRead) {
+		if number != own && exists(folder(number)) {
+			l.others = append(l.others, folder(number))
+		}
+	}
+	return l
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}

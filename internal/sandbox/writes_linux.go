@@ -1,0 +1,143 @@
+package sandbox
+
+import (
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/knotrust/knotrust/entities"
+	"github.com/knotrust/knotrust/internal/gate"
+	"github.com/knotrust/knotrust/internal/gate/judge"
+	"github.com/knotrust/knotrust/internal/model"
+	"github.com/knotrust/knotrust/internal/sandbox/broker"
+)
+
+// Permit judges the changes of one call.
+func (p *policy) Permit(changes []broker.Change) bool {
+	for _, change := range changes {
+		if !p.mayWrite(change) {
+			return false
+		}
+		renamed := change.Operation == broker.MoveAway || change.Operation == broker.Share
+		if renamed && change.Type != broker.Folder && !p.mayRead(change.Path, false) {
+			return false
+		}
+	}
+	return true
+}
+
+// Changed notes what a call has changed.
+func (p *policy) Changed(changes []broker.Change) {
+	for _, change := range changes {
+		if path.Base(change.Real) == ".gitignore" {
+			p.ignored.forget()
+		}
+		if change.Operation == broker.Share {
+			continue
+		}
+		if p.git != nil && within(p.git.Common(), change.Real) && isBookkeeping(change.Real[len(p.git.Common()):]) {
+			change = broker.Change{Path: broker.Path{Real: p.git.Common()}, Operation: broker.Touch}
+		}
+		p.report.change(p.idOf(change.Real), change.Operation)
+	}
+}
+
+// idOf returns a path relative to the worktree that holds it, or else as it is.
+func (p *policy) idOf(file string) string {
+	id := file
+	for _, checkout := range p.checkouts {
+		if rest, ok := strings.CutPrefix(file, checkout+"/"); ok && len(rest) < len(id) {
+			id = rest
+		}
+	}
+	return id
+}
+
+func (p *policy) mayWrite(change broker.Change) bool {
+	creates := change.Operation == broker.Create
+	access := entities.Access{
+		Action: model.WriteFiles, Path: change.Real, Aliases: change.Aliases, Exists: !creates,
+		Folder: change.Type == broker.Folder, Link: creates && change.Type == broker.Symlink,
+	}
+	answer, err := p.inside.Screen(access)
+	if err != nil {
+		p.report.fail(model.WriteFiles, answer.ID, model.ConfigError, err)
+		return false
+	}
+	objections := p.standing(answer)
+	switch {
+	case len(objections) == 0:
+		return true
+	case p.isGitsBookkeeping(change) && !answer.Has(model.Knotrust):
+		if p.mayUseGit() {
+			return true
+		}
+		if path.Base(change.Real) == "index.lock" { // git status only tries to refresh the index
+			return false
+		}
+	case lackOnlyPermits(objections) && !isRestricted(answer) && p.isByProduct(change, answer):
+		return true
+	case isOptional(change.Real):
+		return false
+	}
+	return p.appeal(access, answer, objections)
+}
+
+// isByProduct reports whether a file is what a build or a test leaves, or an editor's way to replace a file that the call may write.
+func (p *policy) isByProduct(change broker.Change, answer judge.Screening) bool {
+	folder := change.Type == broker.Folder
+	if p.ignored.has(change.Real, folder) && p.mayRunTests() {
+		return true
+	}
+	ours := change.Operation == broker.Create || p.report.created(p.idOf(change.Real))
+	return ours && change.Type == broker.Regular && slices.ContainsFunc(p.warrant.Allowed, func(a gate.Allowance) bool {
+		return a.Action == model.WriteFiles && isDraftOf(a.ID, answer.ID)
+	})
+}
+
+var (
+	// anonymousDraft is how sed and perl name the new text of a file, and draftSuffix how others end its name.
+	anonymousDraft = regexp.MustCompile(`^(sed|XX)[0-9A-Za-z]{6}$`)
+	draftSuffix    = regexp.MustCompile(`^\.?[0-9A-Za-z]{6,}$`)
+)
+
+func isDraftOf(file, draft string) bool {
+	suffix, named := strings.CutPrefix(draft, file)
+	return path.Dir(file) == path.Dir(draft) && (anonymousDraft.MatchString(path.Base(draft)) || named && draftSuffix.MatchString(suffix))
+}
+
+// isOptional reports whether programs try a write and do as well without, so that its refusal is not worth telling.
+func isOptional(file string) bool {
+	return strings.Contains(file+"/", "/__pycache__/") || strings.HasSuffix(path.Dir(file), "/.cargo") && path.Base(file)[0] == '.'
+}
+
+// isGitsBookkeeping reports whether a change is one that git makes in the workspace's repository as it commits and merges.
+func (p *policy) isGitsBookkeeping(change broker.Change) bool {
+	if p.git == nil || change.Type != broker.Regular && change.Type != broker.Folder || !within(p.git.Common(), change.Real) {
+		return false
+	}
+	return isBookkeeping(change.Real[len(p.git.Common()):])
+}
+
+// bookkeeping matches the paths in a git folder that hold data and no settings. Any
+// other may make git run a program, or read its settings from elsewhere.
+var bookkeeping = regexp.MustCompile(`^(/worktrees/[^/]+|/modules/[^/]+)*/(` +
+	`(objects|refs|logs|reftable|rr-cache|rebase-merge|rebase-apply|sequencer|lfs/(objects|tmp|cache))(/.*)?|lfs|` +
+	`([A-Z][A-Z_]*|index|sharedindex[._][^/]+|index\.stash\.\d+|next-index-\d+|packed-refs|shallow|gc\.(pid|log)|info/refs(_\w+)?)(\.lock|\.new)?` +
+	`)$`)
+
+func isBookkeeping(rest string) bool {
+	return bookkeeping.MatchString(rest) && !strings.Contains(rest, "alternates") && !namesSettings(rest)
+}
+
+// namesSettings catches a submodule whose name makes its settings look like another's data, and a file system that ignores case.
+func namesSettings(rest string) bool {
+	name := strings.ToLower(path.Base(rest))
+	isSettings := slices.Contains([]string{"config", "config.worktree", "commondir", "gitdir", "hooks"}, name)
+	topLevel := !strings.Contains(rest, "/refs/")
+	return isSettings && (topLevel || strings.Contains(rest, "/modules/")) || strings.Contains(rest, "/modules/") && strings.Contains(rest, "/hooks/")
+}
+
+// RefusedSocket tells of a connection to a socket of the host.
+func (p *policy) RefusedSocket(socket string) { p.report.refuseSocket(p.idOf(socket)) }
