@@ -175,3 +175,79 @@ func TestAnApproverIsBoundByTheirCeilingAndIsNotTheCaller(t *testing.T) {
 	g.must(err)
 	g.want(allow, fetch)
 }
+
+func TestRequestsApprovalsAndHistoryBelongToThePerson(t *testing.T) {
+	g := memory(t, `STARTER forbid (principal, action == Action::"memory/read_graph", resource) when { context.history.count >= 1 };`, "", gate.Options{})
+	as := func(person string, req gate.Request) gate.Request {
+		req.Identity = &gate.Identity{Agent: "cli", By: person, Verified: true}
+		return req
+	}
+	approve := func(d *gate.Decision, period time.Duration) error {
+		_, err := g.Approve(t.Context(), gate.Approval{ID: d.Approval, By: "approver", For: period})
+		return err
+	}
+	drop := request("db/drop", `{}`)
+	theirs, own := g.want(ask, as("first", drop)), g.want(ask, as("approver", drop))
+	equal(t, true, errors.Is(approve(own, 0), gate.ErrOwnCall))
+	g.must(approve(theirs, 0))
+	g.want(ask, as("approver", drop))
+	g.want(ask, as("second", drop))
+	g.want(allow, as("first", drop))
+
+	g.must(approve(g.want(ask, as("first", drop)), time.Hour))
+	g.want(allow, as("first", drop))
+	g.want(ask, as("approver", drop))
+
+	g.must(g.Reject(t.Context(), g.want(ask, as("second", drop)).Approval, "approver", "not you"))
+	g.want("deny rejected", as("second", drop))
+	g.want(ask, as("third", drop))
+
+	budgeted := request("memory/read_graph", `{}`)
+	g.want(allow, as("first", budgeted))
+	g.want("deny forbidden", as("first", budgeted))
+	g.want(allow, as("second", budgeted))
+}
+
+func TestOnePersonCannotFillTheInbox(t *testing.T) {
+	g := memory(t, "STARTER", "", gate.Options{})
+	queued := func(person string, calls int) (n int) {
+		for i := range calls {
+			req := request("db/drop", fmt.Sprintf(`{"n":%d}`, i))
+			req.Identity = &gate.Identity{By: person, Verified: true}
+			if g.want(ask, req).Next() == gate.Wait {
+				n++
+			}
+		}
+		return n
+	}
+	for i := range 10 {
+		equal(t, 100, queued(fmt.Sprint("busy", i), 110))
+	}
+	equal(t, 10, queued("late", 20))
+}
+
+func TestAnExpiredRequestIsNoApproval(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := memory(t, "STARTER", "", gate.Options{})
+		held := g.want(ask, writeMakefile)
+		after := g.Await(t.Context(), held, time.Hour+time.Second, nil)
+		equal(t, []bool{true, true}, []bool{after.Next() == gate.Wait, after.Approval != held.Approval})
+	})
+}
+
+func TestADeclinedPromptLeavesTheHistory(t *testing.T) {
+	g := memory(t, `permit (principal, action, resource) when { principal.approved || context.history.count > 0 };`, "", gate.Options{})
+	req := request("s/t", `{"b":1,"a":2}`)
+	req.Prompt, req.Session = true, "one"
+	prompted := g.want(ask, req)
+	g.must(g.FinishPrompted(t.Context(), req, gate.Declined))
+	e, err := g.Explain(t.Context(), prompted.ID)
+	g.must(err)
+	expect.Holds(t, e.Text(), "declined at the host's prompt")
+
+	g.want(ask, req)
+	req.Arguments = []byte(`{"a":2, "b":1}`)
+	g.must(g.FinishPrompted(t.Context(), req, gate.RanAndSucceeded))
+	g.must(g.FinishPrompted(t.Context(), req, gate.Declined)) // too late
+	g.want(allow, req)
+}
