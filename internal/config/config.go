@@ -3,11 +3,13 @@
 package config
 
 import (
+	"crypto/ed25519"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/knotrust/knotrust/entities"
+	"github.com/knotrust/knotrust/internal/keys"
 	"github.com/knotrust/knotrust/internal/model"
 )
 
@@ -32,6 +34,7 @@ type Config struct {
 	Approvals Approvals           `toml:"approvals"`
 	Servers   map[string]Server   `toml:"servers"`
 	Serve     Serve               `toml:"serve"`
+	Audit     Audit               `toml:"audit"`
 	entities.Config
 }
 
@@ -85,6 +88,20 @@ func (c *Config) MapName(server string) string {
 		return name
 	}
 	return server
+}
+
+// ReplicaKeys returns the keys of the other machines that may prune a log in a database.
+func (c *Config) ReplicaKeys() []ed25519.PublicKey {
+	if c.Store == "" {
+		return nil
+	}
+	var found []ed25519.PublicKey
+	for _, issuer := range c.Issuers {
+		if key, err := keys.ParsePublic(issuer.Key); err == nil {
+			found = append(found, key)
+		}
+	}
+	return found
 }
 
 func extend(names, more []string) []string {

@@ -45,6 +45,8 @@ var mergeRules = []mergeRule{
 	{"approvals.expire", organisationWins, func(into, from *Config) { into.Approvals.Expire = from.Approvals.Expire }},
 	{"approvals.notify", organisationWins, func(into, from *Config) { into.Approvals.Notify = from.Approvals.Notify }},
 	{"approvals.elicitation", organisationWins, func(into, from *Config) { into.Approvals.Elicitation = from.Approvals.Elicitation }},
+	{"audit.keep", organisationWins, func(into, from *Config) { into.Audit.Keep = from.Audit.Keep }},
+	{"audit.archive", organisationWins, func(into, from *Config) { into.Audit.Archive = from.Audit.Archive }},
 	{"serve", organisationWins, func(into, from *Config) { into.Serve = from.Serve }},
 	{"profiles", organisationWins, func(into, from *Config) { byName(&into.Profiles, from.Profiles) }},
 	{"issuers", organisationWins, func(into, from *Config) { byName(&into.Issuers, from.Issuers) }},

@@ -222,20 +222,18 @@ func repeatedCall(st *state.State, d *Decision) uint64 {
 
 // asRecorded returns the decision with the answer that an earlier record gave.
 func (g *Gate) asRecorded(ctx context.Context, fresh *Decision, seq uint64) (*Decision, error) {
-	for r, err := range g.store.Records(ctx, seq) {
-		if err != nil {
-			return nil, err
-		}
-		if r.Seq != seq || r.CallHash != fresh.CallHash {
-			break
-		}
-		d := *fresh
-		d.ID, d.Time = r.ID, r.Time
-		d.Outcome, d.Reason, d.Message = r.Outcome, model.Reason(r.Reason), r.Message
-		d.Requests, d.Grants, d.Spent = r.Requests, r.Grants, r.Spent
-		d.Prompted, d.Observed, d.Contained = r.Prompted, r.Observed, r.Contained
-		d.Approval, d.Expires = r.Approval, r.Expires
-		return &d, nil
+	r, err := g.store.Record(ctx, seq)
+	if err != nil {
+		return nil, err
 	}
-	return nil, fmt.Errorf("the log lacks record %d", seq)
+	if r.CallHash != fresh.CallHash {
+		return nil, fmt.Errorf("record %d of the log is not the call's", seq)
+	}
+	d := *fresh
+	d.ID, d.Time = r.ID, r.Time
+	d.Outcome, d.Reason, d.Message = r.Outcome, model.Reason(r.Reason), r.Message
+	d.Requests, d.Grants, d.Spent = r.Requests, r.Grants, r.Spent
+	d.Prompted, d.Observed, d.Contained = r.Prompted, r.Observed, r.Contained
+	d.Approval, d.Expires = r.Approval, r.Expires
+	return &d, nil
 }

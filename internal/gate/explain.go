@@ -34,7 +34,7 @@ func (g *Gate) Explain(ctx context.Context, id string) (*Explanation, error) {
 // With no id, it returns the last refusal.
 func Find(ctx context.Context, log *store.Store, id string) (*Explanation, error) {
 	var results []*audit.Record
-	for r, err := range log.Backward(ctx) {
+	for r, err := range log.SelectBackward(ctx, &store.Filter{ID: id, Refused: id == ""}) {
 		switch {
 		case err != nil:
 			return nil, err

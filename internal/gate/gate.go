@@ -16,6 +16,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/knotrust/knotrust/internal/config"
@@ -63,7 +64,9 @@ type Gate struct {
 	store, local *store.Store
 	source       ruleSource
 	// accepted is the digest that Options.Trust covers.
-	accepted  string
+	accepted string
+	// retained is the snapshot whose retention the log has.
+	retained  atomic.Pointer[judge.Rules]
 	key       localKey
 	notifying sync.WaitGroup
 }

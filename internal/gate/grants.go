@@ -107,6 +107,9 @@ func (g *Gate) add(ctx context.Context, token, by string, fresh bool) (*GrantSta
 		if !fresh && !st.Reset.IsZero() && !grant.IssuedAt.After(st.Reset) {
 			return nil, errSignedBeforeLoss
 		}
+		if !fresh && st.ForgottenGrants.Covers(grant.Expires) {
+			return nil, fmt.Errorf("the grant expires at %s, which the log has already passed; check the clock", grant.Expires.Format(time.RFC3339))
+		}
 		rec, err := grantRecord(st, grant, token, by)
 		return []*audit.Record{rec}, err
 	})
@@ -131,10 +134,6 @@ func (g *Gate) openGrant(ctx context.Context, token string) (*grants.Grant, erro
 func grantRecord(st *state.State, grant *grants.Grant, token, by string) (*audit.Record, error) {
 	if st.Grants[grant.ID] != nil {
 		return nil, fmt.Errorf("the grant %s was added before, and is %s", grant.ID, st.StatusOf(grant))
-	}
-	if !grant.Expires.After(st.Horizon) {
-		expires := grant.Expires.Format(time.RFC3339)
-		return nil, fmt.Errorf("the grant expires at %s, which the log has already passed; check the clock", expires)
 	}
 	return &audit.Record{
 		Kind: audit.KindGrant, ID: grant.ID, Agent: grant.Agent, Task: grant.Task, ApproveTask: grant.ApproveTask,

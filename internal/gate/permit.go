@@ -101,7 +101,7 @@ func (g *Gate) checkPermit(p *prepared, st *state.State, permit *grants.Permit, 
 
 func mayHaveBeenUsed(st *state.State, permit *grants.Permit) bool {
 	_, used := st.Redeemed[permit.ID]
-	forgotten := !permit.Expires.After(st.Horizon)
+	forgotten := st.ForgottenPermits.Covers(permit.Expires)
 	signedBeforeLoss := !permit.Expires.After(st.Reset.Add(permitLife - time.Second))
 	return used || forgotten || signedBeforeLoss
 }

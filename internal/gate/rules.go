@@ -28,6 +28,7 @@ func (g *Gate) Rules(ctx context.Context) (*judge.Rules, error) {
 	if rules.Project.Project != g.opened.Project || rules.Store != g.opened.Store || rules.Durability != g.opened.Durability {
 		return nil, errRestart
 	}
+	g.retain(rules)
 	return rules, nil
 }
 

@@ -108,7 +108,8 @@ func (at logPlace) dir(p *config.Project) string {
 func (at logPlace) options(p *config.Project) store.Options {
 	return store.Options{
 		Dir: at.dir(p), Project: at.project, SyncAll: p.Durability == config.SyncAll,
-		Key: sync.OnceValues(func() (crypto.Signer, error) { return keys.Local(p.State) }),
+		Witnesses: filepath.Join(p.State, "witnesses"),
+		Key:       sync.OnceValues(func() (crypto.Signer, error) { return keys.Local(p.State) }),
 	}
 }
 
