@@ -1,5 +1,5 @@
-// Package maps_test checks the built-in maps against real servers' tool lists,
-// and through the binary under the starter policy.
+// Package maps_test checks the built-in maps against real servers' tool lists
+// and real hosts, and through the binary under the starter policy.
 package maps_test
 
 import (
@@ -26,7 +26,8 @@ func lines(t *testing.T, name string) (all []string) {
 		t.Fatal(err)
 	}
 	for line := range strings.Lines(string(text)) {
-		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+		line = strings.TrimSpace(line)
+		if line != "" && line[0] != '#' {
 			all = append(all, line)
 		}
 	}
@@ -42,7 +43,8 @@ type listed struct {
 func liveTools(t *testing.T, server string, args ...string) (tools []listed) {
 	t.Helper()
 	client := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, nil)
-	session, err := client.Connect(t.Context(), &mcp.CommandTransport{Command: exec.Command(testenv.NodeBin(t, "mcp-server-"+server), args...)}, nil)
+	command := exec.Command(testenv.NodeBin(t, "mcp-server-"+server), args...)
+	session, err := client.Connect(t.Context(), &mcp.CommandTransport{Command: command}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -57,18 +59,19 @@ func liveTools(t *testing.T, server string, args ...string) (tools []listed) {
 	return tools
 }
 
-// named returns the arguments that a tool's description mentions.
-func named(tool entities.Tool) []string {
-	names := append(slices.Collect(maps.Keys(tool.Defaults)), tool.Dir)
-	for _, e := range tool.Effects {
-		names = slices.Concat(names, e.When, e.InURL, []string{e.Read, e.List, e.Write, e.Chdir, e.Patch, e.Fetch, e.Links, e.Shell, e.Script, e.Only, e.From})
-		names = append(names, regexp.MustCompile(`\{\w+`).FindAllString(e.Repo+strings.Join(e.Run, " "), -1)...)
+func newResolver(t *testing.T) *entities.Resolver {
+	r, err := entities.NewResolver(entities.Options{Workspace: t.TempDir()})
+	if err != nil {
+		t.Fatal(err)
 	}
-	for i, name := range names {
-		names[i] = regexp.MustCompile(`\w+`).FindString(name)
-	}
-	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
+	return r
 }
+
+// reaching matches the names of arguments that may lead to a file, a program or a host.
+var reaching = regexp.MustCompile(`(?i)(path|paths|filename|filesToStage|url|workdir|cwd|command|destination)$`)
+
+// remotePaths matches the arguments of that kind that name something in a hosted service.
+var remotePaths = regexp.MustCompile(`^(github|sentry|supabase)/|^serena/\w+ \w*name_path$`)
 
 func TestEveryToolIsAccountedFor(t *testing.T) {
 	tools := slices.Concat(liveTools(t, "filesystem", t.TempDir()), liveTools(t, "memory"), liveTools(t, "everything"))
@@ -76,29 +79,39 @@ func TestEveryToolIsAccountedFor(t *testing.T) {
 		words := strings.Fields(line)
 		tools = append(tools, listed{words[0], words[1], words[2:]})
 	}
-	if len(tools) < 116 {
+	if len(tools) < 400 {
 		t.Errorf("the servers list only %d tools", len(tools))
 	}
-	r, err := entities.NewResolver(entities.Options{Workspace: t.TempDir()})
-	if err != nil {
-		t.Fatal(err)
-	}
-	reaches := regexp.MustCompile(`(?i)(path|paths|filename|filesToStage|url|workdir|command|destination)$`)
+	// Two servers may share a map, and a tool.
+	arguments := map[string][]string{}
 	for _, listing := range tools {
-		m, _ := r.Map(listing.server)
-		tool := m.Tools[listing.name]
-		if !tool.Harmless && len(tool.Effects) == 0 {
-			t.Errorf("%s/%s is not in its map", listing.server, listing.name)
+		name := listing.server + "/" + listing.name
+		arguments[name] = append(arguments[name], listing.arguments...)
+	}
+	r := newResolver(t)
+	for name, listed := range arguments {
+		server, toolName, _ := strings.Cut(name, "/")
+		m, _ := r.Map(server)
+		tool := m.Tools[toolName]
+		if server == "everything" && tool.Harmless {
+			continue
 		}
-		names := named(tool)
-		for _, name := range names {
-			if !slices.Contains(listing.arguments, name) {
-				t.Errorf("%s/%s has no argument %q", listing.server, listing.name, name)
+		if !tool.Harmless && len(tool.Effects) == 0 || tool.Plain == nil {
+			t.Errorf("%s is not in its map, or lacks a list of plain arguments", name)
+			continue
+		}
+		known := tool.Arguments()
+		tool.Plain = nil
+		judged := tool.Arguments()
+		for _, argument := range judged {
+			if !slices.Contains(listed, argument) {
+				t.Errorf("%s has no argument %q", name, argument)
 			}
 		}
-		for _, name := range listing.arguments {
-			if reaches.MatchString(name) && !slices.Contains(names, name) {
-				t.Errorf("the map of %s/%s overlooks %q", listing.server, listing.name, name)
+		for _, argument := range listed {
+			mustBeJudged := reaching.MatchString(argument) && !remotePaths.MatchString(name+" "+argument)
+			if !slices.Contains(known, argument) || mustBeJudged && !slices.Contains(judged, argument) {
+				t.Errorf("the map of %s overlooks %q", name, argument)
 			}
 		}
 	}
@@ -121,7 +134,8 @@ func TestCallsUnderTheStarterPolicy(t *testing.T) {
 		t.Fatalf("%d results for %d calls: %s", len(results), len(cases), out.Stderr)
 	}
 	for i, got := range results {
-		if want, _, _ := strings.Cut(cases[i], " "); got.Outcome != want && (want != "stop" || got.Outcome == "allow") {
+		want, _, _ := strings.Cut(cases[i], " ")
+		if got.Outcome != want && (want != "stop" || got.Outcome == "allow") {
 			t.Errorf("%s\n got %s: %s", cases[i], got.Outcome, got.Requests)
 		}
 	}

@@ -1,6 +1,7 @@
 package args
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -8,6 +9,8 @@ import (
 
 	"github.com/cedar-policy/cedar-go/types"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/knotrust/knotrust/internal/text/rawjson"
 )
 
 // maxSet bounds a converted array: cedar-go builds a set of colliding values in quadratic time.
@@ -20,72 +23,79 @@ func Convert(o Object, mentions [][]string, schema *Schema, decimals []string) (
 	if len(mentions) == 0 {
 		return types.Record{}, nil
 	}
-	return converter{decimals}.record(o, mentions, schema, "")
+	return converter{decimals}.record(o, mentions, cmp.Or(schema, anything), "")
 }
 
 type converter struct{ decimals []string }
 
+// everything mentions all that lies below a value.
 var everything = [][]string{nil}
 
 func (c converter) record(o Object, mentions [][]string, schema *Schema, prefix string) (types.Record, error) {
-	below := map[string][][]string{}
-	var names []string
-	mention := func(name string, rest []string) {
-		if below[name] == nil {
-			names = append(names, name)
-		}
-		below[name] = append(below[name], rest)
-	}
 	o, err := o.Fill(schema.Defaults())
 	if err != nil {
 		return types.Record{}, err
 	}
-	whole := false
-	for _, path := range mentions {
-		if len(path) > 0 {
-			mention(path[0], path[1:])
-		} else {
-			whole = true
-		}
+	members, below, err := mentioned(o, mentions, schema, prefix)
+	if err != nil {
+		return types.Record{}, err
 	}
-	var members Object
-	for _, name := range names {
-		value, err := o.Get(name)
-		switch {
-		case err != nil:
-			return types.Record{}, err
-		case value != nil:
-			members = append(members, Member{name, value})
-		case schema != nil && slices.Contains(schema.required, name) && !slices.ContainsFunc(o, func(m Member) bool { return m.Name == name }):
-			return types.Record{}, fmt.Errorf("the argument %q is required by the tool's schema; send it", prefix+name)
-		}
-	}
+	whole := slices.ContainsFunc(mentions, func(path []string) bool { return len(path) == 0 })
 	if whole {
 		members = o
 	}
 	record := make(types.RecordMap, len(members))
 	for _, m := range members {
-		if m.Value.Kind() == 'n' {
+		if rawjson.Absent(m.Value) {
 			continue
 		}
 		inner := everything
 		if !whole {
 			inner = below[m.Name]
 		}
-		if record[types.String(m.Name)], err = c.value(m.Value, inner, schema.property(m.Name), prefix+m.Name); err != nil {
+		record[types.String(m.Name)], err = c.value(m.Value, inner, cmp.Or(schema.Fields[m.Name], anything), prefix+m.Name)
+		if err != nil {
 			return types.Record{}, err
 		}
 	}
 	return types.NewRecord(record), nil
 }
 
+// mentioned returns the members that are mentioned by name, and the mentions below each.
+func mentioned(o Object, mentions [][]string, schema *Schema, prefix string) (members Object, below map[string][][]string, err error) {
+	below = map[string][][]string{}
+	for _, path := range mentions {
+		if len(path) == 0 {
+			continue
+		}
+		name := path[0]
+		below[name] = append(below[name], path[1:])
+		if len(below[name]) > 1 {
+			continue
+		}
+		value, err := o.Get(name)
+		switch {
+		case err != nil:
+			return nil, nil, err
+		case value != nil:
+			members = append(members, rawjson.Member{Name: name, Value: value})
+		case slices.Contains(schema.Required, name) && o.Value(name) == nil:
+			return nil, nil, fmt.Errorf("the argument %q is required by the tool's schema; send it", prefix+name)
+		}
+	}
+	return members, below, nil
+}
+
 func (c converter) value(raw jsontext.Value, mentions [][]string, schema *Schema, name string) (types.Value, error) {
-	if err := schema.admits(raw, name); err != nil {
+	kind := raw.Kind()
+	if kind == 'n' {
+		return nil, fmt.Errorf("the argument %q has null in a list, which a policy cannot judge; leave it out", name)
+	}
+	if err := admit(schema, raw, name); err != nil {
 		return nil, err
 	}
-	kind := raw.Kind()
 	if kind != '0' && kind != '[' && slices.Contains(c.decimals, name) {
-		return nil, fmt.Errorf("the argument %q is a JSON %s; send a number", name, kindOf(raw))
+		return nil, fmt.Errorf("the argument %q is a JSON %s; send a number", name, jsonType(raw))
 	}
 	switch kind {
 	case '"':
@@ -95,19 +105,17 @@ func (c converter) value(raw jsontext.Value, mentions [][]string, schema *Schema
 	case '[':
 		return c.set(raw, schema, name)
 	case '{':
-		o, err := Members(raw)
+		o, err := rawjson.ParseStrict(raw)
 		if err != nil {
 			return nil, err
 		}
 		return c.record(o, mentions, schema, name+".")
-	case 'n':
-		return nil, fmt.Errorf("the argument %q has null in a list, which a policy cannot judge; leave it out", name)
 	}
 	return types.Boolean(kind == 't'), nil
 }
 
 func (c converter) set(raw jsontext.Value, schema *Schema, name string) (types.Value, error) {
-	items, err := Items(raw)
+	items, err := rawjson.Items(raw)
 	if err != nil {
 		return nil, err
 	}
@@ -118,12 +126,10 @@ func (c converter) set(raw jsontext.Value, schema *Schema, name string) (types.V
 	if len(items) > limit {
 		return nil, fmt.Errorf("the argument %q has more than %d items; send fewer in one call", name, limit)
 	}
-	if schema != nil {
-		schema = schema.items
-	}
 	values := make([]types.Value, len(items))
 	for i, item := range items {
-		if values[i], err = c.value(item, everything, schema, name); err != nil {
+		values[i], err = c.value(item, everything, cmp.Or(schema.Element, anything), name)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -135,12 +141,14 @@ func (c converter) number(literal, name string) (types.Value, error) {
 		if n, ok := scaled(literal, 4); ok {
 			return types.NewDecimal(n, -4)
 		}
-		return nil, fmt.Errorf("the argument %q does not fit a decimal; send at most four digits after the point and fourteen before it", name)
+		return nil, fmt.Errorf("the argument %q does not fit a decimal; "+
+			"send at most four digits after the point and fourteen before it", name)
 	}
 	if n, ok := scaled(literal, 0); ok {
 		return types.Long(n), nil
 	}
-	return nil, fmt.Errorf("the argument %q is not a whole number of 64 bits; send one, or list the argument under the tool's decimals in knotrust.toml", name)
+	return nil, fmt.Errorf("the argument %q is not a whole number of 64 bits; "+
+		"send one, or list the argument under the tool's decimals in knotrust.toml", name)
 }
 
 // scaled returns a JSON number times 10^places, if that is exactly an int64.

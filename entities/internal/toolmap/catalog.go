@@ -10,6 +10,10 @@ import (
 	"sync"
 
 	"github.com/BurntSushi/toml"
+
+	"github.com/knotrust/knotrust/entities/internal/args"
+	"github.com/knotrust/knotrust/internal/model/known"
+	"github.com/knotrust/knotrust/internal/text/suggest"
 )
 
 //go:embed maps/*.toml
@@ -27,8 +31,10 @@ func builtinNames() []string {
 // Lazy is a map whose tools are decoded one by one, on first use: a hook
 // starts afresh for every call, and needs only one.
 type Lazy struct {
-	Rewrite bool
-	tools   map[string]func() Tool
+	Rewrite  bool
+	Rooted   bool
+	Namesake string
+	tools    map[string]func() Tool
 }
 
 // builtin returns a built-in map, or an empty one. It relies on every tool
@@ -36,7 +42,8 @@ type Lazy struct {
 func builtin(name string) Lazy {
 	text, _ := files.ReadFile("maps/" + name + ".toml")
 	tables := strings.Split(string(text), "\n[tools.")
-	m := Lazy{Rewrite: decode[Map](tables[0]).Rewrite, tools: map[string]func() Tool{}}
+	head := decode[Map](tables[0])
+	m := Lazy{Rewrite: head.Rewrite, Rooted: head.Rooted, Namesake: head.Namesake, tools: map[string]func() Tool{}}
 	for _, table := range tables[1:] {
 		tool, body, _ := strings.Cut(table, "]")
 		m.tools[tool] = sync.OnceValue(func() Tool { return decode[Tool](body) })
@@ -59,9 +66,22 @@ func (m Lazy) Tool(name string) Tool {
 	return Tool{}
 }
 
+// Misfit says why the map cannot account for a call, whatever the values of its
+// arguments. It is "" for a tool and arguments that the map knows.
+func (m Lazy) Misfit(tool string, arguments args.Object) string {
+	if m.tools == nil {
+		return "no map says what this server's tools touch"
+	}
+	load, ok := m.tools[tool]
+	if !ok {
+		return fmt.Sprintf("the map has no tool %.80q%s", tool, suggest.Hint(tool, slices.Collect(maps.Keys(m.tools))))
+	}
+	return load().unknownArgument(arguments)
+}
+
 // Whole decodes every tool.
 func (m Lazy) Whole() Map {
-	whole := Map{Rewrite: m.Rewrite, Tools: map[string]Tool{}}
+	whole := Map{Rewrite: m.Rewrite, Rooted: m.Rooted, Namesake: m.Namesake, Tools: map[string]Tool{}}
 	for name, load := range m.tools {
 		whole.Tools[name] = load()
 	}
@@ -78,6 +98,8 @@ func NewCatalog(own map[string]Map) Catalog {
 		c[name] = sync.OnceValue(func() Lazy {
 			m := builtin(cmp.Or(own[name].Extends, name))
 			m.Rewrite = m.Rewrite || own[name].Rewrite
+			m.Rooted = m.Rooted || own[name].Rooted
+			m.Namesake = cmp.Or(own[name].Namesake, m.Namesake)
 			for tool, change := range own[name].Tools {
 				changed := overlay(m.Tool(tool), change)
 				m.tools[tool] = func() Tool { return changed }
@@ -88,12 +110,29 @@ func NewCatalog(own map[string]Map) Catalog {
 	return c
 }
 
+// Find returns the map of that name, or else the one for a server that goes by it.
+func (c Catalog) Find(name string) (Lazy, bool) {
+	load, ok := c[name]
+	if !ok {
+		load, ok = c[known.MapByName(name)]
+	}
+	if !ok {
+		return Lazy{}, false
+	}
+	return load(), true
+}
+
 // overlay replaces a tool's effects only where the project describes some, so
 // that listing a decimal does not unmap a tool.
 func overlay(old, tool Tool) Tool {
 	if tool.Effects == nil && !tool.Harmless {
-		tool.Effects, tool.Harmless = old.Effects, old.Harmless
+		tool.Effects = old.Effects
+		tool.Harmless = old.Harmless
+		if old.Plain != nil {
+			tool.Plain = append(old.Arguments(), tool.Plain...)
+		}
 	}
+	tool.Escaped = tool.Escaped || old.Escaped
 	tool.Dir = cmp.Or(tool.Dir, old.Dir)
 	if tool.Inert == nil {
 		tool.Inert = old.Inert

@@ -2,7 +2,6 @@ package toolmap
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/knotrust/knotrust/entities/internal/args"
@@ -44,7 +43,8 @@ type Result struct {
 type expansion struct {
 	Call
 	Result
-	err error
+	escaped bool // as in [Tool]
+	err     error
 }
 
 func (x *expansion) fail(err error) {
@@ -61,19 +61,21 @@ func (x *expansion) doubt(format string, a ...any) {
 
 // Expand returns the effects of one call of the tool.
 func (t Tool) Expand(call Call) (Result, error) {
-	x := &expansion{Call: call}
+	x := &expansion{Call: call, escaped: t.Escaped}
 	if t.Dir != "" {
 		// A relative path means nothing until the folder is known to be in bounds.
-		if dirs := x.locations(t.Dir, &Effect{Optional: true}); len(dirs) > 0 {
+		dirs := x.locations(t.Dir, &Effect{Optional: true})
+		for _, dir := range dirs {
+			x.Files = append(x.Files, effect.File{Path: dir, Access: effect.List})
+		}
+		if len(dirs) > 0 {
 			x.Dirs = dirs
-			for _, dir := range dirs {
-				x.Files = append(x.Files, effect.File{Path: dir, Access: effect.List})
-			}
 		}
 	}
 	applied := false
 	for i := range t.Effects {
-		if e := &t.Effects[i]; !slices.ContainsFunc(e.When, func(c string) bool { return !x.holds(c) }) {
+		e := &t.Effects[i]
+		if x.allHold(e.When) {
 			before := x.size()
 			x.apply(e)
 			applied = applied || x.size() > before
@@ -94,7 +96,7 @@ func (x *expansion) apply(e *Effect) {
 	case e.Ask != "":
 		x.doubt("%s", e.Ask)
 	case e.Repo != "":
-		x.Repos = append(x.Repos, x.repo(e))
+		x.repo(e)
 	case e.Action != "":
 		x.ServerActions = append(x.ServerActions, e.Action)
 	case len(e.Run) > 0:
@@ -126,18 +128,30 @@ func (x *expansion) text(e *Effect, text string) {
 	case e.Script != "":
 		x.add(shell.Unknown(text, "knotrust reads only POSIX shell lines"), nil)
 	default:
-		before := x.size()
-		for _, dir := range x.Dirs {
-			x.add(x.Programs.Line(text, x.shellEnv(dir)))
+		x.shellLine(e, text)
+	}
+}
+
+func (x *expansion) shellLine(e *Effect, line string) {
+	before := x.size()
+	fed := e.Input != "" && len(x.values(e.Input)) > 0
+	for _, dir := range x.Dirs {
+		set, err := x.Programs.Line(line, x.shellEnv(dir))
+		for i := range set.Commands {
+			if fed && set.Commands[i].Action == model.RunOther {
+				set.Commands[i].UnseenCode = true
+			}
 		}
-		if x.size() == before { // a comment, say; policy still has the last word
-			x.Commands = append(x.Commands, effect.Command{Action: model.RunLocal, Class: "inspect", Words: []string{":"}})
-		}
+		x.add(set, err)
+	}
+	if x.size() == before { // a comment, say; policy still has the last word
+		x.Commands = append(x.Commands, effect.Command{Action: model.RunLocal, Class: "inspect", Words: []string{":"}})
 	}
 }
 
 func (x *expansion) shellEnv(dir string) shell.Env {
-	return shell.Env{Dir: dir, Home: x.Workspace.Home(), Workspace: x.Workspace.Root(), Sandbox: x.Sandbox}
+	w := x.Workspace
+	return shell.Env{Dir: dir, Home: w.Home(), Workspace: w.RootOf(dir), Sandbox: x.Sandbox, Shielded: w.Shielded()}
 }
 
 func (x *expansion) add(set effect.Set, err error) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/knotrust/knotrust/entities/internal/args"
 	"github.com/knotrust/knotrust/entities/internal/effect"
+	"github.com/knotrust/knotrust/internal/text/rawjson"
 )
 
 // DefaultArguments returns the tool's defaults as JSON.
@@ -23,6 +24,9 @@ func (t Tool) DefaultArguments() (args.Object, error) {
 	}
 	return args.Parse(raw)
 }
+
+// here stands for the working directory in place of an argument's name.
+const here = "."
 
 // values returns the JSON values that a name such as "files[].path" selects.
 // A value of the wrong shape raises a doubt, and is still looked into.
@@ -40,9 +44,10 @@ func (x *expansion) values(name string) []jsontext.Value {
 			x.fail(err)
 			switch {
 			case value.Kind() == '[':
-				items, err := args.Items(value)
+				items, err := rawjson.Items(value)
 				x.fail(err)
-				if found = append(found, items...); !list {
+				found = append(found, items...)
+				if !list {
 					x.doubt("the argument %q is a list", name)
 				}
 			case value != nil:
@@ -65,7 +70,7 @@ func (x *expansion) objects(values []jsontext.Value, name string) (objects []arg
 			x.doubt("the argument %q is not inside an object", name)
 			continue
 		}
-		o, err := args.Members(value)
+		o, err := rawjson.ParseStrict(value)
 		x.fail(err)
 		objects = append(objects, o)
 	}
@@ -74,6 +79,9 @@ func (x *expansion) objects(values []jsontext.Value, name string) (objects []arg
 
 // texts returns the strings that a name selects.
 func (x *expansion) texts(name string, optional bool) (texts []string) {
+	if name == here {
+		return []string{"."}
+	}
 	for _, value := range x.values(name) {
 		if value.Kind() == '"' {
 			texts = append(texts, args.Text(value))
@@ -85,6 +93,10 @@ func (x *expansion) texts(name string, optional bool) (texts []string) {
 		x.doubt("the argument %q is missing", name)
 	}
 	return texts
+}
+
+func (x *expansion) allHold(conditions []string) bool {
+	return !slices.ContainsFunc(conditions, func(condition string) bool { return !x.holds(condition) })
 }
 
 // holds reports whether a condition is true.
@@ -132,29 +144,4 @@ func (x *expansion) words(template []string) (words []string) {
 		}
 	}
 	return words
-}
-
-// repo fills in a repository. Servers paste these arguments into a URL, so
-// anything but a plain name could reach another repository.
-func (x *expansion) repo(e *Effect) effect.Repo {
-	for _, name := range e.InURL {
-		for _, text := range x.texts(name, true) {
-			text = strings.ReplaceAll(strings.ToLower(text), "%2e", ".")
-			if strings.ContainsAny(text, "\\\t\r\n") || slices.Contains(strings.FieldsFunc(text, func(r rune) bool { return r <= ' ' || strings.ContainsRune("/?#", r) }), "..") {
-				x.fail(fmt.Errorf(`the argument %q could lead out of the repository; write it without ".." or backslashes`, name))
-			}
-		}
-	}
-	parts := strings.Split(e.Repo, "/")
-	for i, part := range parts {
-		if !strings.HasPrefix(part, "{") {
-			continue
-		}
-		name := strings.Trim(part, "{}")
-		parts[i] = strings.Join(x.texts(name, false), "")
-		if strings.Trim(parts[i], ".") == "" || strings.Trim(strings.ToLower(parts[i]), "abcdefghijklmnopqrstuvwxyz0123456789-_.") != "" {
-			x.fail(fmt.Errorf("the argument %q must be a plain name: letters, digits, dots, hyphens and underscores", name))
-		}
-	}
-	return effect.Repo{Action: e.Action, Host: parts[0], Owner: parts[1], Name: parts[2]}
 }
