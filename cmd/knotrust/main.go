@@ -80,6 +80,7 @@ func newApp() *cli.App {
 			proveCommand(),
 			rejectCommand(),
 			replayCommand(),
+			runCommand(),
 			schemaCommand(),
 			serveCommand(),
 			taskCommand(),
@@ -113,6 +114,8 @@ func usageError(c *cli.Context, err error, _ bool) error {
 	switch text := err.Error(); {
 	case strings.HasPrefix(text, "flag provided but not defined") && slices.Contains([]string{"wrap", "pin"}, c.Command.Name):
 		err = fmt.Errorf("%w; if it is the server's, put -- before the server's command", err)
+	case strings.HasPrefix(text, "flag provided but not defined") && c.Command.Name == "run":
+		err = fmt.Errorf("%w; if it is the command's, put -- before the command", err)
 	case strings.HasPrefix(text, "flag provided but not defined") && c.Command.Name == "check":
 		err = fmt.Errorf("%w; if it belongs to a shell line, put the whole line in quotes", err)
 	case strings.HasSuffix(text, "parse error"):

@@ -14,12 +14,13 @@ import (
 	"github.com/natefinch/atomic"
 )
 
-// Binding ties a trusted workspace to its log. It lies in the state folder, so
+// Binding ties a trusted configuration file to its log. It lies in the state folder, so
 // that neither a change of the workspace's files nor their loss can move it.
 type Binding struct {
-	V         int    `json:"v"`
-	Workspace string `json:"workspace"`
-	Project   string `json:"project"`
+	V int `json:"v"`
+	// File is the configuration's path in the main checkout.
+	File    string `json:"file"`
+	Project string `json:"project"`
 	// Log is the folder under projects/. It is the project's id, unless another
 	// repository had that id first.
 	Log string `json:"log"`
@@ -27,13 +28,13 @@ type Binding struct {
 
 func pathDigest(path string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(path))) }
 
-func bindingPath(state, workspace string) string {
-	return filepath.Join(state, "workspaces", pathDigest(workspace))
+func bindingPath(state, file string) string {
+	return filepath.Join(state, "workspaces", pathDigest(file))
 }
 
-// ReadBinding returns nil for a workspace that has none.
-func ReadBinding(state, workspace string) (*Binding, error) {
-	path := bindingPath(state, workspace)
+// Binding returns nil for files that have none.
+func (f *Files) Binding(state string) (*Binding, error) {
+	path := bindingPath(state, f.mainFile())
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -48,14 +49,13 @@ func ReadBinding(state, workspace string) (*Binding, error) {
 	return &b, nil
 }
 
-// Save writes the binding.
-func (b Binding) Save(state string) error {
-	b.V = Version
-	data, err := json.Marshal(b)
+// Bind ties the files to a log.
+func (f *Files) Bind(state, project, log string) error {
+	data, err := json.Marshal(Binding{V: Version, File: f.mainFile(), Project: project, Log: log})
 	if err != nil {
 		return err
 	}
-	path := bindingPath(state, b.Workspace)
+	path := bindingPath(state, f.mainFile())
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
@@ -63,7 +63,17 @@ func (b Binding) Save(state string) error {
 }
 
 // Unbind forgets that a workspace had files of its own.
-func Unbind(state, workspace string) error { return os.Remove(bindingPath(state, workspace)) }
+func (f *Files) Unbind(state string) error { return os.Remove(bindingPath(state, f.mainFile())) }
+
+// ConfigName returns the name of the repository's configuration file, even if it is missing.
+func (f *Files) ConfigName() string {
+	if f.Path == f.Dir {
+		return FileName
+	}
+	return filepath.Base(f.Path)
+}
+
+func (f *Files) mainFile() string { return filepath.Join(f.Main(), f.ConfigName()) }
 
 // PrivateID returns an id that belongs to one workspace. No knotrust.toml can
 // claim it, since a project's id cannot hold a "+".

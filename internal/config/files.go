@@ -115,7 +115,7 @@ func (f *Files) isLayer() bool {
 
 func (f *Files) wasTrusted() bool {
 	state, err := Home()
-	return err == nil && exists(bindingPath(state, f.Main()))
+	return err == nil && exists(bindingPath(state, f.mainFile()))
 }
 
 func (f *Files) readRepository(file string) (err error) {

@@ -48,7 +48,7 @@ func nearest(dir string) (string, error) {
 		switch {
 		case errors.Is(err, fs.ErrPermission):
 			return "", err
-		case err == nil, state != "" && exists(bindingPath(state, folder)):
+		case err == nil, state != "" && exists(bindingPath(state, file)):
 			return file, nil
 		}
 	}

@@ -98,7 +98,7 @@ func (g *Gate) trustOf(ctx context.Context, files *config.Files) (trustStatus, e
 	if err != nil {
 		return status, storeFailure{err}
 	}
-	if !status.trusted && g.place.hasMoved(g.opened.State, files.Main()) {
+	if !status.trusted && g.place.hasMoved(g.opened.State, files) {
 		return status, errRestart
 	}
 	return status, nil
@@ -130,7 +130,7 @@ func (g *Gate) lastTrusted(ctx context.Context, files *config.Files, digest stri
 	}
 	kept := trustedFiles(ctx, g.local, files.Main(), digest)
 	switch {
-	case kept != nil:
+	case kept != nil && kept[0].Name == files.ConfigName():
 		return config.BuildIn(files.WithRepository(kept), g.opened.State)
 	case files.Gone != nil:
 		return nil, files.Gone

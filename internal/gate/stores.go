@@ -29,7 +29,7 @@ type logPlace struct {
 // accepted says that the files are being trusted.
 func placeLog(ctx context.Context, p *config.Project, accepted bool) (logPlace, error) {
 	main := p.Files.Main()
-	binding, err := config.ReadBinding(p.State, main)
+	binding, err := p.Files.Binding(p.State)
 	switch {
 	case err != nil:
 		return logPlace{}, err
@@ -92,12 +92,12 @@ func belongsToAnother(holders []string, workspace string) bool {
 }
 
 func (at logPlace) bind(p *config.Project) error {
-	return config.Binding{Workspace: p.Files.Main(), Project: at.project, Log: at.folder}.Save(p.State)
+	return p.Files.Bind(p.State, at.project, at.folder)
 }
 
 // hasMoved reports whether a person has since trusted the workspace into another log.
-func (at logPlace) hasMoved(stateFolder, workspace string) bool {
-	binding, _ := config.ReadBinding(stateFolder, workspace)
+func (at logPlace) hasMoved(stateFolder string, files *config.Files) bool {
+	binding, _ := files.Binding(stateFolder)
 	return binding != nil && binding.Log != at.folder
 }
 

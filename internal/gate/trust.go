@@ -103,7 +103,7 @@ func Trust(ctx context.Context, p *config.Project, by string) (err error) {
 		if err := appendRecord(ctx, log, record); err != nil {
 			return err
 		}
-		return config.Unbind(p.State, workspace)
+		return p.Files.Unbind(p.State)
 	}
 	data, err := json.Marshal(trustedCopy{1, p.Files.All()})
 	if err != nil {
