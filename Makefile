@@ -2,7 +2,7 @@ FILESYSTEM_SERVER := npx -y @modelcontextprotocol/server-filesystem@2026.8.31
 VERSION ?= 0.1.0
 FUZZTIME ?= 2m
 
-.PHONY: build demo tools test race fuzz lint bench dist
+.PHONY: build demo tools unit test race fuzz lint bench dist
 
 build:
 	CGO_ENABLED=0 go build -trimpath -o knotrust ./cmd/knotrust
@@ -15,9 +15,14 @@ demo: build
 tools:
 	@scripts/install-tools.sh
 
+# The tests beside the code. They need only Go and git.
+unit:
+	go test -short $$(go list ./... | grep -v -e /tests/ -e /bench)
+
 # End-to-end tests build the binary themselves, which Go's test cache cannot see.
 test: tools
-	go test -count=1 -timeout 30m ./...
+	go test -count=1 -timeout 45m ./...
+	go test -C tests/collector -count=1 ./...
 
 race: tools
 	CGO_ENABLED=1 KNOTRUST_TEST_RACE=1 go test -race -count=1 -timeout 60m ./...
