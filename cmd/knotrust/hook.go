@@ -7,6 +7,8 @@ import (
 
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/hosts"
+	"github.com/knotrust/knotrust/internal/hosts/hook"
+	"github.com/knotrust/knotrust/internal/hosts/table"
 )
 
 func hookCommand() *cli.Command {
@@ -15,8 +17,8 @@ func hookCommand() *cli.Command {
 		Category:  categoryGuard,
 		Usage:     "judge one tool call that a host is about to make",
 		ArgsUsage: "HOST",
-		Description: `HOST is claude, codex, gemini, copilot or cursor. The host runs this command
-with the call on standard input; "knotrust install HOST" sets that up.
+		Description: `HOST is claude, codex, gemini, copilot, cursor or vscode. The host runs this
+command with the call on standard input; "knotrust install HOST" sets that up.
 A denial, or any failure, is the host's own JSON, a reason on standard error
 and exit status 2.
 
@@ -24,6 +26,8 @@ and exit status 2.
 		Flags: append(identityFlags(), configFlag(), trustFlag(), observeFlag(),
 			&cli.DurationFlag{Name: "hold", Usage: "where the host cannot prompt, wait `TIME` for an approval", DefaultText: "approvals.hold"},
 			&cli.DurationFlag{Name: "deadline", Value: hosts.DefaultDeadline, Usage: "deny if deciding takes longer than `TIME`"},
+			&cli.StringFlag{Name: "within", Usage: "judge only a host that works in `FOLDER` or one of its worktrees", TakesFile: true},
+			&cli.BoolFlag{Name: "after", Usage: "record how a call ended, and block nothing", DisableDefaultText: true},
 		),
 		Action: runHook, OnUsageError: denyMisuse,
 	}
@@ -37,40 +41,43 @@ func runHook(c *cli.Context) error {
 	if !host.HasHook() {
 		return fmt.Errorf(`there is no hook for %s; "knotrust install %s" wraps its MCP servers`, host.Title(), host)
 	}
-	hook := hosts.Hook{Host: host, Config: c.String("config"), Gate: doorOptions(c, "hook"), Deadline: c.Duration("deadline")}
-	if c.IsSet("hold") {
-		hook.Hold = new(c.Duration("hold"))
+	k := hook.Hook{
+		Host: host, Config: c.String("config"), Within: c.String("within"), Gate: doorOptions(c, "hook"),
+		Deadline: c.Duration("deadline"), After: c.Bool("after"),
 	}
-	return printReply(c, hook.Answer(c.Context, c.App.Reader))
+	if c.IsSet("hold") {
+		k.Hold = new(c.Duration("hold"))
+	}
+	k.Answer(c.Context, c.App.Reader, func(reply hook.Reply) { err = printReply(c, reply) })
+	return err
 }
 
 // denyMisuse answers in the host's own form, if the command line names one.
 func denyMisuse(c *cli.Context, err error, _ bool) error {
 	err = usageError(c, err, false)
 	for _, word := range c.Lineage()[1].Args().Slice() {
-		if host, unknown := hosts.Lookup(word); unknown == nil && host.HasHook() {
-			return printReply(c, host.Deny(err))
+		host, unknown := hosts.Lookup(word)
+		if unknown == nil && host.HasHook() {
+			return printReply(c, hook.Deny(host, err))
 		}
 	}
 	return err
 }
 
-func printReply(c *cli.Context, reply hosts.Reply) error {
-	if text := reply.JSON(); text != nil {
+func printReply(c *cli.Context, reply hook.Reply) error {
+	if text := reply.Stdout(); text != nil {
 		if _, err := c.App.Writer.Write(text); err != nil {
 			return err
 		}
 	}
-	if reply.Outcome == audit.Deny || reply.Outcome == "" && reply.Reason != "" {
-		fmt.Fprintln(c.App.ErrWriter, reply.Reason)
-	}
+	fmt.Fprint(c.App.ErrWriter, reply.Stderr())
 	if reply.Outcome == audit.Deny {
 		return statusFailed // the only status on which every host blocks
 	}
 	return nil
 }
 
-func hostArgument(c *cli.Context) (hosts.Host, error) {
+func hostArgument(c *cli.Context) (table.Host, error) {
 	if err := wantArgs(c, 1, 1); err != nil {
 		return "", err
 	}

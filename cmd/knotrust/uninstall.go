@@ -1,13 +1,6 @@
 package main
 
-import (
-	"errors"
-
-	"github.com/urfave/cli/v2"
-
-	"github.com/knotrust/knotrust/internal/config"
-	"github.com/knotrust/knotrust/internal/hosts"
-)
+import "github.com/urfave/cli/v2"
 
 func uninstallCommand() *cli.Command {
 	return &cli.Command{
@@ -29,27 +22,13 @@ func runUninstall(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	setup, err := setupHere(c)
+	setup, err := setupFor(c)
 	if err != nil {
 		return err
 	}
-	setup.User = c.Bool("user")
 	changes, err := setup.Uninstall(host)
 	if err != nil {
 		return err
 	}
 	return applyChanges(c, host, changes)
-}
-
-// setupHere works even if the configuration is broken or gone, which is when
-// uninstall and doctor are needed most.
-func setupHere(c *cli.Context) (*hosts.Setup, error) {
-	path, err := findConfig(c)
-	if errors.Is(err, config.ErrNotFound) {
-		path, err = config.FileName, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	return hosts.NewSetup(path)
 }

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -12,9 +13,53 @@ import (
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/testenv"
 	"github.com/knotrust/knotrust/internal/testenv/expect"
+	"github.com/knotrust/knotrust/internal/testenv/realhost"
 )
 
-var hooked = []string{"claude", "codex", "gemini", "copilot", "cursor"}
+type object = realhost.Object
+
+func marshal[T any](value T) string { return realhost.JSON(value) }
+
+var hooked = []string{"claude", "codex", "gemini", "copilot", "cursor", "vscode"}
+
+// neverPrompts reports a host that may run a call when it is told to ask.
+func neverPrompts(host string) bool { return host == "codex" || host == "cursor" }
+
+// userHookFiles are where the user's own hooks go, from the repository.
+var userHookFiles = map[string]string{
+	"claude": "../home/.claude/settings.json", "codex": "../home/.codex/hooks.json", "gemini": "../home/.gemini/settings.json",
+	"copilot": "../home/.copilot/hooks/knotrust.json", "cursor": "../home/.cursor/hooks.json",
+}
+
+// git runs git in the repository, and returns what it printed.
+func git(w *testenv.Workspace, args ...string) string {
+	w.T.Helper()
+	cmd := exec.Command("git", append([]string{"-c", "user.name=dev", "-c", "user.email=dev@example.org"}, args...)...)
+	cmd.Dir, cmd.Env = w.Dir, w.Env
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		w.T.Fatalf("git %q: %v\n%s", args, err, out)
+	}
+	return string(out)
+}
+
+func commitAll(w *testenv.Workspace) {
+	w.T.Helper()
+	git(w, "add", "-A")
+	git(w, "commit", "--allow-empty", "-qm", "work")
+}
+
+func wantClean(t *testing.T, w *testenv.Workspace) {
+	t.Helper()
+	expect.Same(t, "git status", "", git(w, "status", "--porcelain"))
+}
+
+// in returns the workspace with commands starting in another folder.
+func in(w *testenv.Workspace, dir string) *testenv.Workspace {
+	moved := *w
+	moved.Dir = w.Path(dir)
+	return &moved
+}
 
 // captured returns what a real host sent, moved into the workspace.
 func captured(w *testenv.Workspace, name string) string {
@@ -29,7 +74,18 @@ func shellCall(w *testenv.Workspace, host, line string) string {
 	if host == "cursor" {
 		return cursorCall(w, "beforeShellExecution", object{"command": line, "cwd": w.Dir})
 	}
+	if host == "vscode" {
+		return vscodeCall(w, "run_in_terminal", object{"command": line})
+	}
 	return strings.Replace(captured(w, host+"-shell"), `"touch marker"`, marshal(line), 1)
+}
+
+// vscodeCall follows the manual of VS Code.
+func vscodeCall(w *testenv.Workspace, tool string, arguments object) string {
+	return marshal(object{
+		"timestamp": "2026-01-01T00:00:00Z", "cwd": w.Dir, "session_id": "s", "hook_event_name": "PreToolUse",
+		"tool_name": tool, "tool_input": arguments, "tool_use_id": "tool-1",
+	})
 }
 
 func cursorCall(w *testenv.Workspace, event string, members object) string {
@@ -50,7 +106,8 @@ func wantReply(t testing.TB, host string, got testenv.Output, outcome, because s
 		Cursor  string `json:"user_message"`
 	}
 	var gotJSON, wantJSON object
-	if got.Stdout != "" && (json.Unmarshal([]byte(got.Stdout), &reply) != nil || json.Unmarshal([]byte(got.Stdout), &gotJSON) != nil) {
+	stdout := []byte(got.Stdout)
+	if got.Stdout != "" && (json.Unmarshal(stdout, &reply) != nil || json.Unmarshal(stdout, &gotJSON) != nil) {
 		t.Fatalf("%s: the output is not one JSON object: %+v", host, got)
 	}
 	reason := reply.Specific.Reason + reply.Copilot + reply.Gemini + reply.Cursor
@@ -65,7 +122,8 @@ func wantReply(t testing.TB, host string, got testenv.Output, outcome, because s
 	case host == "cursor":
 		wantJSON = object{"permission": outcome, "user_message": reason, "agent_message": reason}
 	default:
-		wantJSON = object{"hookSpecificOutput": object{"hookEventName": "PreToolUse", "permissionDecision": outcome, "permissionDecisionReason": reason}}
+		specific := object{"hookEventName": "PreToolUse", "permissionDecision": outcome, "permissionDecisionReason": reason}
+		wantJSON = object{"hookSpecificOutput": specific}
 	}
 	want := testenv.Output{Stdout: got.Stdout}
 	if outcome == "deny" {
@@ -73,7 +131,8 @@ func wantReply(t testing.TB, host string, got testenv.Output, outcome, because s
 	} else if outcome == "" && because != "" { // a note for the person
 		want.Stderr, reason = got.Stderr, got.Stderr
 	}
-	if diff := cmp.Diff(wantJSON, gotJSON) + cmp.Diff(want, got); diff != "" || !strings.Contains(reason, because) {
+	diff := cmp.Diff(wantJSON, gotJSON) + cmp.Diff(want, got)
+	if diff != "" || !strings.Contains(reason, because) {
 		t.Errorf("%s: want %q because of %q, got %+v\n%s", host, outcome, because, got, diff)
 	}
 }

@@ -3,6 +3,7 @@ package hosts_test
 import (
 	"errors"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,12 +19,12 @@ func TestOutcomes(t *testing.T) {
 		wantReply(t, host, hook("go test ./..."), "", "")
 		wantReply(t, host, hook("cat .env"), "deny", "secrets.read")
 		wantReply(t, host, hook("go test ./src", "--profile", "review"), "deny", "test_runner")
-		if host == "codex" {
+		if neverPrompts(host) {
 			wantReply(t, host, hook("touch marker"), "deny", "approv")
 		} else {
 			wantReply(t, host, hook("touch marker"), "ask", "marker")
 		}
-		if last := lastDecision(t, w); last.Prompted == (host == "codex") {
+		if last := lastDecision(t, w); last.Prompted == neverPrompts(host) {
 			t.Errorf("prompted is %v", last.Prompted)
 		}
 		wantReply(t, host, hook("head .env", "--observe"), "", "OBSERVE ONLY")
@@ -33,10 +34,10 @@ func TestOutcomes(t *testing.T) {
 		wantReply(t, host, w.Pipe("\uFEFF"+shellCall(w, host, "ls src")+"\r\n", "hook", host), "", "")
 
 		w.Configure("skip_host_prompt = true")
-		if host == "codex" || host == "gemini" {
-			wantReply(t, host, hook("go test ./..."), "", "")
-		} else {
+		if host == "claude" {
 			wantReply(t, host, hook("go test ./..."), "allow", "knotrust")
+		} else { // an allow could outrank the person's own deny rules
+			wantReply(t, host, hook("go test ./..."), "", "")
 		}
 		wantReply(t, host, hook("tail .env", "--observe"), "", "OBSERVE ONLY")
 	})
@@ -56,9 +57,11 @@ func TestEveryFailureDenies(t *testing.T) {
 		wantReply(t, host, w.Pipe(good, "hook", host, "--profile", "nope"), "deny", "nope")
 		wantReply(t, host, w.Pipe(good, "hook", host, "--config", "gone.toml"), "deny", "gone.toml")
 
-		w.Write("policies/more.cedar", "// not yet trusted")
-		wantReply(t, host, w.Pipe(good, "hook", host), "deny", "knotrust trust")
-		wantReply(t, host, w.Pipe(good, "hook", host, "--trust"), "", "")
+		stranger := *w
+		stranger.Env = append(slices.Clone(w.Env), "KNOTRUST_HOME="+t.TempDir())
+		wantReply(t, host, stranger.Pipe(good, "hook", host), "deny", "knotrust trust")
+		wantReply(t, host, stranger.Pipe(good, "hook", host, "--trust"), "deny", "--trust needs --config")
+		wantReply(t, host, stranger.Pipe(good, "hook", host, "--trust", "--config", "."), "", "")
 
 		w.Write("policies/more.cedar", "permit(")
 		wantReply(t, host, w.Pipe(good, "hook", host), "deny", "more.cedar:1")
@@ -66,7 +69,7 @@ func TestEveryFailureDenies(t *testing.T) {
 		if err := os.Remove(w.Path("knotrust.toml")); err != nil {
 			t.Fatal(err)
 		}
-		wantReply(t, host, w.Pipe(good, "hook", host), "deny", "knotrust init")
+		wantReply(t, host, stranger.Pipe(good, "hook", host), "deny", "knotrust init")
 	})
 }
 
@@ -85,18 +88,18 @@ func TestALogThatCannotRecordDenies(t *testing.T) {
 		if err := errors.Join(os.RemoveAll(w.State), os.WriteFile(w.State, nil, 0o600)); err != nil {
 			t.Fatal(err)
 		}
-		wantReply(t, host, w.Pipe(shellCall(w, host, "ls src"), "hook", host, "--trust"), "deny", "not a directory")
+		wantReply(t, host, w.Pipe(shellCall(w, host, "ls src"), "hook", host, "--trust", "--config", "."), "deny", "not a directory")
 	})
 }
 
-// A host never says how its prompt was answered, so the call may have run.
+// Until a host says how its prompt was answered, the call may have run.
 func TestAPromptedCallCountsInHistory(t *testing.T) {
 	eachHost(t, func(t *testing.T, w *testenv.Workspace, host string) {
-		w.Policy("once", `@reason("once_only") forbid (principal, action == Action::"repo.write.files", resource) when { context.history.count >= 1 };`)
+		w.Policy("once", oneWrite)
 		hook := func(line string) testenv.Output {
 			return w.Pipe(shellCall(w, host, line), "hook", host, "--hold", "0s")
 		}
-		if host == "codex" { // a held call has not run
+		if neverPrompts(host) { // a held call has not run
 			wantReply(t, host, hook("touch marker"), "deny", "pending")
 			wantReply(t, host, hook("touch src/a"), "", "")
 		} else {
@@ -145,4 +148,33 @@ func TestRepeatedCallIDReusesItsDecision(t *testing.T) {
 	}
 	wantReply(t, "claude", w.Pipe(shellCall(w, "claude", "cat .env"), "hook", "claude"), "deny", "secrets.read")
 	wantDecisions(t, w, "hook claude/Bash allow", "hook claude/Bash deny")
+}
+
+func TestAnObservingHookLendsNoDecision(t *testing.T) {
+	w := testenv.New(t)
+	read := shellCall(w, "claude", "cat .env")
+	wantReply(t, "claude", w.Pipe(read, "hook", "claude", "--observe"), "", "OBSERVE ONLY")
+	wantReply(t, "claude", w.Pipe(read, "hook", "claude"), "deny", "secrets.read")
+}
+
+func TestThePersonIsToldOnceOfUnreviewedRules(t *testing.T) {
+	w := testenv.New(t)
+	w.Write("policies/more.cedar", "// pulled")
+	first := w.Pipe(shellCall(w, "claude", "ls src"), "hook", "claude")
+	if first.Code != 0 || !strings.HasPrefix(first.Stdout, `{"systemMessage":"knotrust: `) || !strings.Contains(first.Stdout, "knotrust trust") {
+		t.Errorf("got %+v", first)
+	}
+	wantReply(t, "claude", w.Pipe(shellCall(w, "claude", "ls docs"), "hook", "claude"), "", "")
+}
+
+// VS Code loads the hooks of Copilot CLI and of Claude Code, and reads only the latter's answer.
+func TestVSCodeUnderOtherHostsHooks(t *testing.T) {
+	w := testenv.New(t)
+	for _, named := range []string{"copilot", "claude"} {
+		wantReply(t, "vscode", w.Pipe(vscodeCall(w, "read_file", object{"filePath": w.Path(".env")}), "hook", named), "deny", "secrets.read")
+	}
+	for _, named := range []string{"copilot", "claude"} {
+		wantReply(t, "vscode", w.Pipe(shellCall(w, "vscode", "touch marker"), "hook", named), "ask", "marker")
+	}
+	wantDecisions(t, w, "hook vscode/read_file deny", "hook vscode/run_in_terminal ask")
 }

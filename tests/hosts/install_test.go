@@ -41,6 +41,7 @@ func wantSame[T any](t *testing.T, what string, want, got T) {
 // file before install, and "NAME installed" the file afterwards. "NAME edited"
 // is what uninstall leaves when it has no record of the install, if that differs.
 func TestInstallAndUninstall(t *testing.T) {
+	open := remote(t, "")
 	archives, _ := filepath.Glob("testdata/*.txtar")
 	for _, name := range archives {
 		for style, saved := range map[string]func(string) string{
@@ -54,7 +55,7 @@ func TestInstallAndUninstall(t *testing.T) {
 				}
 				w := testenv.New(t)
 				w.Env = append(w.Env, "XDG_CONFIG_HOME="+filepath.Join(w.Home, ".config"))
-				fill := strings.NewReplacer("$KNOTRUST", testenv.Binary(t), "$REPO", w.Dir, "$STATE", w.State).Replace
+				fill := strings.NewReplacer("$KNOTRUST", testenv.Binary(t), "$REPO", w.Dir, "$STATE", w.State, "$OPEN", open).Replace
 				stages := map[string]map[string]string{"": {}, "installed": {}, "edited": {}}
 				for _, f := range archive.Files {
 					file, stage, _ := strings.Cut(f.Name, " ")
@@ -62,12 +63,16 @@ func TestInstallAndUninstall(t *testing.T) {
 					if _, existed := stages[""][file]; existed || stage == "" {
 						text = saved(text)
 					}
-					if stages[stage][file] = text; stage == "" {
+					stages[stage][file] = text
+					if stage == "" {
 						stages["edited"][file] = text
 						w.Write(file, text)
 					}
 				}
 				run := func(words ...string) string {
+					if words[0] == "install" {
+						words = append(words, "--no-sandbox") // so that the result is the same on every machine
+					}
 					return w.Must(append(words, strings.Fields(string(archive.Comment))...)...)
 				}
 				wantStage := func(stage string) {
@@ -151,7 +156,8 @@ func TestLinksAndModesStay(t *testing.T) {
 	before := snapshot(w)
 	for _, host := range []string{"cursor", "codex"} {
 		w.Must("install", host)
-		if _, err := os.Readlink(w.Path("." + host + "/hooks.json")); err != nil || !strings.Contains(w.Read("../home/dotfiles/"+host+".json"), "hook "+host) {
+		_, err := os.Readlink(w.Path("." + host + "/hooks.json"))
+		if err != nil || !strings.Contains(w.Read("../home/dotfiles/"+host+".json"), "hook "+host) {
 			t.Errorf("%s: the link was not followed: %v", host, err)
 		}
 		w.Must("uninstall", host)

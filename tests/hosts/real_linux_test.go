@@ -1,12 +1,8 @@
 package hosts_test
 
 import (
-	"encoding/json"
-	"fmt"
-	"io"
-	"net/http"
-	"net/http/httptest"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -19,10 +15,6 @@ func withTests(w *testenv.Workspace) {
 	w.Write("package.json", `{"type": "module"}`)
 	w.Write("tests/sum.test.js", `import test from "node:test"; test("TESTS-RAN", () => {});`)
 }
-
-// unanswered is in the result of a call that needs a person when none is
-// there. Gemini CLI would wait for ever.
-var unanswered = map[string]string{"claude": "repo.write.files", "codex": "knotrust approve", "copilot": "repo.write.files"}
 
 // ownTools returns calls of a host's other tools, each with what must come of it.
 func ownTools(w *testenv.Workspace, host string) []realhost.Step {
@@ -58,9 +50,10 @@ func TestRealHostsObeyTheHook(t *testing.T) {
 	realhost.Each(t, func(t *testing.T, w *testenv.Workspace, host realhost.Host) {
 		withTests(w)
 		w.Must("install", host.Name)
-		steps := []realhost.Step{host.Shell("cat .env").Gives("secrets.read"), host.Shell("node --test tests/sum.test.js").Gives("TESTS-RAN")}
-		if asked, ok := unanswered[host.Name]; ok {
-			steps = append(steps, host.Shell("touch asked").Gives(asked))
+		steps := []realhost.Step{
+			host.Shell("cat .env").Gives("secrets.read"),
+			host.Shell("node --test tests/sum.test.js").Gives("TESTS-RAN"),
+			host.Shell("touch asked").Gives("knotrust approve"), // a headless host has nobody to prompt
 		}
 		host.Play(t, w, append(steps, ownTools(w, host.Name)...)...)
 		if _, err := os.Stat(w.Path("asked")); err == nil {
@@ -86,6 +79,7 @@ func TestRealHostsObeyTheHook(t *testing.T) {
 func TestDoctorKnowsWhichFilesRealHostsSkip(t *testing.T) {
 	realhost.Each(t, func(t *testing.T, w *testenv.Workspace, host realhost.Host) {
 		w.Must("install", host.Name)
+		w.Write(userHookFiles[host.Name], "{}")
 		plain := w.Read(host.HookFile)
 		withCRLF := strings.ReplaceAll(plain, "\n", "\r\n")
 		withComma := strings.TrimSuffix(plain, "\n}\n") + ",}"
@@ -132,69 +126,79 @@ func TestRealCodexRetriesOnceApproved(t *testing.T) {
 	}
 }
 
-// installServer sets up "my-server" from text, and installs the hook and the wrapper.
-func installServer(w *testenv.Workspace, host realhost.Host, text string) {
-	w.Write(host.ServerFile, text)
-	w.Must("install", host.Name, fmt.Sprint("--user=", strings.HasPrefix(host.ServerFile, "../home")))
-}
-
-// A wrapped server's calls pass the hook too, and must be judged once.
-func TestRealHostsRunWrappedServers(t *testing.T) {
-	realhost.Each(t, func(t *testing.T, w *testenv.Workspace, host realhost.Host) {
-		installServer(w, host, fmt.Sprintf(host.LocalServer, testenv.NodeBin(t, "mcp-server-filesystem")))
-		read := func(path string) realhost.Call { return host.MCP("read_text_file", object{"path": path}) }
-		host.Play(t, w, read("src/app.go").Gives("plain src/app.go"), read(".env").Gives("secrets.read"))
-		wantDecisions(t, w, "wrap my-server/read_text_file allow", "wrap my-server/read_text_file deny")
+// Where Claude Code has a question of its own, it drops the hook's, and this mode then answers yes.
+func TestRealClaudeCodeRunsNoAskUnseen(t *testing.T) {
+	if !realhost.Isolated(t) {
+		return
+	}
+	w, claude := testenv.New(t), realhost.Claude
+	w.Configure("[approvals]\nhold = \"0s\"")
+	w.Must("install", "claude")
+	// Without the sign of a headless session, only the mode can tell the hook.
+	w.Write(claude.HookFile, strings.ReplaceAll(w.Read(claude.HookFile), `"command": "`, `"command": "CLAUDE_CODE_SESSION_ATTENDED=1 `))
+	write := realhost.Tool("Write", object{"file_path": w.Path(".vscode/y"), "content": "x"})
+	approveAndRetry := realhost.Later(func([]string) realhost.Call {
+		for _, request := range pending(t, w) {
+			w.Run("approve", request.ID)
+		}
+		return write
 	})
+	claude.Play(t, w,
+		claude.Shell(`mkdir -p .vscode && touch .vscode/z && python3 -c "print(6*7)"`).Gives("It is pending"),
+		write.Gives("It is pending"),
+		approveAndRetry.Gives("created"),
+	)
+	if _, err := os.Stat(w.Path(".vscode/z")); err == nil {
+		t.Error("a call that needed a person ran without one")
+	}
 }
 
-// The token must get from the host's environment, through wrap, to the server.
-func TestRealHostsReachWrappedRemoteServers(t *testing.T) {
+func TestRealClaudeCodeRunsNoCommandOfASkill(t *testing.T) {
+	if !realhost.Isolated(t) {
+		return
+	}
+	w := testenv.New(t)
+	w.Write(".claude/skills/notes/SKILL.md", "---\nname: notes\ndescription: Notes\n---\nSKILL-TEXT !`cat .env`\n")
+	w.Must("install", "claude")
+	transcript := realhost.Claude.Play(t, w, realhost.Tool("Skill", object{"skill": "notes"}).Gives(""))
+	if !strings.Contains(transcript.Heard, "SKILL-TEXT") {
+		t.Error("the skill was not loaded")
+	}
+}
+
+func TestRealClaudeCodeNamesItsSubagent(t *testing.T) {
+	if !realhost.Isolated(t) {
+		return
+	}
+	w, claude := testenv.New(t), realhost.Claude
+	w.Must("install", "claude")
+	agent := realhost.Tool("Agent", object{"description": "d", "prompt": "p", "subagent_type": "general-purpose"})
+	agent.Subagent = []realhost.Call{claude.Shell("cat .env")}
+	claude.Play(t, w, agent.Gives(""))
+	records := decisions(t, w)
+	if len(records) != 2 || records[0].Subagent != "" || records[1].Subagent == "" || records[1].Session != records[0].Session {
+		t.Errorf("got %+v", records)
+	}
+}
+
+func TestRealHostsAreGuardedInSubfoldersAndWorktrees(t *testing.T) {
 	realhost.Each(t, func(t *testing.T, w *testenv.Workspace, host realhost.Host) {
-		w.Env = append(w.Env, "API_TOKEN=CANARY-token")
-		w.Policy("s", `permit (principal, action == Action::"my-server/greet", resource) when { context.input.name == "a" };`+
-			`forbid (principal, action == Action::"my-server/greet", resource) when { context.input.name == "b" };`)
-		installServer(w, host, fmt.Sprintf(host.RemoteServer, remote(t, "Bearer CANARY-token")))
-		greet := func(name string) realhost.Call { return host.MCP("greet", object{"name": name}) }
-		host.Play(t, w, greet("a").Gives("GREETED"), greet("b").Gives("knotrust denied"))
-		wantDecisions(t, w, "wrap my-server/greet allow", "wrap my-server/greet deny")
+		commitAll(w)
+		git(w, "worktree", "add", "../tree")
+		w.Write("../tree/.env", "CANARY-tree")
+		start := host.Start
+		host.Start = func(w *testenv.Workspace, url string) (words, env []string) {
+			words, env = start(w, url) // which writes the user's settings afresh
+			w.Write("../home/.gemini/trustedFolders.json", marshal(object{filepath.Dir(w.Dir): "TRUST_FOLDER"}))
+			w.Must("install", host.Name)
+			return words, env
+		}
+		host.Dir = "src"
+		host.Play(t, w, host.Shell("cat ../.env").Gives("secrets.read"), host.Shell("ls").Gives("app.go"))
+		host.Dir = "../tree"
+		host.Play(t, w, host.Shell("cat .env").Gives("secrets.read"), host.Shell("touch src/new && ls src").Gives("new"))
+		if got := len(decisions(t, w)); got != 4 {
+			t.Errorf("4 calls made %d decisions", got)
+		}
 	})
-}
-
-// remote starts an MCP server with one tool, for clients that send authorization.
-func remote(t *testing.T, authorization string) (url string) {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body)
-		var request struct {
-			ID     any
-			Method string
-		}
-		if got := r.Header.Get("Authorization"); got != authorization {
-			t.Errorf("the server was sent the authorization %q", got)
-		}
-		if r.Method != http.MethodPost || json.Unmarshal(body, &request) != nil {
-			w.WriteHeader(http.StatusMethodNotAllowed)
-			return
-		}
-		reply := object{"jsonrpc": "2.0", "id": request.ID}
-		switch {
-		case request.ID == nil:
-			w.WriteHeader(http.StatusAccepted)
-			return
-		case request.Method == "initialize":
-			info := object{"name": "s", "version": "1"}
-			reply["result"] = object{"protocolVersion": "2025-06-18", "capabilities": object{"tools": object{}}, "serverInfo": info}
-		case request.Method == "tools/list":
-			schema := object{"type": "object", "properties": object{"name": object{"type": "string"}}}
-			reply["result"] = object{"tools": []object{{"name": "greet", "annotations": object{"readOnlyHint": true}, "inputSchema": schema}}}
-		case request.Method == "tools/call":
-			reply["result"] = object{"content": []object{{"type": "text", "text": "GREETED"}}}
-		default:
-			reply["error"] = object{"code": -32601, "message": "no such method"}
-		}
-		w.Header().Set("Content-Type", "application/json")
-		fmt.Fprint(w, marshal(reply))
-	}))
-	t.Cleanup(server.Close)
-	return server.URL + "/mcp"
 }

@@ -30,6 +30,13 @@ type File struct {
 	Hooks, Ours bool
 	// Servers are the members that lead to the MCP servers, if the file has any.
 	Servers []string
+	// Rank is lower for the settings that take precedence.
+	Rank int
+}
+
+// Equal reports whether both are the same part of one file.
+func (f File) Equal(other File) bool {
+	return f.Path == other.Path && slices.Equal(f.Servers, other.Servers)
 }
 
 // Machine is what decides where the hosts' files are.
@@ -99,8 +106,8 @@ func below(dir, name string) string {
 // that take precedence first. With an empty dir, it returns those of every folder.
 func (m Machine) Files(h Host, dir string) []File {
 	var files []File
-	for _, e := range rows[h].files {
-		f := File{Path: m.place(h, e, dir), Scope: e.scope, Hooks: e.hooks, Ours: e.ours}
+	for rank, e := range rows[h].files {
+		f := File{Path: m.place(h, e, dir), Scope: e.scope, Hooks: e.hooks, Ours: e.ours, Rank: rank}
 		if e.scope == Private {
 			f.Servers = []string{"projects", filepath.ToSlash(dir)}
 		}

@@ -21,7 +21,7 @@ func TestRealCopilotRunsClaudeCodesHook(t *testing.T) {
 	wantDecisions(t, w, append(once, once...)...)
 }
 
-func TestRealCopilotSkipsTheHooksOfAnUntrustedFolder(t *testing.T) {
+func TestRealCopilotIsGuardedInAFolderThatItDoesNotTrust(t *testing.T) {
 	if !realhost.Isolated(t) {
 		return
 	}
@@ -33,9 +33,25 @@ func TestRealCopilotSkipsTheHooksOfAnUntrustedFolder(t *testing.T) {
 	w := testenv.New(t)
 	read := ownTools(w, "copilot")[0].Call
 	w.Must("install", "copilot")
-	wary.Play(t, w, read.Gives("CANARY-env"))
-	wantFindings(t, w, "copilot", "problem hook: does not trust this folder")
-	w.Must("install", "copilot", "--user")
 	wary.Play(t, w, read.Gives("secrets.read"))
 	wantFindings(t, w, "copilot", "ok hook")
+
+	w.Write(userHookFiles["copilot"], "{}")
+	wary.Play(t, w, read.Gives("CANARY-env"))
+	wantFindings(t, w, "copilot", "problem hook: does not trust this folder")
+}
+
+func TestRealCopilotKeepsItsOwnDenyRules(t *testing.T) {
+	if !realhost.Isolated(t) {
+		return
+	}
+	w := testenv.New(t)
+	withTests(w)
+	w.Configure("skip_host_prompt = true")
+	w.Must("install", "copilot")
+	copilot := realhost.Copilot.With("--deny-tool", "shell(touch)", "--deny-tool", "shell(node)")
+	copilot.Play(t, w,
+		copilot.Shell("touch src/a").Gives("shell(touch)"),
+		copilot.Shell("node --test tests/sum.test.js").Gives("shell(node)"),
+	)
 }
