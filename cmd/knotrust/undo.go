@@ -111,7 +111,7 @@ func bringBack(c *cli.Context, shelf undo.Shelf, pack *undo.Pack, steps []undo.S
 		Time: time.Now().UTC(), Workspace: pack.Workspace,
 	}
 	keeper := shelf.Keeper(pack.Workspace, func() undo.Call { return again })
-	if err := errors.Join(pack.Restore(paths, keeper), shelf.Seal(again.ID)); err != nil {
+	if err := errors.Join(pack.Restore(paths, keeper), keeper.Seal()); err != nil {
 		return err
 	}
 	out := c.App.Writer

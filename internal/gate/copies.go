@@ -37,21 +37,25 @@ func (g *Gate) storesNothing() bool { return g.local == nil }
 
 // Keeper returns what keeps copies for a call that runs in the sandbox, write by
 // write. [Gate.Finish] seals them.
-func (g *Gate) Keeper(d *Decision) *undo.Keeper {
+func (g *Gate) Keeper(d *Decision) *undo.Keeper { return g.keeper(d, d.Record) }
+
+// keeper takes what gives the record of the call's request.
+func (g *Gate) keeper(d *Decision, asked func() *audit.Record) *undo.Keeper {
 	if g.storesNothing() {
 		return undo.Measurer(d.Rules.Dir)
 	}
 	return g.place.shelf(g.opened).Keeper(d.Rules.Dir, sync.OnceValue(func() undo.Call {
-		return undo.Call{
-			ID: d.ID, Text: describeCall(d), Time: time.Now().UTC(), Workspace: d.Rules.Dir,
-			Wrote: digestTexts(d.request.Arguments),
+		text := CallName(d.Server, d.Tool) + " " + calltext.Made(asked(), judge.MaxName)
+		call := undo.Call{ID: d.ID, Text: text, Time: time.Now().UTC(), Workspace: d.Rules.Dir}
+		if d.endsUnseen() {
+			call.Wrote = digestTexts(d.request.Arguments)
 		}
+		return call
 	}))
 }
 
-func describeCall(d *Decision) string {
-	return CallName(d.Server, d.Tool) + " " + calltext.Made(d.Record(), judge.MaxName)
-}
+// endsUnseen reports a call that its door leaves to a host, and so never finishes.
+func (d *Decision) endsUnseen() bool { return d.Door == "hook" || d.Door == "authzen" }
 
 func digestTexts(arguments []byte) (digests []string) {
 	var members map[string]jsontext.Value
@@ -99,9 +103,9 @@ func (p *prepared) keepCopies(keeper *undo.Keeper) {
 
 // keepCopiesFor keeps what a decision that has no record yet would destroy.
 func (g *Gate) keepCopiesFor(p *prepared, d *Decision, asked *audit.Record) {
-	keeper := g.Keeper(d)
-	p.keepCopies(keeper)
-	if asked.Door == "hook" && keeper.HasCopies() {
+	p.keeper = g.keeper(d, func() *audit.Record { return asked })
+	p.keepCopies(p.keeper)
+	if d.endsUnseen() && p.keeper.HasCopies() {
 		// Without the alias, undo takes the call's own work for newer work, and asks.
 		_ = g.place.shelf(g.opened).Alias(hostAlias(asked), d.ID)
 	}
@@ -122,10 +126,15 @@ func (g *Gate) dropCopies(id string) {
 }
 
 func (g *Gate) sealCopies(d *Decision) {
-	if g.storesNothing() || d.Reading() == nil || !d.Contained && len(d.Reading().Written) == 0 {
-		return
+	var err error
+	switch {
+	case g.storesNothing():
+	case d.keeper != nil:
+		err = d.keeper.Seal()
+	case d.Contained || d.Door == "embed": // its copies were kept apart from this decision
+		err = g.place.shelf(g.opened).Seal(d.ID)
 	}
-	if err := g.place.shelf(g.opened).Seal(d.ID); err != nil {
+	if err != nil {
 		slog.Warn("undo will not know how a call left its files", "decision", d.ID, "error", err)
 	}
 }

@@ -29,6 +29,7 @@ type prepared struct {
 	notice   string
 	// mayDestroy is true until copies have been kept of what the call writes over.
 	mayDestroy bool
+	keeper     *undo.Keeper
 }
 
 // Decide judges a call and records the answer. Any failure is a denial.
@@ -131,7 +132,7 @@ func (p *prepared) decision(v judge.Verdict, now time.Time) *Decision {
 		Server:      redact.Excerpt(req.Server, judge.MaxName),
 		Tool:        redact.Excerpt(req.Tool, judge.MaxName),
 		Traceparent: redact.Excerpt(req.Traceparent, judge.MaxName),
-		request:     *req, resolved: p.resolved,
+		request:     *req, resolved: p.resolved, keeper: p.keeper,
 	}
 	if p.resolved != nil {
 		d.Forward = p.resolved.Forward()

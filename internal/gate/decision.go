@@ -10,6 +10,7 @@ import (
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/entities"
 	"github.com/knotrust/knotrust/internal/gate/judge"
+	"github.com/knotrust/knotrust/internal/gate/undo"
 )
 
 // Request is a call and how it arrived.
@@ -72,6 +73,8 @@ type Decision struct {
 
 	request  Request
 	resolved *judge.Resolved
+	// keeper holds the copies that were kept before the call was recorded, if any were.
+	keeper *undo.Keeper
 }
 
 // Next says what the door must do.

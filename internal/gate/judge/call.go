@@ -112,8 +112,7 @@ func (s *ruleSet) read(call Call) (*entities.Resolved, *Fault) {
 // describe completes a call with what the set's configuration says of its server.
 func (s *ruleSet) describe(call entities.Call) entities.Call {
 	own := s.MapName(call.Server)
-	_, known := s.Resolver.Map(own)
-	if call.Map == "" || known && s.kind == organisationRules {
+	if call.Map == "" || s.kind == organisationRules && slices.Contains(s.Resolver.Maps(), own) {
 		call.Map = own
 	}
 	if len(call.Roots) == 0 {

@@ -50,7 +50,8 @@ type Keeper struct {
 	quick            int
 	needed, optional int64
 	optionalFiles    int
-	started          bool
+	// copies lists what the pack holds.
+	copies []Copy
 	// survey is what git could not restore in the workspace, at the time surveyed.
 	survey   map[string]gitrepo.UnsavedKind
 	surveyed time.Time
@@ -70,7 +71,17 @@ func Measurer(workspace string) *Keeper {
 func (k *Keeper) HasCopies() bool {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return k.started
+	return len(k.copies) > 0
+}
+
+// Seal is [Shelf.Seal] for the keeper's own pack.
+func (k *Keeper) Seal() error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if len(k.copies) == 0 {
+		return nil
+	}
+	return seal(k.shelf.packPath(k.call().ID), k.copies)
 }
 
 // Before keeps what a write to a file or folder, given by its real path, could
@@ -205,17 +216,17 @@ func (k *Keeper) keepFile(path string, isWork bool) error {
 }
 
 func (k *Keeper) copy(path string, info fs.FileInfo) error {
-	call := k.call()
-	if !k.started {
+	call, first := k.call(), len(k.copies) == 0
+	if first {
 		if err := os.MkdirAll(k.shelf.Dir, 0o700); err != nil {
 			return err
 		}
 	}
-	if !k.started || info.Size() > quickSize {
+	if first || info.Size() > quickSize {
 		k.shelf.sweepIfDue(info.Size())
 	}
 	err := appendEntry(k.shelf.packPath(call.ID), func(w *tar.Writer) error {
-		if !k.started {
+		if first {
 			call.V = version
 			if err := writeJSON(w, callEntry, call); err != nil {
 				return err
@@ -223,7 +234,9 @@ func (k *Keeper) copy(path string, info fs.FileInfo) error {
 		}
 		return writeFile(w, path, info)
 	})
-	k.started = k.started || err == nil
+	if err == nil {
+		k.copies = append(k.copies, Copy{path, info.Size()})
+	}
 	return err
 }
 

@@ -124,11 +124,15 @@ func (s Shelf) Seal(id string) error {
 	if err != nil {
 		return err
 	}
+	return seal(pack.path, pack.Files)
+}
+
+func seal(packPath string, copies []Copy) error {
 	after := map[string]stamp{}
-	for _, kept := range pack.Files {
+	for _, kept := range copies {
 		after[kept.Path] = stampOf(kept.Path)
 	}
-	return appendEntry(pack.path, func(w *tar.Writer) error { return writeJSON(w, afterEntry, after) })
+	return appendEntry(packPath, func(w *tar.Writer) error { return writeJSON(w, afterEntry, after) })
 }
 
 // Alias lets another process seal a pack by a name that it can work out.
