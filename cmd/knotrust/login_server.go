@@ -6,12 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/knotrust/knotrust/internal/config"
+	"github.com/knotrust/knotrust/internal/hosts/install"
 	"github.com/knotrust/knotrust/internal/mcp/streamable"
 	"github.com/knotrust/knotrust/internal/upstream"
 	"github.com/knotrust/knotrust/internal/upstream/oauth"
@@ -39,8 +41,9 @@ func findEndpoints(ctx context.Context, c *cli.Context) ([]*streamable.Endpoint,
 	}
 	var endpoints []*streamable.Endpoint
 	for _, address := range addresses {
-		if address != p.Servers[given.Name].URL {
-			given.URL = address
+		given.URL = address
+		if address == p.Servers[given.Name].URL {
+			given.URL = "" // so that it has its configured headers
 		}
 		endpoint, err := upstream.Describe(p, given).Endpoint(p)
 		if err != nil {
@@ -57,7 +60,17 @@ func findEndpoints(ctx context.Context, c *cli.Context) ([]*streamable.Endpoint,
 
 // addressesOf returns the URLs of the servers of this name that knotrust.toml does not have.
 func addressesOf(p *config.Project, name string) []string {
-	return oauth.Known(p.State, name)
+	addresses, others := oauth.Known(p.State, name)
+	dir, _ := os.Getwd() // without one, only a user's own settings are searched
+	if address, found := install.ServerURL(dir, name); found {
+		addresses = append(addresses, address)
+	}
+	seen := map[string]bool{}
+	return slices.DeleteFunc(append(addresses, others...), func(address string) bool {
+		repeated := seen[address]
+		seen[address] = true
+		return repeated
+	})
 }
 
 // loginProject returns the trusted configuration if it has a say about the server, and

@@ -16,6 +16,7 @@ import (
 	"github.com/knotrust/knotrust/internal/redact"
 	"github.com/knotrust/knotrust/internal/text/textfile"
 	"github.com/knotrust/knotrust/internal/upstream"
+	"github.com/knotrust/knotrust/internal/upstream/confine"
 )
 
 func pinCommand() *cli.Command {
@@ -124,7 +125,7 @@ func surveyTools(c *cli.Context, files *config.Project, given upstream.Server) (
 	if err != nil {
 		return nil, err
 	}
-	dial, err := p.dial(server, g, c.App.ErrWriter)
+	dial, err := p.dial(server, &confine.Box{Gate: g}, c.App.ErrWriter)
 	if err != nil {
 		return nil, err
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/knotrust/knotrust/internal/mcp/jsonrpc"
 	"github.com/knotrust/knotrust/internal/redact"
 	"github.com/knotrust/knotrust/internal/upstream"
+	"github.com/knotrust/knotrust/internal/upstream/confine"
 )
 
 // upstreamFlags are the flags that name the server.
@@ -100,9 +101,9 @@ func projectOf(ctx context.Context, c *cli.Context, g *gate.Gate) (trustedProjec
 	return withoutTrust(files, untrusted), nil
 }
 
-// dial returns the way to a server, which g confines if need be.
-func (p trustedProject) dial(s upstream.Server, g *gate.Gate, stderr io.Writer) (jsonrpc.Dial, error) {
-	return s.Dial(upstream.Options{Project: p.Project, Unreviewed: p.unreviewed, Gate: g, Door: "wrap", Stderr: stderr, Log: logTo(stderr)})
+// dial returns the way to a server, which box confines if need be.
+func (p trustedProject) dial(s upstream.Server, box *confine.Box, stderr io.Writer) (jsonrpc.Dial, error) {
+	return s.Dial(upstream.Options{Project: p.Project, Unreviewed: p.unreviewed, Sandbox: box, Stderr: stderr, Log: logTo(stderr)})
 }
 
 func logTo(stderr io.Writer) func(line string) {

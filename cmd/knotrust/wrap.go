@@ -17,6 +17,7 @@ import (
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/mcp"
 	"github.com/knotrust/knotrust/internal/mcp/stdio"
+	"github.com/knotrust/knotrust/internal/upstream/confine"
 )
 
 func wrapCommand() *cli.Command {
@@ -30,6 +31,7 @@ command or --url, it uses the server under [servers.NAME] in knotrust.toml.
 
    knotrust wrap --name filesystem -- npx -y @modelcontextprotocol/server-filesystem .
    knotrust wrap --name files --map filesystem --profile review -- mcp-server-filesystem .
+   knotrust wrap --name filesystem --sandbox -- mcp-server-filesystem .
    knotrust wrap --name billing --observe -- ./billing-server
    knotrust wrap --name crm --url https://crm.example.org/mcp --header 'Authorization: Bearer ${CRM_TOKEN}'`,
 		Flags: slices.Concat(upstreamFlags(), []cli.Flag{
@@ -88,7 +90,9 @@ func relay(c *cli.Context, o mcp.Options, stderr io.Writer) error {
 	} else if err := checkMap(c, p.Project, o); err != nil {
 		return err
 	}
-	dial, err := p.dial(o.Server, o.Gate, stderr)
+	box := &confine.Box{Gate: o.Gate}
+	o.Admit = box.Admit
+	dial, err := p.dial(o.Server, box, stderr)
 	if err != nil {
 		return err
 	}

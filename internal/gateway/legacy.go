@@ -144,6 +144,10 @@ func (g *Gateway) inSession(q *request, serve func(*request, *session)) {
 		return
 	}
 	defer g.sessions.release(s)
+	if !s.suits(q) {
+		q.fail(http.StatusNotFound, jsonrpc.CodeInvalidRequest, errors.New("the session's server is confined to other roles; start a new one"))
+		return
+	}
 	serve(q, s)
 }
 

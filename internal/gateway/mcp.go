@@ -37,7 +37,7 @@ type request struct {
 func (g *Gateway) serveMCP(w http.ResponseWriter, r *http.Request, who *identity.Caller) {
 	q := &request{
 		Request: r, w: w, who: who, share: g.shares.of(ownerOf(who)), msg: new(jsonrpc.Envelope),
-		key:     sessionKey{ownerOf(who), r.PathValue("server"), r.Header.Get(streamable.HeaderSession)},
+		key:     sessionKey{owner: ownerOf(who), server: r.PathValue("server"), id: r.Header.Get(streamable.HeaderSession)},
 		version: r.Header.Get(streamable.HeaderVersion),
 	}
 	switch {

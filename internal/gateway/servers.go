@@ -10,10 +10,12 @@ import (
 	"strings"
 
 	"github.com/knotrust/knotrust/internal/config"
+	"github.com/knotrust/knotrust/internal/gate"
 	"github.com/knotrust/knotrust/internal/mcp"
 	"github.com/knotrust/knotrust/internal/mcp/jsonrpc"
 	"github.com/knotrust/knotrust/internal/redact"
 	"github.com/knotrust/knotrust/internal/upstream"
+	"github.com/knotrust/knotrust/internal/upstream/confine"
 )
 
 // describe returns a configured server. p must be trusted.
@@ -23,11 +25,10 @@ func describe(p *config.Project, name string) upstream.Server {
 }
 
 // dial returns the way to a server for one caller.
-func (g *Gateway) dial(p *config.Project, server upstream.Server, q *request) (jsonrpc.Dial, error) {
+func (g *Gateway) dial(p *config.Project, server upstream.Server, box *confine.Box, q *request) (jsonrpc.Dial, error) {
 	log := g.opts.Log.With("server", server.Name)
 	return server.Dial(upstream.Options{
-		Project: p, Gate: g.gate, Identity: &q.who.Identity, Door: "serve",
-		Stderr: stderrLog{log}, Log: func(line string) { log.Warn(line) },
+		Project: p, Sandbox: box, Stderr: stderrLog{log}, Log: func(line string) { log.Warn(line) },
 		Mirrors: g.sessions.mirrorsOf(server.Name), Throttle: q.share.throttle,
 	})
 }
@@ -35,7 +36,14 @@ func (g *Gateway) dial(p *config.Project, server upstream.Server, q *request) (j
 // checkServers finds at the start what would keep a server from every caller.
 func checkServers(p *config.Project) error {
 	for name := range p.Servers {
-		if err := describe(p, name).Check(p); err != nil {
+		var err error
+		server := describe(p, name)
+		if server.URL != "" {
+			_, err = server.Endpoint(p)
+		} else if server.Sandbox && len(server.Command) > 0 {
+			err = confine.Available()
+		}
+		if err != nil {
 			return fmt.Errorf("servers.%s: %w", name, err)
 		}
 	}
@@ -63,8 +71,26 @@ func (l stderrLog) Write(text []byte) (int, error) {
 	return len(text), nil
 }
 
-// open returns the request's session for one use, and starts it if need be.
+// rightsOf differs for two tokens of one caller that the policies could treat differently.
+func rightsOf(id *gate.Identity) string { return fmt.Sprintf("%q %q", id.Roles, id.Task) }
+
+// suits is false for a server that was confined to the rights of another of the caller's tokens.
+func (s *session) suits(q *request) bool {
+	return !s.upstream.Sandbox || rightsOf(s.box.Identity) == rightsOf(&q.who.Identity)
+}
+
+// open returns a session for the request for one use, and starts it if need be.
 func (g *Gateway) open(q *request) (*session, error) {
+	s, err := g.openKey(q)
+	if err != nil || s.suits(q) {
+		return s, err
+	}
+	g.sessions.release(s)
+	q.key.rights = rightsOf(&q.who.Identity)
+	return g.openKey(q)
+}
+
+func (g *Gateway) openKey(q *request) (*session, error) {
 	if s := g.sessions.find(q.key); s != nil {
 		return s, s.failed
 	}
@@ -76,11 +102,12 @@ func (g *Gateway) open(q *request) (*session, error) {
 	if server.URL == "" && len(server.Command) == 0 {
 		return nil, upstream.ErrNoServer
 	}
-	dial, err := g.dial(p, server, q)
+	box := &confine.Box{Gate: g.gate, Identity: &q.who.Identity}
+	dial, err := g.dial(p, server, box, q)
 	if err != nil {
 		return nil, err
 	}
-	fresh := &session{sessionKey: q.key, config: p.Servers[server.Name], upstream: server, started: make(chan struct{})}
+	fresh := &session{sessionKey: q.key, config: p.Servers[server.Name], upstream: server, box: box, started: make(chan struct{})}
 	s, err := g.sessions.add(fresh, &g.settings)
 	if err != nil {
 		return nil, err
@@ -95,7 +122,7 @@ func (g *Gateway) open(q *request) (*session, error) {
 func (g *Gateway) start(q *request, s *session, dial jsonrpc.Dial) {
 	defer close(s.started)
 	log := g.opts.Log.With("server", s.server, "agent", s.agent)
-	o := mcp.Options{Gate: g.gate, Server: s.upstream, Hold: g.opts.Hold, Log: func(line string) { log.Info(line) }}
+	o := mcp.Options{Gate: g.gate, Server: s.upstream, Admit: s.box.Admit, Hold: g.opts.Hold, Log: func(line string) { log.Info(line) }}
 	life, end := context.WithCancel(context.Background())
 	guess := s.upstream.URL == "" // over stdio nothing says which call a message belongs to
 	if s.id == "" {

@@ -11,6 +11,7 @@ import (
 	"github.com/knotrust/knotrust/internal/mcp"
 	"github.com/knotrust/knotrust/internal/mcp/streamable"
 	"github.com/knotrust/knotrust/internal/upstream"
+	"github.com/knotrust/knotrust/internal/upstream/confine"
 )
 
 // sessionKey names a session. Since it holds the owner, another caller who
@@ -20,6 +21,8 @@ type sessionKey struct {
 	server string
 	// id is empty for the one session that carries all the owner's modern requests.
 	id string
+	// rights is set for a further such session, whose server is confined to other roles.
+	rights string
 }
 
 // session is one relay, with its own connection to the server or process of it.
@@ -28,6 +31,7 @@ type session struct {
 	// config is the table that upstream was described from.
 	config   config.Server
 	upstream upstream.Server
+	box      *confine.Box
 	// started is closed once relay, or else failed, is set.
 	started chan struct{}
 	relay   *mcp.Session

@@ -83,6 +83,8 @@ func (s *Session) methodRequest(x *exchange, method string, params rawjson.Objec
 		req.Method = true
 	}
 	req.Roots = *s.roots.Load()
+	// Code that such a server runs could read the credentials that it was given.
+	req.Sandbox = s.opts.Server.Sandbox && len(s.opts.Server.PassEnv) == 0 && !x.fromServer
 	if x.caller != nil {
 		req.Identity = x.caller.Identity
 	}

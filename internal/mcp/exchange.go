@@ -42,6 +42,8 @@ type exchange struct {
 	alias []byte
 	// allowed are the decisions that still need a result, the request's own first.
 	allowed []*gate.Decision
+	// admitted takes back what the first of them let a confined server do.
+	admitted func()
 	// stop ends the current wait, and ticks counts the progress sent during waits.
 	stop  context.CancelFunc
 	ticks int
@@ -90,8 +92,11 @@ func (s *Session) end(x *exchange, r gate.Result) bool {
 		r.Duration = time.Since(x.sent)
 		s.abandon(x)
 	}
-	allowed, stop := x.allowed, x.stop
+	allowed, stop, admitted := x.allowed, x.stop, x.admitted
 	s.mu.Unlock()
+	if admitted != nil {
+		admitted()
+	}
 	if stop != nil {
 		stop()
 	}
@@ -118,6 +123,9 @@ func (s *Session) fail(x *exchange, err error) {
 func (s *Session) addDecision(x *exchange, d *gate.Decision) bool {
 	s.mu.Lock()
 	open := !x.ended
+	if open && x.allowed == nil && !x.fromServer && s.opts.Server.Sandbox {
+		x.admitted = s.opts.Admit(d)
+	}
 	if open {
 		x.allowed = append(x.allowed, d)
 	}

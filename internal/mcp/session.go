@@ -28,6 +28,8 @@ import (
 type Options struct {
 	Gate   *gate.Gate
 	Server upstream.Server
+	// Admit, for a server in the sandbox, lets it do what a decision allowed until the call ends.
+	Admit func(*gate.Decision) (end func())
 	// Hold is how long a call waits for approval; nil is the configured time.
 	Hold *time.Duration
 	// Client gets all that has no [Caller.Reply] to go to.

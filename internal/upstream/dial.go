@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/knotrust/knotrust/internal/config"
-	"github.com/knotrust/knotrust/internal/gate"
 	"github.com/knotrust/knotrust/internal/mcp/jsonrpc"
 	"github.com/knotrust/knotrust/internal/mcp/pin"
 	"github.com/knotrust/knotrust/internal/mcp/stdio"
@@ -20,16 +19,18 @@ import (
 // ErrNoServer is for a name that has neither a command nor a URL.
 var ErrNoServer = errors.New("there is no such server with a command or a url in knotrust.toml")
 
+// Confiner starts a command in the sandbox, or not at all.
+type Confiner interface {
+	Command(s Server, env []string, stderr io.Writer) stdio.Start
+}
+
 // Options are what a door brings to a connection.
 type Options struct {
 	// Project says where sign-ins are kept, and which credentials a command must not get.
 	// Unreviewed, which may be nil, can only add to the latter.
 	Project, Unreviewed *config.Project
-	// Gate confines a command that needs it, and records that under Identity and Door.
-	// A nil Identity is the gate's own.
-	Gate     *gate.Gate
-	Identity *gate.Identity
-	Door     string
+	// Sandbox is for a server that must be confined.
+	Sandbox Confiner
 	// Stderr gets what a command prints there, and Log a line for the operator.
 	Stderr io.Writer
 	Log    func(line string)
@@ -51,18 +52,9 @@ func (s Server) Dial(o Options) (jsonrpc.Dial, error) {
 		env = Environment(o.Unreviewed.Config, env, s.PassEnv)
 	}
 	if s.Sandbox {
-		return nil, errors.New("this system cannot confine a server")
+		return stdio.Dial(o.Sandbox.Command(s, env, o.Stderr), o.Throttle), nil
 	}
 	return stdio.Dial(stdio.Command(s.Command, s.Dir, env, o.Stderr), o.Throttle), nil
-}
-
-// Check returns what would keep [Server.Dial] from any connection.
-func (s Server) Check(p *config.Project) error {
-	if s.URL == "" {
-		return nil
-	}
-	_, err := s.Endpoint(p)
-	return err
 }
 
 func (s Server) dialURL(o Options) (jsonrpc.Dial, error) {

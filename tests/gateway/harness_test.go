@@ -130,16 +130,21 @@ func (r *replica) wait() {
 	}
 }
 
-// conformanceServer starts go-sdk's server over HTTP, and returns its URL.
-func conformanceServer(t testing.TB, flags ...string) string {
+func freeAddress(t testing.TB) string {
 	t.Helper()
-	program := testenv.Build(t, everything)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
-	address := listener.Addr().String()
-	_ = listener.Close()
+	defer listener.Close()
+	return listener.Addr().String()
+}
+
+// conformanceServer starts go-sdk's server over HTTP, and returns its URL.
+func conformanceServer(t testing.TB, flags ...string) string {
+	t.Helper()
+	program := testenv.Build(t, everything)
+	address := freeAddress(t)
 	cmd := exec.CommandContext(t.Context(), program, append(flags, "-http", address)...)
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"encoding/base64"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -112,4 +113,46 @@ func TestApproversAnswerForOthersOnly(t *testing.T) {
 	c.call("drop", `{"t":"revoked"}`).want(t, 200, "pending")
 	journalIs(w, "drop tmp\ndrop granted\n")
 	fetch(t.Context(), "GET", r.url+"/", "").want(t, 200, "<title>")
+}
+
+// With agent_claim = "azp", everyone who uses one client application is the same agent.
+func TestPeopleWhoShareAnAgentShareNoAuthority(t *testing.T) {
+	t.Parallel()
+	w := dbWorkspace(t)
+	w.Policy("budget", `@id("one-count") forbid (principal, action == Action::"db/count", resource) when { context.history.count >= 1 };`)
+	p := withIdentity(w, `agent_claim = "azp"`)
+	r := serve(w, "--hold", "0s")
+	as := func(person string, args ...string) testenv.Output {
+		return as(w, p.Token(oidctest.Claims{"sub": person, "azp": "inbox", "roles": "approver"}), r, args...)
+	}
+	call := func(person, tool, table string) response {
+		return r.client("db", p.Token(oidctest.Claims{"sub": person, "azp": "editor"})).call(tool, `{"t":"`+table+`"}`)
+	}
+	held := func(person, table string) string {
+		t.Helper()
+		return regexp.MustCompile(`a-\w{16}`).FindString(call(person, "drop", table).want(t, 200, "pending").body)
+	}
+
+	colleagues, own := held("first", "one"), held("second", "one")
+	if colleagues == own {
+		t.Fatal("two people's calls are one request")
+	}
+	expect.Holds(t, as("second", "approve", own).Stderr, "own")
+	expect.Same(t, "approving a colleague's call", 0, as("second", "approve", colleagues).Code)
+	held("second", "one")
+	held("third", "one")
+	call("first", "drop", "one").want(t, 200, ran)
+
+	expect.Same(t, "approving for a while", 0, as("second", "approve", held("first", "two"), "--for", "1h").Code)
+	call("first", "drop", "three").want(t, 200, ran)
+	held("second", "three")
+
+	as("second", "reject", held("third", "four"), "--why", "between us")
+	call("third", "drop", "four").want(t, 200, "between us")
+	lacks(t, call("fourth", "drop", "four").want(t, 200, "pending").body, "between us")
+
+	call("third", "count", "five").want(t, 200, ran)
+	call("third", "count", "five").want(t, 200, "one-count")
+	call("fourth", "count", "five").want(t, 200, ran)
+	journalIs(w, "drop one\ndrop three\ncount five\ncount five\n")
 }

@@ -3,10 +3,16 @@ package gateway
 import (
 	"crypto/x509"
 	"encoding/pem"
+	"fmt"
+	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
+	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/testenv"
 )
 
@@ -91,5 +97,41 @@ func TestTLS(t *testing.T) {
 	defer resp.Body.Close()
 	if resp.StatusCode != 200 {
 		t.Errorf("status %d", resp.StatusCode)
+	}
+}
+
+func TestStoppingWaitsForTheDatabaseToTakeTheLastResults(t *testing.T) {
+	t.Parallel()
+	w := testenv.New(t)
+	db := onPostgres(w)
+	running, finish := make(chan struct{}), make(chan struct{})
+	slow := httptest.NewServer(http.HandlerFunc(func(out http.ResponseWriter, _ *http.Request) {
+		close(running)
+		<-finish
+		fmt.Fprint(out, `{"jsonrpc":"2.0","id":1,"result":{"rows":3}}`)
+	}))
+	defer slow.Close()
+	w.Configure(fmt.Sprintf("[servers.db]\nurl = %q", slow.URL))
+	w.Policy("all", allowAll)
+	r := serve(w, "--grace", "10m")
+	answer := make(chan response, 1)
+	go func() { answer <- r.client("db", "").call("count", tmp) }()
+	<-running
+	db.Stop(t)
+	close(finish)
+	(<-answer).want(t, 200, ran)
+	lacks(t, r.client("db", "").call("count", tmp).want(t, 200, "store_error").body, "127.0.0.1", "user=", "database=")
+
+	web.CloseIdleConnections()
+	_ = r.cmd.Process.Signal(syscall.SIGTERM)
+	select {
+	case <-r.exited:
+		t.Fatal("the gateway did not wait for the database")
+	case <-time.After(2 * time.Second):
+	}
+	db.Start(t)
+	r.wait()
+	if !slices.ContainsFunc(records(w), func(r audit.Record) bool { return r.Kind == audit.KindResult }) {
+		t.Error("the call has no result record")
 	}
 }

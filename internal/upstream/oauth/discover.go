@@ -1,6 +1,7 @@
 package oauth
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -54,7 +55,7 @@ func findResource(ctx context.Context, w *web, server *url.URL, named string) (*
 		if place == "" {
 			continue
 		}
-		found, err := fetchResource(ctx, w, place)
+		found, err := fetch[oauthex.ProtectedResourceMetadata](ctx, w, place)
 		switch {
 		case err != nil:
 			return nil, fmt.Errorf("reading the server's metadata: %w", withoutURL(err))
@@ -70,8 +71,8 @@ func findResource(ctx context.Context, w *web, server *url.URL, named string) (*
 	return nil, nil
 }
 
-// fetchResource returns nil where there is no such document.
-func fetchResource(ctx context.Context, w *web, place string) (*oauthex.ProtectedResourceMetadata, error) {
+// fetch returns nil where there is no such document.
+func fetch[Document any](ctx context.Context, w *web, place string) (*Document, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, place, nil)
 	if err != nil {
 		return nil, err
@@ -87,7 +88,7 @@ func fetchResource(ctx context.Context, w *web, place string) (*oauthex.Protecte
 	case status != http.StatusOK || strings.HasPrefix(response.Header.Get("Content-Type"), "text/html"):
 		return nil, nil
 	}
-	found := new(oauthex.ProtectedResourceMetadata)
+	found := new(Document)
 	return found, json.NewDecoder(response.Body).Decode(found)
 }
 
@@ -123,36 +124,51 @@ func discover(ctx context.Context, w *web, server *url.URL, try Attempt) (*provi
 	if err != nil {
 		return nil, err
 	}
-	described := resource != nil
-	if !described && !try.Asked {
+	p, issuer := &provider{resource: origin(server) + server.EscapedPath()}, try.Settings.Issuer
+	switch {
+	case resource == nil && !try.Asked:
 		return nil, errOpen
-	}
-	if !described { // in MCP 2025-03-26 a server is its own authorization server
-		resource = &oauthex.ProtectedResourceMetadata{
-			Resource: origin(server) + server.EscapedPath(), AuthorizationServers: []string{origin(server)},
+	case resource == nil && issuer == "":
+		p.AuthServerMeta, err = onOwnSite(ctx, w, origin(server))
+		return p, err
+	case resource != nil:
+		listed := resource.AuthorizationServers
+		if issuer != "" && !slices.ContainsFunc(listed, func(other string) bool { return sameIssuer(other, issuer) }) {
+			return nil, fmt.Errorf("the server names the authorization server %.200q, not %q", listed[0], issuer)
 		}
+		issuer = cmp.Or(issuer, listed[0])
+		p.resource = resource.Resource
+		p.scopes = resource.ScopesSupported
 	}
-	issuer := resource.AuthorizationServers[0]
-	if named := try.Settings.Issuer; named != "" {
-		if described && !slices.ContainsFunc(resource.AuthorizationServers, func(s string) bool { return sameIssuer(s, named) }) {
-			return nil, fmt.Errorf("the server names the authorization server %.200q, not %q", issuer, named)
-		}
-		issuer = named
+	p.AuthServerMeta, err = auth.GetAuthServerMetadata(ctx, strings.TrimSuffix(issuer, "/"), w.client())
+	if err != nil {
+		return nil, fmt.Errorf("reading the metadata of %.200q: %w", issuer, err)
 	}
-	issuer = strings.TrimSuffix(issuer, "/")
-	meta, err := auth.GetAuthServerMetadata(ctx, issuer, w.client())
+	if p.AuthServerMeta == nil {
+		return nil, fmt.Errorf("the authorization server %.200q publishes no metadata", issuer)
+	}
+	return p, nil
+}
+
+// onOwnSite returns the authorization server of MCP 2025-03-26, which is somewhere
+// on the server's own site, and has fixed paths if it publishes none.
+func onOwnSite(ctx context.Context, w *web, site string) (*oauthex.AuthServerMeta, error) {
+	place := site + "/.well-known/oauth-authorization-server"
+	meta, err := fetch[oauthex.AuthServerMeta](ctx, w, place)
 	switch {
 	case err != nil:
-		return nil, fmt.Errorf("reading the metadata of %.200q: %w", issuer, err)
-	case meta == nil && (described || try.Settings.Issuer != ""):
-		return nil, fmt.Errorf("the authorization server %.200q publishes no metadata", issuer)
 	case meta == nil:
 		meta = &oauthex.AuthServerMeta{
-			Issuer: issuer, CodeChallengeMethodsSupported: []string{"S256"},
-			AuthorizationEndpoint: issuer + "/authorize", TokenEndpoint: issuer + "/token", RegistrationEndpoint: issuer + "/register",
+			Issuer: site, CodeChallengeMethodsSupported: []string{"S256"},
+			AuthorizationEndpoint: site + "/authorize", TokenEndpoint: site + "/token", RegistrationEndpoint: site + "/register",
 		}
+	case !strings.HasPrefix(meta.Issuer+"/", site+"/"):
+		err = fmt.Errorf("it is about another site, %.200q", meta.Issuer)
 	}
-	return &provider{meta, resource.Resource, resource.ScopesSupported}, nil
+	if err != nil {
+		return nil, fmt.Errorf("reading the authorization server's metadata: %w", err)
+	}
+	return meta, nil
 }
 
 // withoutURL drops the address from an HTTP client's error, since a server's may hold a credential.

@@ -32,8 +32,9 @@ type login struct {
 	// Name and URL let a person sign in to a server that only a command line names.
 	Name string `json:"name"`
 	URL  string `json:"url"`
-	// Wanted is what the server has asked for since the last sign-in.
-	Wanted Challenge `json:"wanted,omitzero"`
+	// Wanted is what the server has asked for since the last sign-in, and AskedAt when it last did.
+	Wanted  Challenge `json:"wanted,omitzero"`
+	AskedAt time.Time `json:"asked_at,omitzero"`
 
 	// Resource is the server's name for itself, for which tokens are asked.
 	Resource string `json:"resource,omitempty"`
@@ -78,7 +79,7 @@ func (a *Account) path() string {
 func (a *Account) read() (*login, error) {
 	l, err := readFile(a.path())
 	if errors.Is(err, fs.ErrNotExist) {
-		return &login{V: fileVersion, Name: a.Name, URL: a.URL.String()}, nil
+		return &login{V: fileVersion, URL: a.URL.String()}, nil
 	}
 	if err != nil {
 		return nil, fmt.Errorf(`the sign-in to %s cannot be read: %w; "knotrust logout" removes it`, a.Name, err)
@@ -158,21 +159,25 @@ func (a *Account) remove(ctx context.Context) (*login, error) {
 	return old, nil
 }
 
-// Known returns the URL of each server of this name that has a sign-in, or has asked
-// for one. Those that are asking come first.
-func Known(state, name string) []string {
+// Known returns the URLs of the stored servers of this name. asking has those that
+// have lately asked for a sign-in, the latest first.
+func Known(state, name string) (asking, others []string) {
 	folder := filepath.Join(state, folderName)
 	files, _ := os.ReadDir(folder) // without the folder, none is known
-	var asking, others []string
+	var logins []*login
 	for _, file := range files {
 		l, err := readFile(filepath.Join(folder, file.Name()))
-		switch {
-		case err != nil || l.Name != name:
-		case l.Tokens.Access == "" || len(l.Wanted.Scopes) > 0:
+		if err == nil && l.Name == name {
+			logins = append(logins, l)
+		}
+	}
+	slices.SortFunc(logins, func(a, b *login) int { return b.AskedAt.Compare(a.AskedAt) })
+	for _, l := range logins {
+		if time.Since(l.AskedAt) < 24*time.Hour {
 			asking = append(asking, l.URL)
-		default:
+		} else {
 			others = append(others, l.URL)
 		}
 	}
-	return union(slices.Concat(asking, others))
+	return asking, others
 }

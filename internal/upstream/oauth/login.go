@@ -67,10 +67,13 @@ func (a *Account) signIn(ctx context.Context, old *login, try Attempt) (*login, 
 		return nil, err
 	}
 	l := &login{
-		V: fileVersion, Name: cmp.Or(a.Name, old.Name), URL: a.URL.String(), Resource: p.resource,
+		V: fileVersion, Name: a.Name, URL: a.URL.String(), Resource: p.resource,
 		Issuer: p.Issuer, NamedIssuer: try.Settings.Issuer, TokenURL: p.TokenEndpoint, RevokeURL: p.RevocationEndpoint,
 		AsClient: try.Settings.ClientCredentials || try.Settings.ClientID == "" && old.AsClient,
 		Scopes:   chooseScopes(p, old, try),
+	}
+	if a.Name == a.URL.Host { // the person gave only the URL
+		l.Name = cmp.Or(old.Name, a.Name)
 	}
 	var grant url.Values
 	if l.AsClient {

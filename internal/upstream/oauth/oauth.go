@@ -92,6 +92,7 @@ func (a *Account) Refused(ctx context.Context, token string, response *http.Resp
 				return err
 			}
 		}
+		l.AskedAt = time.Now().Truncate(time.Second)
 		switch {
 		case a.Settings.ClientCredentials && again:
 			return fmt.Errorf("%s refuses the token that its authorization server gave this client", a.Name)

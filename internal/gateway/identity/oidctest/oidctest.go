@@ -2,8 +2,9 @@
 package oidctest
 
 import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
 	"crypto/rand"
-	"crypto/rsa"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -22,11 +23,13 @@ const Audience = "knotrust-test"
 // Claims are a token's. A nil value leaves a default claim out.
 type Claims map[string]any
 
-// Provider publishes one key at a time.
+// Provider publishes one key at a time. Its access tokens use another algorithm than it names for ID tokens.
 type Provider struct {
 	URL string
 	// Down makes it answer 503.
 	Down atomic.Bool
+	// OnlyOAuth makes it publish its metadata by RFC 8414 alone.
+	OnlyOAuth atomic.Bool
 
 	t   testing.TB
 	key atomic.Pointer[jose.JSONWebKey]
@@ -41,7 +44,9 @@ func New(t testing.TB) *Provider {
 		switch {
 		case p.Down.Load():
 			w.WriteHeader(http.StatusServiceUnavailable)
-		case r.URL.Path == "/.well-known/openid-configuration":
+		case r.URL.Path == "/.well-known/oauth-authorization-server" && p.OnlyOAuth.Load():
+			fmt.Fprintf(w, `{"issuer":"%s","jwks_uri":"%[1]s/keys"}`, "http://"+r.Host)
+		case r.URL.Path == "/.well-known/openid-configuration" && !p.OnlyOAuth.Load():
 			fmt.Fprintf(w, `{"issuer":"%s","jwks_uri":"%[1]s/keys","id_token_signing_alg_values_supported":["RS256"]}`, "http://"+r.Host)
 		case r.URL.Path == "/keys":
 			_ = json.NewEncoder(w).Encode(jose.JSONWebKeySet{Keys: []jose.JSONWebKey{p.key.Load().Public()}})
@@ -56,11 +61,11 @@ func New(t testing.TB) *Provider {
 
 // Rotate replaces the key.
 func (p *Provider) Rotate() {
-	key, err := rsa.GenerateKey(rand.Reader, 2048)
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		p.t.Fatal(err)
 	}
-	p.key.Store(&jose.JSONWebKey{Key: key, KeyID: rand.Text(), Algorithm: string(jose.RS256), Use: "sig"})
+	p.key.Store(&jose.JSONWebKey{Key: key, KeyID: rand.Text(), Algorithm: string(jose.ES256), Use: "sig"})
 }
 
 // Token signs the claims, over an issuer, [Audience] and an expiry in a day.
@@ -80,7 +85,7 @@ func (p *Provider) sign(claims Claims) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.RS256, Key: p.key.Load()}, nil)
+	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.ES256, Key: p.key.Load()}, nil)
 	if err != nil {
 		return "", err
 	}
