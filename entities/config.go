@@ -23,18 +23,6 @@ type Config struct {
 	Commands map[string]shell.Program `toml:"commands"`
 }
 
-// The tables of [Config]; docs/maps.md and docs/shell.md describe them.
-type (
-	// Map describes the tools of one server or host.
-	Map = toolmap.Map
-	// Tool describes one tool of a Map.
-	Tool = toolmap.Tool
-	// Effect is one thing that a Tool does.
-	Effect = toolmap.Effect
-	// Program is one entry of the command table.
-	Program = shell.Program
-)
-
 // Globs returns the globs of a label: the built-in ones that are the same on
 // every machine, and then the project's own.
 func (c Config) Globs(label string) []string {

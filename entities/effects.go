@@ -41,7 +41,7 @@ type requestKey struct {
 }
 
 func (b *builder) add(q Request, detail string, attributes types.RecordMap, parents ...types.EntityUID) {
-	key := requestKey{q.Action, detail + strings.Join(q.Labels, "\x00"), q.Resource}
+	key := requestKey{q.Action, detail + strings.Join(model.Strings(q.Labels), "\x00"), q.Resource}
 	if at, seen := b.seen[key]; seen {
 		first := &b.out.Requests[at]
 		first.UnseenCode = first.UnseenCode || q.UnseenCode
@@ -53,7 +53,7 @@ func (b *builder) add(q Request, detail string, attributes types.RecordMap, pare
 	}
 	b.seen[key] = len(b.out.Requests)
 	for _, label := range q.Labels {
-		parents = append(parents, uid("Label", label))
+		parents = append(parents, uid("Label", string(label)))
 	}
 	q.tool = b.tool
 	q.resource = types.Entity{UID: q.Resource, Parents: types.NewEntityUIDSet(parents...), Attributes: types.NewRecord(attributes)}
@@ -139,7 +139,8 @@ func (b *builder) files(files []effect.File) (doubt string, err error) {
 	if len(files) == 0 {
 		return "", nil
 	}
-	if b.call.NoFiles {
+	local := func(f effect.File) bool { return !f.Pushed }
+	if b.call.NoFiles && slices.ContainsFunc(files, local) {
 		return "", errors.New("the call touches files on another machine, which knotrust cannot check; run knotrust where the files are")
 	}
 	for _, f := range files {
@@ -166,7 +167,7 @@ func (b *builder) files(files []effect.File) (doubt string, err error) {
 func (b *builder) path(action model.Action, t paths.Touch) {
 	id := validText(t.ID)
 	q := Request{
-		Action: action, Resource: uid("Path", id), Labels: model.Strings(t.Labels), Guarded: t.Guarded,
+		Action: action, Resource: uid("Path", id), Labels: t.Labels, Guarded: t.Guarded,
 		Below: t.Below, Asked: t.Asked, Real: t.Real, Hint: t.Hint,
 	}
 	attributes := types.RecordMap{"path": types.String(id), "name": types.String(path.Base(id)), "exists": types.Boolean(t.Exists)}
@@ -199,7 +200,7 @@ func (b *builder) command(c effect.Command) {
 		Guarded: c.Authority, Why: c.Why, Hint: c.Hint, UnseenCode: c.UnseenCode,
 	}
 	if c.Authority {
-		q.Labels = []string{string(model.Knotrust)}
+		q.Labels = []model.Label{model.Knotrust}
 	}
 	detail := strings.Join(append([]string{c.Class, c.Purpose}, c.Words...), "\x00")
 	b.add(q, detail, types.RecordMap{

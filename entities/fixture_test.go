@@ -2,7 +2,9 @@ package entities_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -30,15 +32,45 @@ func newFixture(t testing.TB, more string) fixture {
 	w.Write("knotrust.toml", "")
 	w.Write("policies/starter.cedar", "")
 	w.Write("../state/key", "")
-	var config entities.Config
-	if _, err := toml.Decode(starter.Config("test", nil)+more, &config); err != nil {
-		t.Fatal(err)
+	return fixture{Workspace: w}.with(starter.Config("test", nil)+more, entities.Options{})
+}
+
+// with returns the fixture with another knotrust.toml, and further options.
+func (f fixture) with(config string, o entities.Options) fixture {
+	f.T.Helper()
+	if _, err := toml.Decode(config, &o.Config); err != nil {
+		f.T.Fatal(err)
 	}
-	r, err := entities.NewResolver(entities.Options{Config: config, Workspace: w.Dir, Home: w.Home, State: w.State, Guarded: []string{w.Path("policies")}})
+	o.Workspace = f.Dir
+	o.Home = f.Home
+	o.State = f.State
+	o.Guarded = []string{f.Path("policies")}
+	resolver, err := entities.NewResolver(o)
 	if err != nil {
-		t.Fatal(err)
+		f.T.Fatal(err)
 	}
-	return fixture{w, r}
+	return fixture{f.Workspace, resolver}
+}
+
+// labelled checks all the labels of some paths, which have spaces between them.
+func (f fixture) labelled(want, names string) {
+	f.T.Helper()
+	for name := range strings.FieldsSeq(names) {
+		q := f.resolve(f.call(fmt.Sprintf(`repo.read.files {"path":%q}`, name))).Requests[0]
+		if got := strings.Join(model.Strings(q.Labels), " "); got != want {
+			f.T.Errorf("%s has the labels %q, want %q", name, got, want)
+		}
+	}
+}
+
+func (f fixture) git(args ...string) {
+	f.T.Helper()
+	cmd := exec.Command("git", append([]string{"-c", "user.name=dev", "-c", "user.email=dev@example.org"}, args...)...)
+	cmd.Dir = f.Dir
+	cmd.Env = f.Env
+	if out, err := cmd.CombinedOutput(); err != nil {
+		f.T.Fatalf("git %q: %v\n%s", args, err, out)
+	}
 }
 
 func (f fixture) link(name, target string) {

@@ -99,10 +99,11 @@ func (o Options) named(access effect.Access, kind, id string) bool {
 
 // Map returns a map, with the project's changes. The caller must not modify it.
 func (r *Resolver) Map(name string) (toolmap.Map, bool) {
-	if load, ok := r.maps[name]; ok {
-		return load().Whole(), true
+	m, found := r.maps.Find(name)
+	if !found {
+		return toolmap.Map{}, false
 	}
-	return toolmap.Map{}, false
+	return m.Whole(), true
 }
 
 // Maps returns the sorted names of the built-in maps and the project's own.

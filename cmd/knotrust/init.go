@@ -1,12 +1,16 @@
 package main
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/redact"
 	"github.com/knotrust/knotrust/internal/tools/scaffold"
 )
@@ -22,10 +26,16 @@ func initCommand() *cli.Command {
 Secrets are refused. It asks to install, to publish, to change CI and to run
 unknown code. No file is overwritten.
 
+--upgrade brings an earlier release's starter files up to date. It shows the
+difference, asks, and keeps your own edits.
+
    knotrust init
-   knotrust init --profile edit    for an agent that nobody watches`,
+   knotrust init --profile edit    for an agent that nobody watches
+   knotrust init --upgrade`,
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "profile", Value: "pair", Usage: "the `PROFILE` that agents get: pair, edit or review"},
+			&cli.BoolFlag{Name: "upgrade", Usage: "merge this release's starter files into yours", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "yes", Aliases: []string{"y"}, Usage: "with --upgrade, do not ask", DisableDefaultText: true},
 			jsonFlag(),
 		},
 		Action: runInit,
@@ -35,6 +45,16 @@ unknown code. No file is overwritten.
 func runInit(c *cli.Context) error {
 	if err := wantArgs(c, 0, 1); err != nil {
 		return err
+	}
+	if c.Bool("upgrade") {
+		if c.IsSet("profile") {
+			return errors.New("--upgrade takes no --profile; set profile in knotrust.toml, and the upgrade keeps it")
+		}
+		path, err := config.Find(cmp.Or(c.Args().First(), os.Getenv("KNOTRUST_CONFIG")), ".")
+		if err != nil {
+			return err
+		}
+		return runUpgrade(c, path)
 	}
 	report, err := scaffold.Write(c.Context, scaffold.Options{Dir: c.Args().First(), By: operator(), Profile: c.String("profile")})
 	if err != nil {

@@ -74,7 +74,9 @@ func build(call *entities.Resolved, req *entities.Request, s standing, done ...t
 	for todo := []types.EntityUID{req.Resource, call.Tool}; len(todo) > 0; todo = todo[1:] {
 		if entity, ok := req.Get(todo[0]); ok && r.Entities[todo[0]].UID.IsZero() {
 			if entity.UID.Type == "Path" && entity.UID != req.Resource { // an ancestor goes without, which the schema has no way to say
-				entity.Attributes = types.NewRecord(types.RecordMap{"path": entity.UID.ID, "name": types.String(path.Base(string(entity.UID.ID)))})
+				entity.Attributes = types.NewRecord(types.RecordMap{
+					"path": entity.UID.ID, "name": types.String(path.Base(string(entity.UID.ID))), "exists": types.True,
+				})
 			}
 			r.Entities[todo[0]] = entity
 			todo = append(todo, entity.Parents.Slice()...)

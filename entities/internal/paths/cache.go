@@ -10,6 +10,9 @@ import (
 const (
 	// maxAge is how long a finding is used while the watched folders stay the same.
 	maxAge = time.Second
+	// burst is how long it is used without a look at them. No program can be run in
+	// that time, and a new link only adds rules to files that could be reached before.
+	burst = time.Millisecond
 	// tick is the coarsest clock that file systems with links stamp folders by, but for whole seconds.
 	tick = 20 * time.Millisecond
 )
@@ -19,7 +22,8 @@ type cache[T any] struct {
 	mu      sync.Mutex
 	value   T
 	watched watched
-	until   time.Time
+	// checked is when the folders were last looked at, and until is when the value is too old.
+	checked, until time.Time
 }
 
 // watched holds what some folders looked like, or nil for one that was missing.
@@ -48,6 +52,10 @@ func (c *cache[T]) get(find func(last T, watch watched) T) T {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := time.Now()
+	if now.Sub(c.checked) < burst {
+		return c.value
+	}
+	c.checked = now
 	if now.Before(c.until) && !c.watched.changed() {
 		return c.value
 	}

@@ -66,8 +66,12 @@ func CheckGlob(text string) error {
 }
 
 func (how style) compile(texts ...string) globSet {
-	set := globSet{folded: how.folded}
+	set := globSet{folded: how.folded, globs: make([]glob, 0, 2*len(texts))}
 	for _, text := range texts {
+		if !strings.Contains(text, "{") {
+			set.globs = append(set.globs, how.glob(text))
+			continue
+		}
 		for _, choice := range choices(text) {
 			set.globs = append(set.globs, how.glob(choice))
 		}
@@ -89,7 +93,10 @@ func (how style) split(texts []string) (include, except globSet) {
 }
 
 func (how style) glob(text string) glob {
-	g := glob{pattern: norm.NFC.String(strings.TrimPrefix(text, "./"))}
+	g := glob{pattern: strings.TrimPrefix(text, "./")}
+	if !ascii(text) {
+		g.pattern = norm.NFC.String(g.pattern)
+	}
 	if strings.HasSuffix(g.pattern, "/") {
 		g.pattern += "**"
 	}
@@ -102,9 +109,10 @@ func (how style) glob(text string) glob {
 	case how.everywhere && strings.HasPrefix(text, "**/"):
 		g.anchor = anywhere
 	}
-	g.start = literalStart(g.pattern)
 	if g.anchor == anywhere {
 		g.start = literalStart(g.pattern[len("**/"):])
+	} else {
+		g.start = literalStart(g.pattern)
 	}
 	if how.folded {
 		g.pattern = fold(g.pattern)
@@ -157,25 +165,32 @@ func expandFirstBraces(text string) (expanded []string) {
 }
 
 func literalStart(pattern string) string {
-	if !strings.ContainsAny(pattern, wildcards+`\`) {
+	first := strings.IndexAny(pattern, wildcards+`\`)
+	if first < 0 {
 		return pattern
 	}
-	start, _ := doublestar.SplitPattern(pattern + "/*")
-	if start == "." {
-		return ""
+	if strings.HasPrefix(pattern, "/") || pattern[first] == '\\' {
+		start, _ := doublestar.SplitPattern(pattern + "/*")
+		if start != "." {
+			return start
+		}
 	}
-	return start
+	return pattern[:max(0, strings.LastIndexByte(pattern[:first], '/'))]
 }
 
 func longestLiteral(pattern string) (longest string) {
 	if i := strings.IndexAny(pattern, `{[\`); i >= 0 {
 		pattern = pattern[:i]
 	}
-	for run := range strings.FieldsFuncSeq(pattern, func(r rune) bool { return r == '*' || r == '?' }) {
-		run = strings.Trim(run, "/")
-		if len(run) > len(longest) {
+	start := 0
+	for end := range len(pattern) + 1 {
+		if end < len(pattern) && pattern[end] != '*' && pattern[end] != '?' {
+			continue
+		}
+		if run := strings.Trim(pattern[start:end], "/"); len(run) > len(longest) {
 			longest = run
 		}
+		start = end + 1
 	}
 	return longest
 }
@@ -185,7 +200,12 @@ type views [anywhere + 1]string
 
 // matches reports whether a glob covers the name.
 func (set *globSet) matches(n *name) bool {
-	return slices.ContainsFunc(set.globs, func(g glob) bool { return set.globMatches(&g, n) })
+	for i := range set.globs {
+		if set.globMatches(&set.globs[i], n) {
+			return true
+		}
+	}
+	return false
 }
 
 func (set *globSet) globMatches(g *glob, n *name) bool {

@@ -1,6 +1,8 @@
 package paths
 
 import (
+	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -69,7 +71,7 @@ func (s *Survey) findRootLinks(root string, watch watched) []link {
 	for _, l := range s.w.labels {
 		for _, set := range s.w.restrictingSets(&l) {
 			for _, g := range set.globs {
-				if g.start != "" && (g.anchor == atWorkspace || g.anchor == anywhere) {
+				if (g.anchor == atWorkspace || g.anchor == anywhere) && f.mayLeadElsewhere(g.start) {
 					f.look(child(root, filepath.FromSlash(g.start)), purposeOf(l.name))
 				}
 			}
@@ -93,10 +95,10 @@ func (s *Survey) findOutsideLinks(_ []link, watch watched) []link {
 	for _, l := range w.labels {
 		for _, set := range append(w.restrictingSets(&l), l.own, l.fixed, l.except, l.fixedExcept) {
 			for _, g := range set.globs {
-				if g.anchor == anywhere && g.start != "" {
+				if g.anchor == anywhere {
 					g.anchor = atHome
 				}
-				f.look(w.startOf(&g), purposeOf(l.name))
+				f.lookAtStart(&g, purposeOf(l.name))
 			}
 		}
 	}
@@ -116,8 +118,10 @@ func (s *Survey) findOpeningLinks(_ []link, watch watched) []link {
 	f := s.newLinkFinder(watch)
 	f.list(s.w.home)
 	all := s.checkouts.openings()
-	for _, start := range s.w.startsOf(all.readable.system, all.readable.personal, all.scratch.system, all.scratch.personal) {
-		f.look(start, forLabel)
+	for _, set := range []globSet{all.readable.system, all.readable.personal, all.scratch.system, all.scratch.personal} {
+		for i := range set.globs {
+			f.lookAtStart(&set.globs[i], forLabel)
+		}
 	}
 	return f.links
 }
@@ -144,14 +148,16 @@ func purposeOf(name model.Label) purpose {
 type linkFinder struct {
 	*Survey
 	watch watched
-	// listed holds the folders whose entries are all in types. Both go by folded paths.
-	listed map[string]bool
-	types  map[string]fs.FileMode
-	links  []link
+	// leading holds the folded names of the links and folders in the one folder that
+	// was listed. It is nil if that could not be read whole.
+	leading map[string]bool
+	// types holds what was found at each path that was looked up.
+	types map[string]fs.FileMode
+	links []link
 }
 
 func (s *Survey) newLinkFinder(watch watched) *linkFinder {
-	return &linkFinder{Survey: s, watch: watch, listed: map[string]bool{}, types: map[string]fs.FileMode{}}
+	return &linkFinder{Survey: s, watch: watch, types: map[string]fs.FileMode{}}
 }
 
 // list reads a real folder, and watches it.
@@ -161,37 +167,60 @@ func (f *linkFinder) list(dir string) {
 	}
 	f.watch.add(dir)
 	for above := dir; above != filepath.Dir(above); above = filepath.Dir(above) {
-		f.types[fold(above)] = fs.ModeDir
+		f.types[above] = fs.ModeDir
 	}
-	entries := firstEntries(dir)
+	entries, whole := firstEntries(dir)
+	if !whole {
+		return
+	}
+	f.leading = map[string]bool{}
 	for _, e := range entries {
-		f.types[fold(child(dir, e.Name()))] |= e.Type()
+		if !e.Type().IsRegular() {
+			f.leading[fold(e.Name())] = true
+			f.types[child(dir, e.Name())] = e.Type()
+		}
 	}
-	f.listed[fold(dir)] = len(entries) > 0 && len(entries) < maxListed
 }
 
-func firstEntries(dir string) []fs.DirEntry {
+// mayLeadElsewhere is false for a path in the listed folder that surely has no link on it.
+func (f *linkFinder) mayLeadElsewhere(rel string) bool {
+	first, _, _ := strings.Cut(rel, "/")
+	return rel != "" && (f.leading == nil || f.leading[fold(first)])
+}
+
+// lookAtStart looks at where a glob starts, if that is outside the workspace. The listed folder is the home.
+func (f *linkFinder) lookAtStart(g *glob, why purpose) {
+	moved := func(move link) bool {
+		rel, _ := below(f.w.home, move.written)
+		return within(rel, filepath.FromSlash(g.start))
+	}
+	if g.anchor != atHome || f.mayLeadElsewhere(g.start) || slices.ContainsFunc(f.w.moves, moved) {
+		f.look(f.w.startOf(g), why)
+	}
+}
+
+// firstEntries returns some of a folder's entries, and whether that is all of them.
+func firstEntries(dir string) (entries []fs.DirEntry, whole bool) {
 	folder, err := openFolder(dir)
 	if err != nil {
-		return nil
+		return nil, errors.Is(err, fs.ErrNotExist)
 	}
 	defer folder.Close()
-	entries, _ := folder.ReadDir(maxListed) // names that it leaves out are looked up one by one
-	return entries
+	entries, err = folder.ReadDir(maxListed)
+	return entries, (err == nil || errors.Is(err, io.EOF)) && len(entries) < maxListed
 }
 
 // linked reports whether a link lies on a path.
 func (f *linkFinder) linked(path string) bool {
 	at := filepath.VolumeName(path) + separator
 	for name := range strings.SplitSeq(strings.TrimPrefix(path, at), separator) {
-		listed := f.listed[fold(at)]
 		at = child(at, name)
-		mode, known := f.types[fold(at)]
-		if !known && !listed {
+		mode, known := f.types[at]
+		if !known {
 			if info, err := os.Lstat(at); err == nil {
 				mode = info.Mode().Type()
 			}
-			f.types[fold(at)] = mode
+			f.types[at] = mode
 		}
 		if mode&(fs.ModeSymlink|fs.ModeIrregular) != 0 {
 			return true
@@ -224,7 +253,7 @@ func (f *linkFinder) look(written string, why purpose) {
 func (f *linkFinder) lookInside(dir string) {
 	folders := []string{dir}
 	for i := 0; i < min(len(folders), maxListed); i++ {
-		entries := firstEntries(folders[i])
+		entries, _ := firstEntries(folders[i])
 		if i == 0 && len(entries) > 0 {
 			f.watch.add(dir)
 		}

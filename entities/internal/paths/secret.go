@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/knotrust/knotrust/entities/internal/credential"
+	"github.com/knotrust/knotrust/entities/internal/effect"
 	"github.com/knotrust/knotrust/entities/internal/ignore"
 )
 
@@ -163,7 +164,8 @@ func (p place) holds(limit int64, test func(text []byte) bool, ifUnknown bool) b
 func (p place) contents(limit int64) (versions [][]byte, known bool) {
 	if p.versions != nil {
 		if versions = p.versions(); versions != nil {
-			return versions, true
+			isCut := func(text []byte) bool { return len(text) >= effect.MaxVersion }
+			return versions, !slices.ContainsFunc(versions, isCut)
 		}
 	}
 	from := p.real

@@ -57,6 +57,7 @@ type Survey struct {
 }
 
 func (w *Workspace) newSurvey() *Survey {
+	w.prepare()
 	s := &Survey{w: w, checkouts: w.currentCheckouts()}
 	s.links = w.outsideLinks.get(s.findOutsideLinks)
 	s.loadLinks(w.root)

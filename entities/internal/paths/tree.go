@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	// maxEntries bounds the walks of one call.
-	maxEntries = 2_000_000
+	// maxEntries bounds the walks of one call, and maxEntriesOutside those that start outside the workspace.
+	maxEntries        = 2_000_000
+	maxEntriesOutside = 300_000
 	// Past maxFound touches, a tree yields only secret and guarded ones, and past maxUrgent none.
 	maxFound  = effect.Max / 4
 	maxUrgent = maxFound + effect.Max/8
@@ -102,7 +103,7 @@ func (t *tree) giveUp() {
 // spend counts an entry, and reports whether to go on.
 func (t *tree) spend() bool {
 	t.entries++
-	if t.entries > maxEntries || t.count >= maxUrgent {
+	if t.entries > maxEntries || t.entries > maxEntriesOutside && filepath.IsAbs(t.top.ID) || t.count >= maxUrgent {
 		t.giveUp()
 		return false
 	}
@@ -130,6 +131,9 @@ func (t *tree) visitNames(dir string) {
 			continue
 		}
 		p := place{real: child(dir, filepath.FromSlash(rel))}
+		if t.Versions != nil {
+			p.versions = func() [][]byte { return t.Versions(rel) }
+		}
 		if touch := t.touch(p, t.access); t.matters(touch, false, t.top.Labels) {
 			touch.Exists = exists(p.real)
 			t.add(rel, touch)

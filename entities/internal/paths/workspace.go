@@ -39,6 +39,9 @@ type Workspace struct {
 	locator
 	home    string
 	machine table.Machine
+
+	// prepare fills in the rest, which a call that touches no file does not need.
+	prepare func()
 	// temp are the real temporary folders, and moves what variables have moved.
 	temp  []string
 	moves []link
@@ -65,11 +68,13 @@ func New(o Options) (*Workspace, error) {
 		w.home = w.locate(w.Abs(w.root, o.Home), route{}).real
 	}
 	w.machine = table.Local(w.home)
-	w.temp = w.findTemp()
-	w.moves = w.findMoves()
-	w.guard = w.newGuard(o)
-	w.labels = w.newLabels(o)
-	w.secrets = w.newSecretRules()
+	w.prepare = sync.OnceFunc(func() {
+		w.temp = w.findTemp()
+		w.moves = w.findMoves()
+		w.guard = w.newGuard(o)
+		w.labels = w.newLabels(o)
+		w.secrets = w.newSecretRules()
+	})
 	w.caches = sync.OnceValue(func() *globSet { return new(style{}.compile(dependencyCaches...)) })
 	return w, nil
 }

@@ -51,15 +51,9 @@ var configText string
 
 // Text returns the knotrust.toml.
 func (s Settings) Text() string {
-	var profile, fixtures string
+	var profile string
 	if s.Profile != "" {
 		profile = "profile = " + strconv.Quote(s.Profile) + "\n"
-	}
-	if len(s.Fixtures) > 0 {
-		fixtures = "\n  # Test fixtures that are committed.\n"
-	}
-	for _, glob := range s.Fixtures {
-		fixtures += "  " + strconv.Quote("!"+glob) + ",\n"
 	}
 	var writable []string
 	for _, glob := range append(Writable(), s.Sources...) {
@@ -69,8 +63,27 @@ func (s Settings) Text() string {
 		"{project}", strconv.Quote(s.Project),
 		"{profile}\n", profile,
 		"{writable}", strings.Join(writable, ", "),
-		"{fixtures}", fixtures,
+		"{fixtures}", s.Exceptions(),
 	).Replace(configText)
+}
+
+// Lists returns the end of the file: the lists that add to built-in globs.
+func (s Settings) Lists() string {
+	_, lists, _ := strings.Cut(configText, "[{writable}]\n")
+	return strings.Replace(lists, "{fixtures}", s.Exceptions(), 1)
+}
+
+// Exceptions returns the fixtures as the start of the list of secrets.
+func (s Settings) Exceptions() string {
+	if len(s.Fixtures) == 0 {
+		return ""
+	}
+	var list strings.Builder
+	list.WriteString("\n  # Test fixtures that are committed.\n")
+	for _, glob := range s.Fixtures {
+		list.WriteString("  " + strconv.Quote("!"+glob) + ",\n")
+	}
+	return list.String()
 }
 
 // Config returns a knotrust.toml that names no profile, in which the given globs are writable too.

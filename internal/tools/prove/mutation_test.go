@@ -1,6 +1,7 @@
 package prove_test
 
 import (
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -63,7 +64,7 @@ func resources(shape symbolic.Shape) (all []types.Entity) {
 	case "Path":
 		labelSets := []string{
 			"", "writable", "protected", "secret", "protected writable", "secret writable",
-			"readable", "scratch", "sensitive", "sensitive writable",
+			"readable", "scratch", "sensitive", "sensitive writable", "sensitive secret",
 		}
 		for id, folder := range map[string]string{"a": ".", "/a": "/"} {
 			for _, labels := range labelSets {
@@ -145,11 +146,17 @@ func universe() (all []symbolic.Request) {
 	return all
 }
 
-// ranks answers each request: 0 for deny, 1 for ask and 2 for allow.
-func ranks(set *cedar.Set, requests []symbolic.Request) []int {
-	all := make([]int, len(requests))
-	for i := len(all) - 1; i >= 0; i-- {
-		if d := set.Decide(requests[i].Cedar()); d.Allow {
+// question is a request as cedar-go takes it.
+type question struct {
+	entities types.EntityGetter
+	request  types.Request
+}
+
+// ranks answers each question: 0 for deny, 1 for ask and 2 for allow.
+func ranks(set *cedar.Set, questions []question) []int {
+	all := make([]int, len(questions))
+	for i, q := range slices.Backward(questions) {
+		if d := set.Decide(q.entities, q.request); d.Allow {
 			all[i] = 2
 		} else if i%2 == 0 && all[i+1] == 2 && !d.Failed {
 			all[i] = 1
@@ -158,70 +165,116 @@ func ranks(set *cedar.Set, requests []symbolic.Request) []int {
 	return all
 }
 
-// Trying every request, with no solver, gives the same verdicts as prove and diff.
+// oracle gives the verdicts of prove and diff by trying every request, with no solver.
+type oracle struct {
+	questions []question
+	// actions holds the action of each question, as diff names it.
+	actions []string
+	// forbidden holds the questions that each claim applies to.
+	forbidden map[string][]int
+	starter   []int
+}
+
+func newOracle(t *testing.T) *oracle {
+	claims, err := policyast.Parse("claims", []byte(starter.Claims))
+	if err != nil {
+		t.Fatal(err)
+	}
+	o := &oracle{forbidden: map[string][]int{}}
+	for i, r := range universe() {
+		entities, request := r.Cedar()
+		o.questions = append(o.questions, question{entities, request})
+		o.actions = append(o.actions, string(symbolic.Names{}.ShapeOf(r.Action)))
+		for _, claim := range claims {
+			if applies, _ := r.Evaluate(claim.AST); applies {
+				o.forbidden[claim.ID] = append(o.forbidden[claim.ID], i)
+			}
+		}
+	}
+	if len(o.forbidden) != len(claims) {
+		t.Fatalf("only %d of %d claims apply to some request", len(o.forbidden), len(claims))
+	}
+	o.starter = ranks(project(t, starter.Policy).Set, o.questions)
+	return o
+}
+
+// verdicts returns the verdict on each claim, and on each action's change from the starter.
+func (o *oracle) verdicts(mutant *cedar.Set) map[string]prove.Verdict {
+	after := ranks(mutant, o.questions)
+	verdicts := map[string]prove.Verdict{}
+	for id, indexes := range o.forbidden {
+		verdicts[id] = prove.Proved
+		if slices.ContainsFunc(indexes, func(i int) bool { return after[i] == 2 }) {
+			verdicts[id] = prove.Refuted
+		}
+	}
+	moved := map[string]int{} // 1 for narrower, 2 for wider
+	for i, action := range o.actions {
+		if after[i] < o.starter[i] {
+			moved[action] |= 1
+		} else if after[i] > o.starter[i] {
+			moved[action] |= 2
+		}
+	}
+	for _, action := range model.Strings(append(model.Capabilities(), model.ToolsCall)) {
+		verdicts[action] = []prove.Verdict{prove.Equal, prove.Narrower, prove.Wider, prove.Both}[moved[action]]
+	}
+	return verdicts
+}
+
+func solved(t *testing.T, mutant *config.Project) map[string]prove.Verdict {
+	p := prover(t, mutant)
+	defer p.Close()
+	results, err := p.Prove(t.Context(), []config.File{{Name: "claims", Text: []byte(starter.Claims)}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	changes, err := p.Diff(t.Context(), []config.File{{Name: "old", Text: []byte(starter.Policy)}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	verdicts := map[string]prove.Verdict{}
+	for _, c := range results {
+		verdicts[c.ID] = c.Verdict
+	}
+	for _, c := range changes {
+		verdicts[string(c.Action)] = c.Verdict
+	}
+	return verdicts
+}
+
+// Trying every request gives the same verdicts as prove and diff. The solver is
+// asked about one mutant for each distinct set of verdicts.
 func TestMutantsOfTheStarterPolicy(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it needs the solver, and is slow")
 	}
 	t.Parallel()
-	claims, err := policyast.Parse("claims", []byte(starter.Claims))
-	if err != nil {
-		t.Fatal(err)
-	}
-	requests, matched := universe(), map[string][]int{}
-	for _, claim := range claims {
-		for i, r := range requests {
-			if applies, _ := r.Evaluate(claim.AST); applies {
-				matched[claim.ID] = append(matched[claim.ID], i)
-			}
-		}
-	}
-	before := ranks(project(t, starter.Policy).Set, requests)
-	all, holes, tally := mutants(), map[string]int{}, map[prove.Verdict]int{}
+	o := newOracle(t)
+	all := mutants()
 	all["unchanged"] = starter.Policy
+	asked := map[string]bool{}
+	refuted := map[string]bool{}
+	given := map[prove.Verdict]bool{}
 	for _, name := range slices.Sorted(maps.Keys(all)) {
 		mutant := project(t, all[name])
-		after, want, got := ranks(mutant.Set, requests), map[string]prove.Verdict{}, map[string]prove.Verdict{}
-		for id, indexes := range matched {
-			want[id] = prove.Proved
-			if slices.ContainsFunc(indexes, func(i int) bool { return after[i] == 2 }) {
-				want[id] = prove.Refuted
-				holes[id]++
+		want := o.verdicts(mutant.Set)
+		if asked[fmt.Sprint(want)] {
+			continue
+		}
+		asked[fmt.Sprint(want)] = true
+		for id, verdict := range want {
+			given[verdict] = true
+			if verdict == prove.Refuted {
+				refuted[id] = true
 			}
 		}
-		moved := map[string]int{} // 1 for narrower, 2 for wider
-		for i, r := range requests {
-			action := string(symbolic.Names{}.ShapeOf(r.Action))
-			if after[i] < before[i] {
-				moved[action] |= 1
-			} else if after[i] > before[i] {
-				moved[action] |= 2
-			}
-		}
-		for _, action := range model.Strings(append(model.Capabilities(), model.ToolsCall)) {
-			want[action] = []prove.Verdict{prove.Equal, prove.Narrower, prove.Wider, prove.Both}[moved[action]]
-			tally[want[action]]++
-		}
-		if slices.Contains(slices.Collect(maps.Values(want)), prove.Refuted) {
-			tally[prove.Refuted]++
-		}
-
-		p := prover(t, mutant)
-		results, err := p.Prove(t.Context(), []config.File{{Name: "claims", Text: []byte(starter.Claims)}})
-		for _, c := range results {
-			got[c.ID] = c.Verdict
-		}
-		changes, diffErr := p.Diff(t.Context(), []config.File{{Name: "old", Text: []byte(starter.Policy)}})
-		for _, c := range changes {
-			got[string(c.Action)] = c.Verdict
-		}
-		p.Close()
-		if diff := cmp.Diff(want, got); diff != "" {
-			t.Errorf("%s: %v, %v (-want +got):\n%s", name, err, diffErr, diff)
+		if diff := cmp.Diff(want, solved(t, mutant)); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", name, diff)
 		}
 	}
-	t.Logf("%d mutants; %v; holes by claim: %v", len(all)-1, tally, holes)
-	if len(holes) != len(claims) || len(tally) != 5 {
-		t.Errorf("the mutants must break every claim, and give every verdict")
+	t.Logf("%d mutants, of which %d were solved", len(all)-1, len(asked))
+	if len(refuted) != len(o.forbidden) || len(given) != 6 {
+		t.Errorf("the mutants must break every claim, and give every verdict: %v, %v", refuted, given)
 	}
 }

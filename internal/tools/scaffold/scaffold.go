@@ -112,11 +112,12 @@ func (r *Report) addStarter(dir string, settings starter.Settings) error {
 	if err != nil || !r.wrote(config.FileName) && !missing(filepath.Join(dir, path.Dir(starter.PolicyFile))) {
 		return err
 	}
-	return errors.Join(
-		r.add(dir, starter.PolicyFile, starter.Policy),
-		r.add(dir, starter.CasesFile, starter.Cases),
-		r.add(dir, starter.ClaimsFile, starter.Claims),
-	)
+	for _, f := range starter.Files() {
+		if err := r.add(dir, f.Name, f.Text); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *Report) add(dir, name, text string) error {
