@@ -26,13 +26,19 @@ func TestTheSandboxLiftsOnlyWhatItMakesSafe(t *testing.T) {
 		ask tmux send-keys ls Enter
 		ask knotrust run --unconfined -c ls
 		deny git log -p --unknown-flag
+		deny git cat-file --batch --batch-all-objects
 		deny python3 tool.py .env`, "--contained")
 }
 
 func TestALineThatNeedsTheHostRunsNoOwnCodeUnasked(t *testing.T) {
 	w := commitAll(testenv.Pair(t))
 	w.Configure("[commands.\"./tidy\"]\nclass = \"files\"\n[commands.deployer]\nclass = \"inspect\"\nhost = true")
+	sh(w, "git init -q ../made")
 	expectAll(t, w, `
+		ask git -C ../made fetch
+		ask cd ../made && gh pr view 7
+		allow cd ../made && git status
+		allow cd .. && gh pr view 7 -R acme/site
 		allow gh pr view 7 | jq .title > /dev/null
 		allow git fetch && git merge origin/main
 		allow git commit -m x && gh pr checks
@@ -51,4 +57,18 @@ func TestALineThatNeedsTheHostRunsNoOwnCodeUnasked(t *testing.T) {
 		ask git commit -m x && gh pr checks
 		ask git pull`, "--contained")
 	expectAll(t, w, "allow git pull && go test ./...")
+}
+
+// Inside, git could not write these files, so it runs outside.
+func TestGitLeavesTheSandboxToChangeWhatThatShields(t *testing.T) {
+	w := commitAll(testenv.Pair(t))
+	sh(w, `git switch -qc ci; echo more >> .github/workflows/ci.yml; git commit -qam ci
+		git switch -qc plain main; echo more >> README.md; git commit -qam plain; git switch -q main`)
+	expectAll(t, w, `
+		allow git switch plain && go test ./...
+		allow git switch ci
+		ask git switch ci && go test ./...
+		ask git merge ci && go test ./...
+		ask git switch -c topic origin/main && go test ./...
+		ask git worktree add ../repo-topic && go test ./...`, "--contained")
 }

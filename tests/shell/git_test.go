@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/testenv"
 )
@@ -98,6 +100,7 @@ func TestHistoryIsJudgedOnWhatItPrints(t *testing.T) {
 			allow git diff $(git merge-base HEAD origin/main)
 			allow git diff HEAD~2 -- src
 			allow git grep X
+			allow git stash && git diff
 			allow git grep X HEAD~2 -- src
 			allow git add -A && git diff --cached && git commit -m x && git show`)
 	})
@@ -119,6 +122,7 @@ func TestOtherPlacesInTheHistory(t *testing.T) {
 			deny git stash show -p 1
 			deny git stash show -p 'stash@{1}'
 			deny git stash list -p
+			deny git stash && git stash show -p 2
 			deny git show --submodule=diff
 			deny git -C lib show
 			deny git grep --recurse-submodules X
@@ -259,6 +263,34 @@ func TestGitCannotRemoveAnIgnoredHook(t *testing.T) {
 		deny git add -f .claude
 		deny git stash -a
 		deny git clean -fdX`)
+}
+
+func TestASwitchThatRemovesATrackedHookAsks(t *testing.T) {
+	w := commitAll(testenv.Pair(t))
+	w.Write(".codex/hooks.json", `{"command": "knotrust hook codex"}`)
+	expectAll(t, w, "ask git add -A\nallow git add src")
+	sh(w, `git branch before; git add -A; git commit -qm hook
+		git switch -qc longer; echo >> .codex/hooks.json; git commit -qam longer; git switch -q main`)
+	expectAll(t, w, "ask git switch before\nask git revert HEAD\nallow git switch longer\nallow git merge longer")
+}
+
+// What a line gives git as a revision must never reach our own git as a flag.
+func TestJudgingChangesNothing(t *testing.T) {
+	w := commitAll(testenv.Pair(t))
+	sh(w, "echo more >> src/app.go; git stash -q; touch README.md")
+	var lines []string
+	for _, command := range []string{"log -p", "show", "diff", "grep x", "stash show -p", "stash pop", "checkout", "switch", "merge",
+		"rebase", "rebase main", "revert", "reset --hard", "restore . -s", "push origin", "pull origin", "branch x"} {
+		for _, argument := range []string{"--output=made", "-- --output=made", "+--output=made", "-S --output=made"} {
+			lines = append(lines, "git "+command+" "+argument+"; git push")
+		}
+	}
+	const listing = "find . -type f -exec cksum {} + | sort"
+	before := sh(w, listing)
+	judge(w, lines)
+	if diff := cmp.Diff(before, sh(w, listing)); diff != "" {
+		t.Error(diff)
+	}
 }
 
 func TestSettingsWithACredentialAreSecret(t *testing.T) {

@@ -148,7 +148,7 @@ func (l *line) enterable(path string) bool {
 		return false
 	}
 	l.trusted = true
-	return !l.checkout && (len(l.removed) == 0 || !strings.Contains(path, "..") && physical(path) == filepath.Clean(path) &&
+	return !l.checkout && !l.stashes && (len(l.removed) == 0 || !strings.Contains(path, "..") && physical(path) == filepath.Clean(path) &&
 		!slices.ContainsFunc(l.removed, func(gone string) bool {
 			_, inside := below(filepath.Clean(path), gone)
 			return inside

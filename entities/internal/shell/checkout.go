@@ -80,14 +80,23 @@ func (c *call) knows(revision string) bool {
 func (c *call) arriveAt(revision word) {
 	changes, sure := c.towards(revision)
 	if sure {
-		c.rewritesAll(changes)
+		c.rewritesAll(changes, oldSide)
 	}
 	c.overwrite(changes, oldSide)
 }
 
-func (c *call) rewritesAll(changes []gitrepo.Change) {
+// rewritesAll notes the tracked files that git would change.
+func (c *call) rewritesAll(changes []gitrepo.Change, arriving side) {
+	r := c.repository()
 	for _, change := range changes {
-		c.rewrites(c.repository().Path(change.Name))
+		c.rewrites(r.Path(change.Name))
+		if !holdsGuard(r, change.Name) {
+			continue
+		}
+		texts, _ := r.Blobs([]string{arriving(change)}, effect.MaxVersion) // with none, the guard is taken to go
+		if !slices.ContainsFunc(texts, startsKnotrust.Match) {
+			c.unguards("it would take knotrust's hook out of " + change.Name)
+		}
 	}
 }
 
@@ -98,9 +107,11 @@ func (c *call) moveHead() {
 	c.movesAgain = c.movesAgain || c.moves > 1
 }
 
-// A side says whether a change puts a file in place.
-func oldSide(change gitrepo.Change) bool { return change.Old != "" }
-func newSide(change gitrepo.Change) bool { return change.New != "" }
+// side returns the content that a change puts in place, or "" if it removes the file.
+type side func(gitrepo.Change) string
+
+func oldSide(change gitrepo.Change) string { return change.Old }
+func newSide(change gitrepo.Change) string { return change.New }
 
 // gitReset handles reset, whose --hard is a switch that spares nothing.
 func (c *call) gitReset() {
@@ -149,7 +160,10 @@ func (c *call) integrate(action string) {
 	case "revert":
 		c.replay(c.picked(revisions), oldSide)
 	case "unstash":
-		c.replay(func() ([]gitrepo.Change, error) { return c.stashed(revisions, true) }, newSide)
+		// A stash that the line makes holds files that lie here now.
+		if len(revisions) > 0 || c.knows("refs/stash") {
+			c.replay(func() ([]gitrepo.Change, error) { return c.stashed(revisions, true) }, newSide)
+		}
 	}
 }
 
@@ -170,7 +184,7 @@ func (c *call) rebase(revisions []word) {
 		c.arriveAt(target)
 	}
 	c.replay(func() ([]gitrepo.Change, error) {
-		if !allExact(revisions) || revisions[0].dashed() {
+		if !areRevisions(revisions) {
 			return nil, errUnsure
 		}
 		tip := "HEAD"
@@ -187,7 +201,7 @@ func (c *call) picked(revisions []word) func() ([]gitrepo.Change, error) {
 		c.trusted = true
 		moved := c.movesAgain || c.commits || c.restages
 		relative := slices.ContainsFunc(revisions, func(w word) bool { return fromHead(w.text) || w.contains("~^{") })
-		if !allExact(revisions) || slices.ContainsFunc(revisions, word.dashed) || moved && relative {
+		if !areRevisions(revisions) || moved && relative {
 			return nil, errUnsure
 		}
 		return c.repository().log(c.w.dir, slices.Concat([]string{"--no-walk", "-m"}, texts(revisions), []string{"--"})...)
@@ -195,16 +209,16 @@ func (c *call) picked(revisions []word) func() ([]gitrepo.Change, error) {
 }
 
 // replay judges the changes that git would apply, or all that there are if it cannot say which.
-func (c *call) replay(ask func() ([]gitrepo.Change, error), arrives func(gitrepo.Change) bool) {
+func (c *call) replay(ask func() ([]gitrepo.Change, error), arriving side) {
 	c.trusted = true
 	changes, err := ask()
-	c.rewritesAll(changes)
+	c.rewritesAll(changes, arriving)
 	if err != nil && (!errors.Is(err, gitrepo.ErrNoRevision) || c.fetches || c.refs) {
 		changes, err = c.repository().everything()
 		c.unchecked(err)
-		arrives = newSide
+		arriving = newSide
 	}
-	c.overwrite(changes, arrives)
+	c.overwrite(changes, arriving)
 }
 
 // pull judges the merge that follows the fetch, on what was fetched before.
@@ -231,12 +245,12 @@ func (c *call) pull(operands []word) {
 }
 
 // overwrite judges the ignored files that lie where changes would put others.
-func (c *call) overwrite(changes []gitrepo.Change, arrives func(gitrepo.Change) bool) {
+func (c *call) overwrite(changes []gitrepo.Change, arriving side) {
 	r := c.repository()
 	obstacles := map[string]bool{}
 	var names []string
 	for _, change := range changes {
-		if change.Submodule || !arrives(change) || !c.spend(2) {
+		if change.Submodule || arriving(change) == "" || !c.spend(2) {
 			continue
 		}
 		if name := obstacle(r, change.Name); name != "" && !obstacles[name] {

@@ -20,6 +20,10 @@ func (c *call) git(action string) {
 		if c.has("-v --verbose") && c.repository().found() {
 			c.status()
 		}
+	case "cat-file":
+		if c.why != "" {
+			c.reveal(c.anyContents()) // as with --batch
+		}
 	case "grep":
 		c.gitGrep()
 	case "ls-files":

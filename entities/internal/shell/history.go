@@ -94,7 +94,7 @@ func (c *call) patched(action string, revisions, paths []word, plain bool) conte
 	}
 	c.trusted = true
 	changes, err := []gitrepo.Change(nil), errUnsure
-	if plain && c.why == "" && allExact(revisions) && !c.has("^--no-replace-objects") && !c.movesHistory() {
+	if plain && c.why == "" && !c.has("^--no-replace-objects") && !c.movesHistory() {
 		changes, err = c.selected(action, revisions, paths)
 	}
 	all := contents{}
@@ -129,6 +129,11 @@ func allExact(words []word) bool {
 	return !slices.ContainsFunc(words, func(w word) bool { return w.kind != exact })
 }
 
+// areRevisions reports whether the words can be given to git, which must take none of them for a flag.
+func areRevisions(words []word) bool {
+	return allExact(words) && !slices.ContainsFunc(words, word.dashed)
+}
+
 // betweenCommits reports whether the revisions of a diff leave the working tree out of it.
 func betweenCommits(revisions []word) bool {
 	return len(revisions) > 1 || len(revisions) == 1 && slices.ContainsFunc([]string{"..", "^!", "^-", "^@"}, func(mark string) bool {
@@ -140,7 +145,8 @@ func betweenCommits(revisions []word) bool {
 func (c *call) selected(action string, revisions, paths []word) ([]gitrepo.Change, error) {
 	r := c.repository()
 	names := texts(revisions)
-	if slices.ContainsFunc(revisions, word.dashed) {
+	shifted := c.stashes && (action == "stash-list" || strings.Contains(strings.Join(names, " "), "stash"))
+	if !areRevisions(revisions) || shifted {
 		return nil, errUnsure
 	}
 	switch {
@@ -240,7 +246,7 @@ func (c *call) shifted(revisions []word) []gitrepo.Change {
 func (c *call) stashed(names []word, untracked bool) ([]gitrepo.Change, error) {
 	stash := "refs/stash"
 	switch {
-	case !allExact(names):
+	case !areRevisions(names) || c.stashes && len(names) > 0:
 		return nil, errUnsure
 	case len(names) > 0 && digits(names[0].text):
 		stash += "@{" + names[0].text + "}"

@@ -28,6 +28,8 @@ type hooked struct {
 	words      []word
 	repository *repository
 	hooks      string
+	// git is false for a program that runs git only where it finds a repository.
+	git bool
 }
 
 type loopback struct {
@@ -55,8 +57,9 @@ func (c *call) noteCode() {
 	if strings.Contains(c.words[0].text, "/") {
 		c.ownPrograms = append(c.ownPrograms, c.words)
 	}
-	if c.isGit() || c.entry.Hooks != "" {
-		c.hooked = append(c.hooked, hooked{c.words, c.checkoutAt(c.w.dir), everyHooks + " " + c.entry.Hooks})
+	isGit := c.isGit() && c.name != "git init" && c.name != "git clone"
+	if isGit || c.words[0].is("gh") {
+		c.hooked = append(c.hooked, hooked{c.words, c.checkoutAt(c.w.dir), everyHooks + " " + c.entry.Hooks, isGit})
 	}
 }
 
@@ -83,7 +86,12 @@ func (l *line) settleHost() {
 		outside(texts(words), "the project's code")
 	}
 	for _, h := range l.hooked {
-		if !h.repository.found() {
+		if !h.repository.found() && !h.git {
+			continue
+		}
+		// A program in the sandbox may have made this repository, with settings that run anything.
+		if !l.isWorkspace(h.repository) {
+			outside(texts(h.words), "the settings of a repository other than the workspace's")
 			continue
 		}
 		code, err := remember(h.repository, "hooks "+h.hooks, func() (string, error) {

@@ -90,6 +90,9 @@ func (c *call) planPush(remote string, refspec word) gitrepo.Push {
 func (c *call) outgoing(p gitrepo.Push) {
 	r := c.repository()
 	sources := []string{"--ignore-missing", p.Source}
+	if strings.HasPrefix(p.Source, "-") {
+		sources = []string{"--all"}
+	}
 	if p.Wide {
 		sources = append(sources, "--branches")
 	}

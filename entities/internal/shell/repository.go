@@ -19,6 +19,8 @@ type repository struct {
 	gitrepo.Repository
 	answers map[string]any
 	queries int
+	// slow is true once git has run out of time, after which it is asked nothing new.
+	slow bool
 }
 
 // remember asks git a question once.
@@ -28,8 +30,11 @@ func remember[T any](r *repository, question string, ask func() (T, error)) (T, 
 		err   error
 	}
 	known, ok := r.answers[question].(answer)
-	if !ok {
+	if !ok && r.slow {
+		known.err = gitrepo.ErrTooLarge
+	} else if !ok {
 		known.value, known.err = ask()
+		r.slow = errors.Is(known.err, gitrepo.ErrTooLarge)
 		r.answers[question] = known
 	}
 	return known.value, known.err

@@ -153,8 +153,8 @@ type gitChanges struct {
 	// index is set by a command that may stage files from the disk, and restages by one that stages anything else.
 	index, restages bool
 	// branches is set by a switch, and refs by any other command that makes or moves a branch or a tag.
-	branches, refs   bool
-	commits, fetches bool
+	branches, refs            bool
+	commits, fetches, stashes bool
 }
 
 func (t *Table) judge(env Env, run func(*line, world)) (effect.Set, error) {

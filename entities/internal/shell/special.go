@@ -97,6 +97,8 @@ func (c *call) special() {
 		}
 	case "jobs":
 		c.operands = slices.DeleteFunc(c.operands, word.numeric)
+	case "runner":
+		c.runnerArguments()
 	case "bun":
 		// What names no file is a script of the project.
 		if len(c.operands) > 0 && c.operands[0].kind == exact && !c.operands[0].contains("./") && !exists(c.w.path(c.operands[0].text)) {

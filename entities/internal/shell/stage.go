@@ -12,6 +12,7 @@ import (
 func (c *call) stage(action string) {
 	paths := c.taken()
 	c.commits = c.commits || action == "commit"
+	c.stashes = c.stashes || action == "stash"
 	if action == "commit" && len(paths) == 0 && !c.has("-a --all") {
 		return
 	}
@@ -38,6 +39,9 @@ func (c *call) stage(action string) {
 	case ignoredToo:
 		c.exposeToSwitches(specs)
 	}
+	if action == "add" && untrackedToo && r.found() {
+		c.tracksGuard(specs)
+	}
 }
 
 // addUncommitted adds the files that differ from HEAD, as they are on disk.
@@ -50,26 +54,6 @@ func (c *call) addUncommitted(all contents, untrackedToo bool) {
 	c.unchecked(err)
 	for _, s := range statuses {
 		all.present(s.Name)
-	}
-}
-
-// exposeToSwitches judges git add -f on ignored files. Once one is tracked, a
-// switch or a stash removes it, and a host's hook may be such a file.
-func (c *call) exposeToSwitches(specs pathspecs) {
-	for _, p := range specs.wanted {
-		unsaved, err := gitrepo.Unrestorable([]string{p.root})
-		c.unchecked(err)
-		for _, u := range unsaved {
-			name, _ := c.repository().Name(u.Path)
-			if u.Kind != gitrepo.Ignored || !specs.covers(name) && !isDir(u.Path) {
-				continue
-			}
-			f := effect.File{Path: u.Path, Access: effect.Write, NoFollow: true, Shelved: true}
-			if isDir(u.Path) {
-				f.Tree = &effect.Tree{}
-			}
-			c.file(f)
-		}
 	}
 }
 

@@ -18,6 +18,8 @@ const (
 	lastBuildWords = "build compile generate codegen typegen"
 	riskyWords     = `deploy publish release push upload install uninstall migrate seed start serve exec ship sync drop reset destroy
 		delete nuke docker image remote live login wipe purge prune truncate rollback`
+	// shellSigns change what a shell makes of a word.
+	shellSigns = "$`;|&<>'\"\\" + blanks
 	// outputWords are what a task named "clean" may clean: a build's own output.
 	outputWords = "clean build dist out output cache caches test tests coverage docs generated pyc"
 )
@@ -39,6 +41,33 @@ func (c *call) task(name word) {
 	default:
 		for part := range strings.SplitSeq(name.text, ",") {
 			c.namedTask(part)
+		}
+	}
+}
+
+// runnerArguments sorts the operands of a task runner into tasks, and arguments
+// for the tool that a task runs. Mise takes all after a task for those, up to ":::".
+func (c *call) runnerArguments() {
+	mise := strings.HasPrefix(c.name, "mise")
+	expectsTask := true
+	dashes := c.dashes
+	for i, operand := range c.taken() {
+		switch {
+		case mise && operand.is(":::"):
+			expectsTask = true
+		case expectsTask && (i == 0 || mise || dashes < 0 || i < dashes) && (i == 0 || !operand.contains("/")):
+			c.task(operand)
+			expectsTask = !mise
+		case operand.kind == exact && operand.contains(shellSigns):
+			c.doubt("the task may give " + operand.text + " to a shell")
+		default:
+			c.source(operand)
+		}
+	}
+	for _, f := range c.flags {
+		// The others put their arguments into a shell line as they are.
+		if !mise && f.role == "text" && (f.value.kind != exact || f.value.contains(shellSigns)) {
+			c.doubt("the task may give " + f.value.text + " to a shell")
 		}
 	}
 }
