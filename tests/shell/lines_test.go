@@ -57,7 +57,8 @@ func expectAll(t *testing.T, w *testenv.Workspace, text string, flags ...string)
 	var wants, lines []string
 	for entry := range strings.Lines(text) {
 		if want, line, ok := strings.Cut(strings.TrimSpace(entry), " "); ok && want != "#" {
-			wants, lines = append(wants, want), append(lines, strings.ReplaceAll(line, "⏎", "\n"))
+			wants = append(wants, want)
+			lines = append(lines, strings.ReplaceAll(line, "⏎", "\n"))
 		}
 	}
 	for i, got := range judge(w, lines, flags...) {
@@ -67,7 +68,8 @@ func expectAll(t *testing.T, w *testenv.Workspace, text string, flags ...string)
 
 func TestSharedCases(t *testing.T) {
 	calls := read(t, testenv.Root("tests", "cases", "calls.jsonl"))
-	lines, wants := strings.Split(calls, "\n"), testenv.Lines[struct{ Want string }](t, calls)
+	lines := strings.Split(calls, "\n")
+	wants := testenv.Lines[struct{ Want string }](t, calls)
 	for i, got := range check(testenv.New(t), calls) {
 		expect(t, wants[i].Want, lines[i], got)
 	}

@@ -90,7 +90,8 @@ func (m *matcher) match(rel string, dir bool) (ignored, decided bool) {
 			continue
 		}
 		for base := parent; ; base = filepath.Dir(base) {
-			if ignored, decided = m.apply(filepath.Join(base, name), base, file, dir); decided {
+			ignored, decided = m.apply(filepath.Join(base, name), base, file, dir)
+			if decided {
 				return ignored, true
 			}
 			if git && base == repo.Top || base == filepath.Dir(base) {
@@ -113,7 +114,8 @@ func (m *matcher) apply(source, base, file string, dir bool) (ignored, decided b
 	}
 	rel := strings.TrimPrefix(filepath.ToSlash(strings.TrimPrefix(file, base)), "/")
 	for i := len(rules) - 1; i >= 0; i-- {
-		r, name := rules[i], rel
+		r := rules[i]
+		name := rel
 		if !r.rooted {
 			name = path.Base(rel)
 		}

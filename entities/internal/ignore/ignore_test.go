@@ -24,7 +24,8 @@ func TestRulesAgreeWithGit(t *testing.T) {
 	}
 	git("init", "-q")
 	files := map[string]string{
-		".gitignore":        "\ufeff*.log\r\n!keep.log\n/top\nbuild/\ndocs/**/draft\nout/**\n!out/kept\n# note\n\\#hash\ntrailing  \n[ab].tmp\n",
+		".gitignore": "\ufeff*.log\r\n!keep.log\n/top\nbuild/\ndocs/**/draft\nout/**\n" +
+			"!out/kept\n# note\n\\#hash\ntrailing  \n[ab].tmp\n",
 		"src/.gitignore":    "!debug.log\nlocal\n",
 		".git/info/exclude": "mine\n",
 	}

@@ -16,18 +16,18 @@ type aftermath struct {
 	copies, otherwise []copied
 	// reshapes counts the commands that make, move or remove files.
 	reshapes int
-	// linker is the first command that makes or moves a link, and linked the
+	// linkMaker is the first command that makes or moves a link, and linked the
 	// range of its own effects.
-	linker []string
-	linked [2]int
+	linkMaker []string
+	linked    [2]int
 	// listed says that a glob or a walk has looked at a folder.
 	listed bool
 	// matched holds the paths that a glob stood for.
 	matched map[string]bool
-	// steered counts the runs of git, and of searches that read ignore files.
-	steered int
-	// nester is a command that makes a repository inside another.
-	nester []string
+	// ignoreReaders counts the runs of git, and of searches that read ignore files.
+	ignoreReaders int
+	// nestedInit is a command that makes a repository inside another.
+	nestedInit []string
 
 	removals []removal
 	// printed are the paths of the files of which git prints a stored version.
@@ -45,12 +45,12 @@ type copied struct {
 	moved bool
 }
 
-// settle judges what the parts of the line do to one another, in any order.
-func (l *line) settle() {
-	if l.linker != nil {
+// judgeTogether judges what the parts of the line do to one another, in any order.
+func (l *line) judgeTogether() {
+	if l.linkMaker != nil {
 		others := slices.Concat(l.set.Files[:l.linked[0]], l.set.Files[l.linked[1]:])
 		if l.listed || slices.ContainsFunc(others, func(f effect.File) bool { return f.Access != effect.List || !exists(f.Path) }) {
-			l.ask("the line makes or moves a link, so its other paths may lead elsewhere", l.linker...)
+			l.ask("the line makes or moves a link, so its other paths may lead elsewhere", l.linkMaker...)
 		}
 	}
 	if l.reshapes > 1 {
@@ -59,20 +59,20 @@ func (l *line) settle() {
 		}
 		l.copies = append(l.copies, l.otherwise...)
 	}
-	l.carry()
-	if l.nester != nil && l.steered > 1 {
-		l.ask("a new repository inside another changes what the line's other commands ignore", l.nester...)
+	l.followCopies()
+	if l.nestedInit != nil && l.ignoreReaders > 1 {
+		l.ask("a new repository inside another changes what the line's other commands ignore", l.nestedInit...)
 	}
 	written := map[string]bool{}
 	for _, f := range l.set.Files {
 		if isWrite(f) {
 			written[filepath.Base(f.Path)] = true
-			l.settleName(f)
+			l.judgeName(f)
 		}
 	}
-	l.settleRemovals()
-	l.settlePushes()
-	l.settleHost()
+	l.judgeRemovals()
+	l.judgeStagedPushes()
+	l.judgeLeavingSandbox()
 	// A script that the line writes is as unseen as one on standard input.
 	for i, c := range l.set.Commands {
 		if c.Class == classOther && slices.ContainsFunc(c.Words, func(text string) bool { return written[filepath.Base(text)] }) {
@@ -83,9 +83,9 @@ func (l *line) settle() {
 
 func isWrite(f effect.File) bool { return f.Access == effect.Write && !f.Shelved && !f.Pushed }
 
-// settleName judges a written file whose name matters to the line's other commands.
-func (l *line) settleName(f effect.File) {
-	if name := filepath.Base(f.Path); l.steered > 0 && in(name, ".gitignore .ignore .rgignore HEAD") {
+// judgeName judges a written file whose name matters to the line's other commands.
+func (l *line) judgeName(f effect.File) {
+	if name := filepath.Base(f.Path); l.ignoreReaders > 0 && in(name, ".gitignore .ignore .rgignore HEAD") {
 		l.ask("the line changes "+name+", which decides what its other commands read", name)
 	}
 	// A new name can come back through a glob or a listing as a flag, or as several words.
@@ -98,8 +98,8 @@ func (l *line) settleName(f effect.File) {
 	}
 }
 
-// carry judges, at a copy's destination, what the line itself puts in its source.
-func (l *line) carry() {
+// followCopies judges, at a copy's destination, what the line itself puts in its source.
+func (l *line) followCopies() {
 	folders := slices.DeleteFunc(slices.Clone(l.copies), func(c copied) bool { return c.to.Tree == nil })
 	if len(folders) == 0 {
 		return
@@ -107,7 +107,7 @@ func (l *line) carry() {
 	resolved := map[string]string{}
 	resolve := func(path string) string {
 		if resolved[path] == "" && l.spend(len(path)) { // it asks the system about each part
-			resolved[path] = physical(path)
+			resolved[path] = realPath(path)
 		}
 		return resolved[path]
 	}

@@ -1,7 +1,6 @@
 package shell
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/knotrust/knotrust/entities/internal/effect"
@@ -18,12 +17,15 @@ func (c *call) awk(program string) {
 	tokens := awkTokens(program)
 	// text returns the token at i if it is a plain string that ends an expression.
 	text := func(i int) (word, bool) {
-		if i >= len(tokens) || len(tokens[i]) < 2 || tokens[i][0] != '"' || strings.Contains(tokens[i], `\`) || i+1 < len(tokens) && !slices.Contains([]string{";", "}", ")", "\n", "|"}, tokens[i+1]) {
+		if i >= len(tokens) || !isPlainString(tokens[i]) || i+1 < len(tokens) && !endsExpression(tokens[i+1]) {
 			return word{}, false
 		}
 		return literal(tokens[i][1 : len(tokens[i])-1]), true
 	}
-	printing, reading, unsure, depth := false, false, false, 0
+	printing := false
+	reading := false
+	unsure := false
+	depth := 0
 	for i, token := range tokens {
 		switch {
 		case token == awkUnsure:
@@ -36,15 +38,17 @@ func (c *call) awk(program string) {
 				}
 			}
 		case token == "print" || token == "printf":
-			printing, depth = true, 0
+			printing = true
+			depth = 0
 		case token == "getline":
 			reading = true
 		case token == "(":
 			depth++
 		case token == ")":
 			depth--
-		case !unsure && (token == ";" || token == "}" || token == "\n" && depth <= 0 && i > 0 && !in(tokens[i-1], ", && || ? :") && tokens[i-1] != "\n"):
-			printing, reading = false, false
+		case !unsure && (token == ";" || token == "}" || token == "\n" && depth <= 0 && i > 0 && !continuesLine(tokens[i-1])):
+			printing = false
+			reading = false
 		case printing && (depth <= 0 || unsure) && in(token, "> >>"), reading && token == "<":
 			switch file, ok := text(i + 1); {
 			case !ok || unsure:
@@ -58,14 +62,31 @@ func (c *call) awk(program string) {
 	}
 }
 
+func isPlainString(token string) bool {
+	return len(token) >= 2 && token[0] == '"' && !strings.Contains(token, `\`)
+}
+
+func endsExpression(token string) bool { return token == "\n" || in(token, "; } ) |") }
+
+// continuesLine reports whether a newline after the token leaves the statement open.
+func continuesLine(token string) bool { return token == "\n" || in(token, ", && || ? :") }
+
+// expectsValue reports whether a slash after the token starts a regular expression, and is no division.
+func expectsValue(token string) bool {
+	end := token[len(token)-1]
+	return in(token, "print printf return else do exit") || !isNameByte(end) && strings.IndexByte(`"]./`, end) < 0
+}
+
 // awkUnsure marks the place from which awks may disagree on what is quoted.
 // After it, strings and regular expressions are read as code.
 const awkUnsure = "\x00unsure"
 
 func awkTokens(text string) (tokens []string) {
-	sure, last := true, ";"
+	sure := true
+	last := ";"
 	for text != "" {
-		size, wasSure := 1, sure
+		size := 1
+		wasSure := sure
 		switch b := text[0]; {
 		case b == ' ' || b == '\t' || b == '\r':
 			text = text[1:]
@@ -91,13 +112,14 @@ func awkTokens(text string) (tokens []string) {
 			size, sure = quotedEnd(text)
 		case b == '/' && in(last, ") ++ -- length getline in case $ /"):
 			sure = false
-		case b == '/' && (in(last, "print printf return else do exit") || !isNameByte(last[len(last)-1]) && strings.IndexByte(`"]./`, last[len(last)-1]) < 0):
+		case b == '/' && expectsValue(last):
 			size, sure = quotedEnd(text)
 		}
 		if wasSure && !sure {
 			tokens = append(tokens, awkUnsure)
 		}
-		last, text = text[:size], text[size:]
+		last = text[:size]
+		text = text[size:]
 		tokens = append(tokens, last)
 	}
 	return tokens
@@ -113,7 +135,9 @@ func quotedEnd(text string) (size int, sure bool) {
 			i++
 		case text[i] == '[' && text[0] == '/':
 			end := bracketEnd(text[i:])
-			if inside := text[i : i+end]; strings.Contains(strings.ReplaceAll(inside, `\/`, ""), "/") || strings.HasSuffix(inside, `\`) || strings.Contains(inside, `\\/`) {
+			inside := text[i : i+end]
+			hasSlash := strings.Contains(strings.ReplaceAll(inside, `\/`, ""), "/") || strings.Contains(inside, `\\/`)
+			if hasSlash || strings.HasSuffix(inside, `\`) {
 				return 1, false
 			}
 			i += end
@@ -126,6 +150,9 @@ func isNameByte(b byte) bool {
 	return b == '_' || b >= '0' && b <= '9' || b|0x20 >= 'a' && b|0x20 <= 'z'
 }
 
+// jqPowers are the names through which a filter reaches past its input.
+const jqPowers = "env ENV strenv envsubst import include modulemeta load* strload xmlload eval system"
+
 // jq judges a filter of jq or yq, which may read the environment and other files.
 func (c *call) jq(filter string) {
 	for i := 0; i < len(filter); i++ {
@@ -135,7 +162,7 @@ func (c *call) jq(filter string) {
 		}
 		member := start > 0 && filter[start-1] == '.' && !strings.HasSuffix(filter[:start], "..")
 		quoted := start > 0 && i < len(filter) && filter[start-1] == '"' && filter[i] == '"'
-		if !member && !quoted && listed(filter[start:i], "env ENV strenv envsubst import include modulemeta load* strload xmlload eval system") {
+		if !member && !quoted && inPatterns(filter[start:i], jqPowers) {
 			c.doubt("this filter can read the environment or other files")
 		}
 	}

@@ -21,11 +21,12 @@ func (l *line) simple(w world, cmd *syntax.CallExpr, stdin stream) outcome {
 		}
 		return either(w)
 	}
-	doubt, inner := "", w
+	doubt := ""
+	inner := w
 	for _, a := range cmd.Assigns {
 		value := l.assigned(&inner, a)
 		if a.Name.Value != "IFS" || !words[0].is("read") || !value.is("") {
-			doubt = cmp.Or(doubt, l.pass(w, a.Name.Value, value))
+			doubt = cmp.Or(doubt, l.exportOnce(w, a.Name.Value, value))
 		}
 		inner.set(a.Name.Value, value)
 	}
@@ -100,13 +101,17 @@ func (c *call) builtin() (outcome, bool) {
 }
 
 func (c *call) changeDir(name string, args []word) outcome {
-	args = slices.DeleteFunc(slices.Clone(args), func(arg word) bool { return name == "cd" && (arg.is("-P") || arg.is("-L") || arg.is("--")) })
-	from, next := c.w, c.w
+	if name == "cd" {
+		args = slices.DeleteFunc(slices.Clone(args), func(arg word) bool { return arg.is("-P") || arg.is("-L") || arg.is("--") })
+	}
+	from := c.w
+	next := c.w
 	target := word{}
 	switch {
 	case name == "popd":
 		if len(args) == 0 && len(from.stack) > 0 {
-			target, next.stack = literal(from.stack[0]), from.stack[1:]
+			target = literal(from.stack[0])
+			next.stack = from.stack[1:]
 		}
 	case len(args) == 0 && name == "cd":
 		target = variable(c.env, from, "HOME")
@@ -116,7 +121,8 @@ func (c *call) changeDir(name string, args []word) outcome {
 	case !strings.HasPrefix(args[0].text, "-") && !strings.HasPrefix(args[0].text, "+"):
 		target = args[0]
 	}
-	if next.previous = from.dir; name == "pushd" {
+	next.previous = from.dir
+	if name == "pushd" {
 		next.stack = append([]string{from.dir}, from.stack...)
 	}
 	if target.kind != exact || target.text == "" || from.path(target.text) == "" {
@@ -127,7 +133,7 @@ func (c *call) changeDir(name string, args []word) outcome {
 	// A shell takes .. by the text or through the links, by its options and by what exists.
 	path := from.path(target.text)
 	dirs := []string{filepath.Clean(path)}
-	if resolved := physical(path); resolved != physical(dirs[0]) || len(args) < len(c.words)-1 {
+	if resolved := realPath(path); resolved != realPath(dirs[0]) || len(args) < len(c.words)-1 {
 		dirs = append(dirs, resolved)
 	}
 	var result outcome
@@ -147,8 +153,8 @@ func (l *line) enterable(path string) bool {
 	if _, err := os.Stat(path + "/."); err != nil {
 		return false
 	}
-	l.trusted = true
-	return !l.checkout && !l.stashes && (len(l.removed) == 0 || !strings.Contains(path, "..") && physical(path) == filepath.Clean(path) &&
+	l.assumedNoChange = true
+	return !l.checkout && !l.stashes && (len(l.removed) == 0 || !strings.Contains(path, "..") && realPath(path) == filepath.Clean(path) &&
 		!slices.ContainsFunc(l.removed, func(gone string) bool {
 			_, inside := below(filepath.Clean(path), gone)
 			return inside
@@ -157,7 +163,7 @@ func (l *line) enterable(path string) bool {
 
 func (c *call) read(args []word) {
 	if c.stdin == nil {
-		c.drains++
+		c.inputReaders++
 	}
 	for len(args) > 0 && args[0].is("-r") {
 		args = args[1:]
@@ -166,7 +172,8 @@ func (c *call) read(args []word) {
 	if len(args) > 2 && args[0].is("-d") && args[1].is("") {
 		args = args[2:]
 	} else if lines := c.stdin.value().lines(); len(args) == 1 && lines.kind == choice && !lines.contains(" \t\\") {
-		value, value.loose = lines, false
+		value = lines
+		value.loose = false
 	}
 	if len(args) == 0 {
 		args = []word{literal("REPLY")}
@@ -194,8 +201,9 @@ const fileTests = "-e -f -d -s -r -w -x -L -h -p -S -b -c -g -u -k -O -G -N"
 func (c *call) test(args []word) {
 	for i, arg := range args {
 		more := i+1 < len(args) && !args[i+1].is("]")
+		indexFollows := more && (args[i+1].kind != exact || args[i+1].contains("["))
 		switch {
-		case arg.is("-v") || arg.is("-R") || arg.kind == opaque && (arg.loose || more && (args[i+1].kind != exact || args[i+1].contains("["))):
+		case arg.is("-v") || arg.is("-R") || arg.kind == opaque && (arg.loose || indexFollows):
 			c.doubt("test can run code when it is given an unknown operator")
 		case arg.kind == exact && more && in(arg.text, fileTests):
 			c.use(args[i+1], effect.List)

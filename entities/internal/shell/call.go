@@ -72,7 +72,8 @@ func (l *line) launch(w world, words []word, stdin stream, doubt string) stream 
 	if len(words) == 0 || !l.spend(len(words)) {
 		return nil
 	}
-	if l.depth++; l.depth > maxDepth {
+	l.depth++
+	if l.depth > maxDepth {
 		l.err = errDeep
 		return nil
 	}
@@ -144,7 +145,7 @@ func (c *call) interpret() {
 		return
 	}
 	c.parse(args)
-	c.adopt()
+	c.applyEntry()
 	if c.class == "" {
 		c.unknownSubcommand()
 	}
@@ -157,11 +158,11 @@ func (c *call) interpret() {
 	}
 	c.applyOperands()
 	if c.stdin == nil && len(c.inputs) == 0 && strings.Contains(c.entry.Operands, "read") {
-		c.drains++
+		c.inputReaders++
 	}
 	if c.isGit() {
 		c.repository()
-		c.steered++
+		c.ignoreReaders++
 	}
 	// Such a program works on the project that it finds in its folder.
 	outside := c.w.dir == "" || c.env.Workspace != "" && !within(c.w.dir, c.env.Workspace)
@@ -172,8 +173,8 @@ func (c *call) interpret() {
 
 func (c *call) isGit() bool { return path.Base(c.words[0].text) == "git" }
 
-// adopt takes on what the entry says for the flags that were given.
-func (c *call) adopt() {
+// applyEntry takes on what the entry says for the flags that were given.
+func (c *call) applyEntry() {
 	e := c.entry
 	c.class = e.Class
 	c.recursive = e.Recursive
@@ -228,11 +229,12 @@ func (c *call) noteChanges() {
 // enter moves the program, not the shell, to another folder.
 func (c *call) enter(dir word) {
 	c.use(dir, effect.List)
-	if c.w.dir = c.w.path(dir.text); dir.kind != exact {
+	c.w.dir = c.w.path(dir.text)
+	if dir.kind != exact {
 		c.w.dir = ""
 	}
 	if c.w.dir != "" {
-		c.w.dir = physical(c.w.dir)
+		c.w.dir = realPath(c.w.dir)
 	}
 }
 

@@ -18,7 +18,7 @@ import (
 func (c *call) gitCheckout(action string) {
 	var revisions, paths []word
 	if action == "switch" {
-		revisions = c.taken()
+		revisions = c.takeOperands()
 	} else {
 		revisions, paths = c.revisionsAndPaths()
 	}
@@ -78,7 +78,7 @@ func (c *call) knows(revision string) bool {
 
 // arriveAt judges a change from the index to a revision's files.
 func (c *call) arriveAt(revision word) {
-	changes, sure := c.towards(revision)
+	changes, sure := c.differences(revision)
 	if sure {
 		c.rewritesAll(changes, oldSide)
 	}
@@ -130,7 +130,7 @@ func (c *call) gitReset() {
 
 // integrate handles merge, rebase, cherry-pick, revert and the return of a stash.
 func (c *call) integrate(action string) {
-	revisions := c.taken()
+	revisions := c.takeOperands()
 	c.moveHead()
 	r := c.repository()
 	switch {
@@ -168,7 +168,7 @@ func (c *call) integrate(action string) {
 }
 
 func (c *call) merge(revision word) {
-	c.trusted = true
+	c.assumedNoChange = true
 	if c.movesAgain || revision.kind != exact || revision.dashed() {
 		c.arriveAt(revision)
 		return
@@ -198,7 +198,7 @@ func (c *call) rebase(revisions []word) {
 // picked returns a question for the changes in the commits that are named.
 func (c *call) picked(revisions []word) func() ([]gitrepo.Change, error) {
 	return func() ([]gitrepo.Change, error) {
-		c.trusted = true
+		c.assumedNoChange = true
 		moved := c.movesAgain || c.commits || c.restages
 		relative := slices.ContainsFunc(revisions, func(w word) bool { return fromHead(w.text) || w.contains("~^{") })
 		if !areRevisions(revisions) || moved && relative {
@@ -210,7 +210,7 @@ func (c *call) picked(revisions []word) func() ([]gitrepo.Change, error) {
 
 // replay judges the changes that git would apply, or all that there are if it cannot say which.
 func (c *call) replay(ask func() ([]gitrepo.Change, error), arriving side) {
-	c.trusted = true
+	c.assumedNoChange = true
 	changes, err := ask()
 	c.rewritesAll(changes, arriving)
 	if err != nil && (!errors.Is(err, gitrepo.ErrNoRevision) || c.fetches || c.refs) {
@@ -233,7 +233,7 @@ func (c *call) pull(operands []word) {
 		branch, _, _ := strings.Cut(strings.TrimPrefix(operands[1].text, "+"), ":")
 		upstream = operands[0].text + "/" + branch
 	}
-	c.trusted = true
+	c.assumedNoChange = true
 	changes, err := r.diff(c.w.dir, "HEAD..."+upstream, "--")
 	if err != nil || c.movesAgain {
 		changes, err = r.log(c.w.dir, "-c", "--remotes", "--not", "--branches", "--")

@@ -67,13 +67,13 @@ func (c *call) removes(operands []word) {
 	c.destroys(paths...)
 }
 
-// settleRemovals asks git what the line's removals would lose.
-func (l *line) settleRemovals() {
+// judgeRemovals asks git what the line's removals would lose.
+func (l *line) judgeRemovals() {
 	for _, file := range l.set.Files {
 		// To put a stored version in the file's own place is to restore it.
-		if len(l.printed) > 0 && isWrite(file) && slices.Contains(l.printed, physical(file.Path)) {
+		if len(l.printed) > 0 && isWrite(file) && slices.Contains(l.printed, realPath(file.Path)) {
 			words := []word{literal(">"), literal(filepath.Base(file.Path))}
-			l.removals = append(l.removals, removal{words, []string{physical(file.Path)}})
+			l.removals = append(l.removals, removal{words, []string{realPath(file.Path)}})
 		}
 	}
 	if len(l.removals) > maxQueries {
@@ -97,7 +97,7 @@ func (l *line) settleRemovals() {
 func (l *line) movedInto(paths []string) (sources []string) {
 	for _, c := range l.copies {
 		if c.moved && l.spend(len(paths)) && slices.ContainsFunc(paths, func(path string) bool {
-			return within(physical(c.to.Path), physical(path))
+			return within(realPath(c.to.Path), realPath(path))
 		}) {
 			sources = append(sources, c.from)
 		}
@@ -114,7 +114,7 @@ func (l *line) unrestorable(paths []string) (names []string, err error) {
 			targets = append(targets, reachable(path))
 		}
 		if last := path[len(path)-1]; (last == '/' || last == '.') && isDir(path) {
-			targets = append(targets, physical(path)) // through a link
+			targets = append(targets, realPath(path)) // through a link
 		}
 	}
 	unsaved, err := gitrepo.Unrestorable(targets)

@@ -113,9 +113,11 @@ func (l *line) tilde(w world, parts []syntax.WordPart, assigned bool) []syntax.W
 	if !ok {
 		return parts
 	}
-	before, text := "", lit.Value
+	before := ""
+	text := lit.Value
 	if name, value, ok := assignment(text); ok && !assigned {
-		before, text = name+"=", value
+		before = name + "="
+		text = value
 	}
 	var home syntax.WordPart = &syntax.DblQuoted{Parts: []syntax.WordPart{foreign}}
 	user, _, slash := strings.Cut(text, "/")
@@ -152,7 +154,8 @@ func (l *line) pieces(w *world, parts []syntax.WordPart, escapes string) (all []
 			if part.TempFile || part.ReplyVar {
 				l.ask("this substitution can change the shell itself", "${ …; }")
 			}
-			if next.word = l.list([]world{*w}, part.Stmts).out.value(); next.kind == exact {
+			next.word = l.list([]world{*w}, part.Stmts).out.value()
+			if next.kind == exact {
 				next.text = strings.TrimRight(next.text, "\n")
 			}
 		case *syntax.ProcSubst:
@@ -178,7 +181,8 @@ func singleQuoted(part *syntax.SglQuoted) word {
 	var b strings.Builder
 	for text := part.Value; ; {
 		before, after, found := strings.Cut(text, `\`)
-		if b.WriteString(before); !found || after == "" {
+		b.WriteString(before)
+		if !found || after == "" {
 			return literal(b.String())
 		}
 		// Shells disagree on numeric escapes, so only the plain ones are read.
@@ -209,87 +213,4 @@ func unescape(text, escapes string) (all []piece) {
 		text = after[1:]
 	}
 	return all
-}
-
-// split divides exact pieces into fields at the blanks in bare substitutions.
-func split(pieces []piece) (fields [][]piece) {
-	var field []piece
-	for _, p := range pieces {
-		for p.bare && p.substituted {
-			at := strings.IndexAny(p.text, blanks)
-			if at < 0 {
-				break
-			}
-			if at > 0 {
-				field = append(field, piece{word: literal(p.text[:at]), bare: true, substituted: true})
-			}
-			if field != nil {
-				fields, field = append(fields, field), nil
-			}
-			p.text = p.text[at+1:]
-		}
-		if p.text != "" || !p.bare {
-			field = append(field, p)
-		}
-	}
-	if field != nil {
-		fields = append(fields, field)
-	}
-	return fields
-}
-
-// join returns what is known of the pieces as one value.
-func join(pieces []piece) word {
-	var before, after strings.Builder
-	var unknown []word
-	for _, p := range pieces {
-		switch {
-		case p.kind != exact:
-			unknown = append(unknown, p.word)
-		case unknown == nil:
-			before.WriteString(p.text)
-		default:
-			after.WriteString(p.text)
-		}
-	}
-	prefix, suffix := before.String(), after.String()
-	if unknown == nil {
-		return literal(prefix)
-	}
-	switch first := unknown[0]; {
-	case len(unknown) > 1:
-	case prefix == "" && suffix == "":
-		return first
-	case first.kind == choice && !first.loose && len(first.choices)*len(prefix+suffix) < maxLine:
-		return first.mapped(func(name string) string { return prefix + name + suffix })
-	case first.kind == number && suffix == "":
-		return word{kind: number, prefix: prefix + first.prefix}
-	case first.kind == ident && prefix == "" && strings.Trim(strings.TrimSuffix(suffix, "HEAD"), ".~^0123456789") == "" && strings.Trim(suffix, ".") != "":
-		return first
-	}
-	return word{prefix: prefix + unknown[0].prefix}
-}
-
-// inexact returns what is known of an argument that has an unknown piece.
-func inexact(pieces []piece) word {
-	result := join(pieces)
-	result.loose = false
-	for _, p := range pieces {
-		switch {
-		case p.list:
-			result.loose = true
-		case !p.bare || p.kind == pipe || p.numeric():
-		case p.kind == ident:
-			result.loose = true
-		case p.kind == exact && !p.contains(wildcards) && (!p.substituted || !p.contains(blanks)):
-		case p.kind == choice && !p.contains(blanks+wildcards):
-			result.loose = result.loose || p.loose || slices.Contains(p.choices, "")
-		default:
-			return word{loose: true}
-		}
-	}
-	if result.loose && result.kind == opaque {
-		result.prefix = "" // the words after the first have none
-	}
-	return result
 }

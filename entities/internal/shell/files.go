@@ -11,13 +11,15 @@ import (
 
 // copy handles cp, mv and ln.
 func (c *call) copy(code string) {
-	sources, before := c.taken(), len(c.set.Files)
+	sources := c.takeOperands()
+	before := len(c.set.Files)
 	targets := c.given("-t --target-directory")
 	into := len(targets) > 0
 	switch {
 	case into:
 	case len(sources) > 1:
-		sources, targets = sources[:len(sources)-1], sources[len(sources)-1:]
+		targets = sources[len(sources)-1:]
+		sources = sources[:len(sources)-1]
 	case code == "ln":
 		targets = []word{literal(".")}
 	}
@@ -54,14 +56,16 @@ func (c *call) copy(code string) {
 			}
 		}
 	}
-	if links && c.linker == nil {
-		c.linker, c.linked = texts(c.words), [2]int{before, len(c.set.Files)}
+	if links && c.linkMaker == nil {
+		c.linkMaker = texts(c.words)
+		c.linked = [2]int{before, len(c.set.Files)}
 	}
 }
 
 // place judges the arrival of one source at a target, which may be a folder.
 func (c *call) place(code, source, target string, into, symbolic bool) {
-	from, to := c.w.path(source), c.w.path(target)
+	from := c.w.path(source)
+	to := c.w.path(target)
 	if from == "" || to == "" || path.Base(source) == ".." || strings.Contains(source+target, hole) {
 		c.doubt("it is not known where " + source + " would arrive")
 		return
@@ -73,7 +77,8 @@ func (c *call) place(code, source, target string, into, symbolic bool) {
 		}
 		return copied{from: from, to: f, moved: code == "mv"}
 	}
-	likely, other := arrival(to), arrival(strings.TrimSuffix(to, "/")+"/"+path.Base(source))
+	likely := arrival(to)
+	other := arrival(strings.TrimSuffix(to, "/") + "/" + path.Base(source))
 	if !c.has("-T --no-target-directory") && (into || isDir(to) || strings.HasSuffix(target, "/") && !isDir(from)) {
 		likely, other = other, likely
 	}
@@ -100,7 +105,8 @@ func (c *call) place(code, source, target string, into, symbolic bool) {
 
 // holdsLink reports whether a path is a symbolic link, or may have one below it.
 func (l *line) holdsLink(path string) bool {
-	found, listed := isLink(path), l.listed
+	found := isLink(path)
+	listed := l.listed
 	complete := found || path == "" || l.walk(path, func(_ string, entry fs.DirEntry) bool {
 		found = found || entry.Type()&fs.ModeSymlink != 0
 		return !found
@@ -158,7 +164,8 @@ func (c *call) bundledFlags(args []word) []word {
 		name := "-" + string(letter)
 		flags = append(flags, literal(name))
 		if role := c.entry.roles[name]; role != "" && role != "none" && len(rest) > 0 {
-			flags, rest = append(flags, rest[0]), rest[1:]
+			flags = append(flags, rest[0])
+			rest = rest[1:]
 		}
 	}
 	return append(flags, rest...)
@@ -176,7 +183,8 @@ func (c *call) tar() {
 			c.reach(archive, effect.File{}, "")
 		}
 	}
-	operands, start := c.taken(), c.w
+	operands := c.takeOperands()
+	start := c.w
 	if !creates {
 		return
 	}

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"io/fs"
 	"math"
-	"os"
 	"path"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -68,7 +66,8 @@ func (c *call) find(args []word) {
 		root := f.next()
 		c.use(root, effect.List)
 		names, known := root.values()
-		f.roots, f.lost = append(f.roots, names...), f.lost || !known || root.loose
+		f.roots = append(f.roots, names...)
+		f.lost = f.lost || !known || root.loose
 	}
 	if len(f.roots) == 0 {
 		f.roots = []string{"."}
@@ -97,7 +96,8 @@ func (f *finder) next() word {
 		return literal("")
 	}
 	arg := f.args[0]
-	if f.args = f.args[1:]; arg.loose {
+	f.args = f.args[1:]
+	if arg.loose {
 		f.doubt(arg.text + " may be any number of words")
 	}
 	return arg
@@ -132,7 +132,8 @@ func both(terms ...predicate) predicate {
 	return func(file *candidate, sure bool) (result verdict) {
 		for _, term := range terms {
 			v := term(file, sure)
-			if result |= v & no; v == no {
+			result |= v & no
+			if v == no {
 				return no
 			}
 			sure = sure && v == yes
@@ -161,7 +162,8 @@ func record(names *[]string, v verdict) predicate {
 
 func (f *finder) term(depth int) predicate {
 	if depth > maxDepth {
-		f.err, f.args = errDeep, nil
+		f.err = errDeep
+		f.args = nil
 		return always(maybe)
 	}
 	arg := f.next()
@@ -187,7 +189,8 @@ func (f *finder) term(depth int) predicate {
 		return always(yes)
 	case name == "-mindepth":
 		n, err := strconv.Atoi(f.next().text)
-		f.least, f.unpruned = n, f.unpruned || err != nil
+		f.least = n
+		f.unpruned = f.unpruned || err != nil
 		return always(yes)
 	case name == "-prune":
 		return func(file *candidate, sure bool) verdict {
@@ -199,7 +202,8 @@ func (f *finder) term(depth int) predicate {
 	case name == "-follow":
 		f.lost = true
 	case in(name, "-empty -executable -readable -writable -nouser -nogroup -xdev -mount -daystart -noleaf -true -false -quit"):
-	case in(name, "-size -mtime -mmin -atime -amin -ctime -cmin -perm -user -group -uid -gid -links -inum -regex -iregex -regextype -lname -ilname -xtype -newermt -newerct -fstype"):
+	case in(name, "-size -mtime -mmin -atime -amin -ctime -cmin -perm -user -group -uid -gid -links -inum"),
+		in(name, "-regex -iregex -regextype -lname -ilname -xtype -newermt -newerct -fstype"):
 		f.next()
 	case in(name, "-newer -anewer -cnewer -samefile"):
 		f.use(f.next(), effect.List)
@@ -232,101 +236,5 @@ func ofType(letter word) predicate {
 			return maybe
 		}
 		return verdictOf(file.mode.Type() == mode)
-	}
-}
-
-func (f *finder) action(name string) predicate {
-	f.acts = true
-	if in(name, "-print -print0") {
-		return record(&f.printed, yes)
-	}
-	f.noisy = true
-	reached := new([]string)
-	switch name {
-	case "-ls":
-	case "-printf":
-		f.next()
-	case "-fprint", "-fprint0", "-fls", "-fprintf":
-		if f.use(f.next(), effect.Write); name == "-fprintf" {
-			f.next()
-		}
-	case "-delete":
-		f.class, f.unpruned = classFiles, true
-		f.reshapes++
-		f.actions = append(f.actions, func() {
-			f.use(word{kind: choice, choices: f.roots}, effect.Write)
-			names := f.names(reached)
-			f.apply("remove", names)
-			if names.kind != choice {
-				names.choices = f.roots
-			}
-			var paths []string
-			for _, name := range names.choices {
-				// It removes a folder only if that is empty.
-				if path := f.w.path(name); names.kind != choice || !isDir(path) {
-					paths = append(paths, path)
-				}
-			}
-			f.destroys(paths...)
-		})
-	case "-exec", "-ok", "-execdir", "-okdir":
-		f.execute(name, reached)
-	default:
-		f.doubt("the flag " + name + " of find is not in the command table")
-	}
-	return record(reached, maybe)
-}
-
-func (f *finder) execute(action string, reached *[]string) {
-	var command []word
-	for len(f.args) > 0 && !f.at(";") && (!f.at("+") || len(command) == 0 || !command[len(command)-1].is("{}")) {
-		arg := f.next()
-		if arg.kind != exact && !arg.numeric() {
-			f.doubt(arg.text + " is not known, and could end the command")
-		}
-		command = append(command, arg)
-	}
-	many := f.next().is("+")
-	if action != "-exec" {
-		f.doubt("find " + action + " is not followed")
-	}
-	f.actions = append(f.actions, func() {
-		if slices.ContainsFunc(command, func(w word) bool { return strings.Contains(w.text, "{}") }) {
-			names := f.names(reached)
-			names.loose = many
-			command = f.substitute(command, "{}", names)
-		}
-		f.run(command, nil)
-	})
-}
-
-// names returns the files that may reach an action.
-func (f *finder) names(reached *[]string) word {
-	if f.search(); f.lost {
-		return word{text: "{}", loose: true}
-	}
-	return listing(*reached, f.roots[0]+"/"+cmp.Or(f.sample, "…"))
-}
-
-func (f *finder) visit(w world, test predicate) {
-	cost := 1 + len(f.words)/16
-	descend := func(file candidate, depth int) bool {
-		if depth >= f.least && f.spend(cost) {
-			test(&file, true)
-		}
-		return !file.pruned && depth < f.most
-	}
-	for _, root := range f.roots {
-		dir := w.path(root)
-		info, err := os.Lstat(reachable(dir))
-		top := candidate{name: root, vague: err != nil || isLink(dir)}
-		if err == nil {
-			top.mode = info.Mode()
-		}
-		if f.lost = f.lost || dir == ""; !f.lost && descend(top, 0) {
-			f.lost = !f.walk(dir, func(rel string, entry fs.DirEntry) bool {
-				return descend(candidate{name: strings.TrimSuffix(root, "/") + "/" + rel, mode: entry.Type()}, 1+strings.Count(rel, "/"))
-			})
-		}
 	}
 }

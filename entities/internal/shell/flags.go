@@ -22,7 +22,8 @@ func (c *call) parse(args []word) {
 	for len(args) > 0 {
 		arg := args[0]
 		args = args[1:]
-		if arg.kind == exact && len(c.operands) == 0 && (!ended || in("ordered", c.entry.Syntax) && !strings.HasPrefix(arg.text, "-")) && c.descend(arg.text) {
+		mayDescend := !ended || in("ordered", c.entry.Syntax) && !strings.HasPrefix(arg.text, "-")
+		if arg.kind == exact && len(c.operands) == 0 && mayDescend && c.descend(arg.text) {
 			ended = false
 			continue
 		}
@@ -32,7 +33,8 @@ func (c *call) parse(args []word) {
 		}
 		switch {
 		case !ended && text == "--":
-			ended, c.dashes = !in("dashes", c.entry.Syntax), len(c.operands)
+			ended = !in("dashes", c.entry.Syntax)
+			c.dashes = len(c.operands)
 		case !ended && len(text) > 1 && text[0] == '-':
 			args = c.parseFlag(arg, text, args)
 		default:
@@ -57,7 +59,9 @@ func (c *call) descend(sub string) bool {
 				c.flags[i].name = "^" + strings.TrimPrefix(c.flags[i].name, "^")
 			}
 			c.settings += " " + c.entry.Settings
-			c.entry, c.name, c.dashes = e, c.name+" "+sub, -1
+			c.entry = e
+			c.name = c.name + " " + sub
+			c.dashes = -1
 			return true
 		}
 	}
@@ -84,13 +88,16 @@ func (c *call) parseFlag(arg word, text string, args []word) []word {
 		return c.take(name, roles, nil, args)
 	case known && long:
 		return c.take(name, roles, attached(value), args)
-	case text == "--help", text == "--version" && len(args) == 0, e.roles["-#"] != "" && (digits(text[1:]) || text == "-"+hole && arg.kind == number):
+	case text == "--help", text == "--version" && len(args) == 0,
+		e.roles["-#"] != "" && (digits(text[1:]) || text == "-"+hole && arg.kind == number):
 		return c.take(text, "none", nil, args)
 	}
 	for i := 1; i < len(text); i++ {
 		rest := "-" + text[i:]
-		name, value = rest[:2], rest[2:]
-		if roles, known = e.roles[name]; known && !whole && (roles != "none" || e.roles[name+"*"] == "") {
+		name = rest[:2]
+		value = rest[2:]
+		roles, known = e.roles[name]
+		if known && !whole && (roles != "none" || e.roles[name+"*"] == "") {
 			if roles != "none" && roles != "ask" && value != "" {
 				if value == hole && arg.kind != number {
 					c.doubt(arg.text + " is not known, and could take the next word")
@@ -135,16 +142,19 @@ func (c *call) take(name, roles string, values, args []word) []word {
 				c.flags = append(c.flags, flag{name, "none", literal(""), len(c.operands)})
 				break
 			}
-			values, args = args[:1], args[1:]
+			values = args[:1]
+			args = args[1:]
 			// Many such tools leave a flag without its value if another flag follows.
-			if next := values[0]; role != "options" && in(c.entry.Class, "test build lint") && !next.numeric() && next.dashed() && !next.is("-") {
+			likeFlag := values[0].dashed() && !values[0].numeric() && !values[0].is("-")
+			if likeFlag && role != "options" && in(c.entry.Class, "test build lint") {
 				c.doubt("the value of " + name + " could be a flag")
 			}
 		}
 		if values[0].loose {
 			c.doubt(values[0].text + " may be any number of words")
 		}
-		c.flags, values = append(c.flags, flag{name, role, values[0], len(c.operands)}), nil
+		c.flags = append(c.flags, flag{name, role, values[0], len(c.operands)})
+		values = nil
 	}
 	return args
 }

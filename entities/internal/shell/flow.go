@@ -8,7 +8,8 @@ import (
 
 // list follows statements one after another.
 func (l *line) list(worlds []world, stmts []*syntax.Stmt) outcome {
-	result, live := either(worlds...), true
+	result := either(worlds...)
+	live := true
 	for _, s := range stmts {
 		result = l.each(worlds, s)
 		if next := result.all(); len(next) > 0 {
@@ -199,7 +200,7 @@ func (l *line) repeat(w world, round func([]world) []world) outcome {
 }
 
 func (l *line) while(w world, loop *syntax.WhileClause, stdin stream) outcome {
-	drains := l.drains
+	inputReaders := l.inputReaders
 	result := l.repeat(w, func(worlds []world) []world {
 		var tested []world
 		if len(loop.Cond) == 1 {
@@ -214,7 +215,7 @@ func (l *line) while(w world, loop *syntax.WhileClause, stdin stream) outcome {
 		}
 		return union(tested, l.round(tested, loop.Do))
 	})
-	if l.drains > drains && stdin.value().kind != opaque {
+	if l.inputReaders > inputReaders && stdin.value().kind != opaque {
 		l.ask("the loop's body reads from the same input as the loop", "while")
 	}
 	return result
@@ -236,7 +237,8 @@ func (l *line) forLoop(w world, loop *syntax.ForClause) outcome {
 	if loop.Select || !iter.InPos.IsValid() {
 		items = []word{{loose: true}}
 	}
-	mark, worlds := len(l.jumps), []world{w}
+	mark := len(l.jumps)
+	worlds := []world{w}
 	if len(items) == 0 {
 		l.list(worlds, loop.Do)
 	}

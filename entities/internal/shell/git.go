@@ -33,14 +33,14 @@ func (c *call) git(action string) {
 	case "add", "commit", "stash":
 		c.stage(action)
 	case "save":
-		c.taken() // they are its message
+		c.takeOperands() // they are its message
 		c.stage("stash")
 	case "clean":
 		c.gitClean()
 	case "rm":
 		c.gitRemove()
 	case "restore":
-		c.restore(c.given("-s --source"), c.taken())
+		c.restore(c.given("-s --source"), c.takeOperands())
 	case "checkout", "switch":
 		c.gitCheckout(action)
 	case "reset":
@@ -93,11 +93,11 @@ func (c *call) status() {
 	statuses, err := c.repository().changed()
 	c.unchecked(err)
 	files.edits(statuses, true)
-	c.trusted = true
+	c.assumedNoChange = true
 	if c.movesHistory() {
 		files = c.anyContents()
 	}
-	c.reachFiles(c.pathspecs(nil), reach{files: files})
+	c.reachFiles(c.pathspecs(nil), gitAccess{files: files})
 }
 
 func (c *call) gitBranch(action string) {
@@ -125,7 +125,7 @@ func (c *call) gitBranch(action string) {
 func (c *call) currentBranch() stream {
 	r := c.repository()
 	return func() word {
-		c.trusted = true
+		c.assumedNoChange = true
 		if !r.found() || c.branches || c.refs || c.checkout || r.branch() == "" {
 			return word{kind: ident}
 		}
@@ -147,6 +147,7 @@ func (c *call) gitClone() {
 // revParse handles the commands that print a revision's name.
 func (c *call) revParse() {
 	const naming = "--short --abbrev-ref --verify -q --quiet --tags --abbrev --always --fork-point --max-parents -n --max-count"
+	printsID := c.name == "git merge-base" || c.name == "git rev-parse"
 	alone := len(c.flags) == 1
 	odd := slices.ContainsFunc(c.operands, func(w word) bool {
 		return w.kind != ident && (w.kind != exact || w.contains(":"+blanks+wildcards) || exists(c.w.path(w.text)))
@@ -158,7 +159,7 @@ func (c *call) revParse() {
 		}
 	case alone && c.has("--abbrev-ref") && len(c.operands) == 1 && c.operands[0].is("HEAD"):
 		c.out = c.currentBranch()
-	case len(c.flags) == 0 && c.dashes < 0 && !odd && allExact(c.operands) && in(strings.TrimPrefix(c.name, "git "), "merge-base rev-parse"):
+	case len(c.flags) == 0 && c.dashes < 0 && !odd && allExact(c.operands) && printsID:
 		c.out = c.commitID()
 	case c.dashes < 0 && c.only(naming) && !odd:
 		c.out = constant(word{kind: ident})
@@ -171,7 +172,7 @@ func (c *call) commitID() stream {
 	dir := c.w.dir
 	args := append([]string{strings.TrimPrefix(c.name, "git ")}, texts(c.operands)...)
 	return func() word {
-		c.trusted = true
+		c.assumedNoChange = true
 		if !r.found() || c.movesHistory() || c.commits || c.fetches || c.branches {
 			return word{kind: ident}
 		}

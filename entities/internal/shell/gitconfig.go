@@ -15,7 +15,7 @@ import (
 const configWriters = "--add --unset --unset-all --replace-all --remove-section --rename-section"
 
 func (c *call) gitConfig() {
-	operands := c.taken()
+	operands := c.takeOperands()
 	verb := ""
 	if len(operands) > 0 && operands[0].kind == exact && in(operands[0].text, "get list") {
 		verb = operands[0].text

@@ -23,7 +23,7 @@ func (c *call) gitGrep() {
 	if !slices.ContainsFunc(paths, func(w word) bool { return !w.loose && !excludes(w.text) }) {
 		paths = append(paths, literal("."))
 	}
-	how := reach{hint: leaveOut}
+	how := gitAccess{hint: leaveOut}
 	switch {
 	case len(revisions) > 0:
 		how.files = c.committed(revisions)
@@ -48,7 +48,7 @@ func (c *call) gitGrep() {
 func (c *call) committed(revisions []word) contents {
 	r := c.repository()
 	all := contents{}
-	c.trusted = true
+	c.assumedNoChange = true
 	for _, name := range revisions {
 		if c.revision(name) || !r.found() {
 			continue
@@ -74,7 +74,7 @@ func (c *call) searchable(untracked bool) contents {
 		return nil
 	}
 	all := contents{}
-	c.trusted = true
+	c.assumedNoChange = true
 	if c.checkout || c.restages {
 		all = c.anyContents()
 	}
@@ -109,7 +109,7 @@ func (c *call) lsFiles() {
 		return
 	}
 	c.out = func() word {
-		c.trusted = true
+		c.assumedNoChange = true
 		c.listed = true
 		all := contents{}
 		if others || c.index {
@@ -121,7 +121,7 @@ func (c *call) lsFiles() {
 		if c.has("-c --cached") || !c.has("-m --modified -o --others") {
 			c.addTracked(r, all)
 		}
-		folder, _ := r.Name(physical(c.w.dir))
+		folder, _ := r.Name(realPath(c.w.dir))
 		selected := c.pathspecs(specs)
 		return listing(all.tree(r, folderPrefix(folder), selected.covers).Names, "…")
 	}

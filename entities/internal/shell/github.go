@@ -15,7 +15,7 @@ import (
 
 func (l *line) repo(action model.Action, hosted gitrepo.Hosted, branch string, force bool) {
 	key := strings.Join([]string{"r", string(action), hosted.Host, hosted.Owner, hosted.Name, branch, strconv.FormatBool(force)}, "\x00")
-	if l.fresh(key) {
+	if l.isNew(key) {
 		repo := effect.Repo{Action: action, Host: hosted.Host, Owner: hosted.Owner, Name: hosted.Name, Branch: branch, Force: force}
 		l.set.Repos = append(l.set.Repos, repo)
 	}
@@ -176,7 +176,8 @@ func (c *call) graphQLAction() model.Action {
 	if known && !mutation.MatchString(query) {
 		return model.ReadRemote
 	}
-	switch query = strings.ToLower(query); {
+	query = strings.ToLower(query)
+	switch {
 	case strings.Contains(query, "mergepullrequest") || strings.Contains(query, "automerge") ||
 		strings.Contains(query, "mergebranch") || strings.Contains(query, "enqueuepullrequest"):
 		return model.MergePR

@@ -36,7 +36,9 @@ func (l *line) glob(w world, field []piece) []word {
 			b.WriteString(p.text)
 		}
 		// A quoted character inside brackets has lost its special meaning.
-		if open := b.String(); !p.bare && p.contains("!^-]") && strings.LastIndexByte(open, '[') > strings.LastIndexByte(open[:len(open)-len(p.text)], ']') {
+		sofar := b.String()
+		inBrackets := !p.bare && strings.LastIndexByte(sofar, '[') > strings.LastIndexByte(sofar[:len(sofar)-len(p.text)], ']')
+		if inBrackets && p.contains("!^-]") {
 			return unknown
 		}
 	}
@@ -69,7 +71,8 @@ func (l *line) matches(w world, glob string) ([]string, bool) {
 		return nil, false
 	}
 	l.listed = true
-	names, parts := []string{""}, strings.Split(glob, "/")
+	names := []string{""}
+	parts := strings.Split(glob, "/")
 	for i, part := range parts {
 		slash := "/"
 		if i == len(parts)-1 {
@@ -134,10 +137,12 @@ func matcher(glob string) (match func(string) bool, ok bool) {
 // whether to descend. The result is false if there was too much.
 func (l *line) walk(root string, visit func(rel string, entry fs.DirEntry) bool) bool {
 	l.listed = true
-	count, root := 0, reachable(root)
+	count := 0
+	root = reachable(root)
 	for queue := []string{""}; len(queue) > 0; queue = queue[1:] {
 		entries, _ := os.ReadDir(root + "/" + queue[0]) // nor could the program list it
-		if count += len(entries); count > maxEntries || !l.spend(1+len(entries)) {
+		count += len(entries)
+		if count > maxEntries || !l.spend(1+len(entries)) {
 			return false
 		}
 		for _, entry := range entries {

@@ -16,7 +16,8 @@ const (
 	patchFlags = `-p -u --patch -U --unified --patch-with-stat --patch-with-raw --word-diff --color-words --cc -c -W --function-context
 		-S -G --check --binary`
 	// summaryFlags turn off the patch that diff and show would print.
-	summaryFlags = "--stat --numstat --shortstat --name-only --name-status --summary --compact-summary --dirstat --raw -s --no-patch --quiet"
+	summaryFlags = `--stat --numstat --shortstat --name-only --name-status --summary --compact-summary --dirstat --raw
+		-s --no-patch --quiet`
 	// selectingFlags choose the commits of a log, and the files in them. Git is given them again.
 	selectingFlags = `-i -E -F -P -g -m -c --cc -S -G --all --branches --tags --remotes --merges --no-merges --first-parent --follow
 		--topo-order --date-order --author-date-order --left-only --right-only --cherry --cherry-pick --boundary --ancestry-path
@@ -45,7 +46,7 @@ func (c *call) history(action string) {
 	shows := c.has(patchFlags) || len(ranges) > 0 || in(action, "diff show") && !c.has(summaryFlags) ||
 		action == "stash-show" && c.setTo("stash.showpatch")
 	if !shows && action != "show" {
-		c.taken()
+		c.takeOperands()
 		return
 	}
 	operands, paths := c.revisionsAndPaths()
@@ -63,7 +64,7 @@ func (c *call) history(action string) {
 		paths = append(paths, lines.mapped(afterColon))
 	}
 	files := c.patched(action, revisions, paths, len(revisions) == len(operands))
-	c.reachFiles(c.pathspecs(paths), reach{files: files, hint: leaveOut})
+	c.reachFiles(c.pathspecs(paths), gitAccess{files: files, hint: leaveOut})
 	follows := c.has("--follow -L") || len(paths) == 1 && action == "log" && c.setTo("log.follow")
 	if follows {
 		c.reveal(files) // under their earlier names
@@ -76,7 +77,7 @@ func afterColon(text string) string { return text[strings.LastIndexByte(text, ':
 func (c *call) comparesPlainFiles() bool {
 	r := c.repository()
 	return c.has("--no-index") || !r.found() || slices.ContainsFunc(c.operands, func(w word) bool {
-		return w.kind == exact && !within(physical(c.w.path(w.text)), r.Top)
+		return w.kind == exact && !within(realPath(c.w.path(w.text)), r.Top)
 	})
 }
 
@@ -92,8 +93,9 @@ func (c *call) patched(action string, revisions, paths []word, plain bool) conte
 	if !r.found() {
 		return nil
 	}
-	c.trusted = true
-	changes, err := []gitrepo.Change(nil), errUnsure
+	c.assumedNoChange = true
+	var changes []gitrepo.Change
+	err := errUnsure
 	if plain && c.why == "" && !c.has("^--no-replace-objects") && !c.movesHistory() {
 		changes, err = c.selected(action, revisions, paths)
 	}
@@ -263,56 +265,4 @@ func (c *call) stashed(names []word, untracked bool) ([]gitrepo.Change, error) {
 		return changes, nil
 	}
 	return slices.Concat(changes, more), err
-}
-
-// submodulePatches adds what is printed of submodules, where their own patches are asked for.
-func (c *call) submodulePatches(all contents, changes []gitrepo.Change) {
-	r := c.repository()
-	config, _ := r.Config() // the command's other questions report the error
-	formats := c.given("--submodule")
-	if config.Last("diff.submodule") != "diff" && !slices.ContainsFunc(formats, func(w word) bool { return !in(w.text, "log short") }) {
-		return
-	}
-	c.submodules(r, "", all, changes, func(module *repository, inner contents, moves []gitrepo.Change) []gitrepo.Change {
-		statuses, err := module.changed()
-		c.unchecked(err)
-		inner.edits(statuses, true)
-		var found []gitrepo.Change
-		for _, move := range moves {
-			between, err := module.diff(module.Top, move.Old, move.New, "--")
-			if move.Old == "" || move.New == "" || err != nil {
-				between, err = module.everything()
-			}
-			c.unchecked(err)
-			found = append(found, between...)
-		}
-		inner.patches(found)
-		return found
-	})
-}
-
-// lookInside fills inner with a submodule's files, and returns its own changes.
-// moves are the changes of its commit in the repository above.
-type lookInside func(module *repository, inner contents, moves []gitrepo.Change) []gitrepo.Change
-
-// submodules visits each submodule that is checked out, to any depth.
-func (c *call) submodules(r *repository, prefix string, all contents, changes []gitrepo.Change, look lookInside) {
-	index, err := r.index()
-	c.unchecked(err)
-	for _, f := range index {
-		if !f.Submodule {
-			continue
-		}
-		module := c.checkoutAt(r.Path(f.Name))
-		if module.Top != r.Path(f.Name) {
-			continue
-		}
-		moves := slices.DeleteFunc(slices.Clone(changes), func(change gitrepo.Change) bool { return change.Name != f.Name })
-		// Its working tree is compared with the commit in the index.
-		moves = append(moves, gitrepo.Change{Old: f.Object, New: "HEAD"})
-		inner := contents{}
-		found := look(module, inner, moves)
-		all.nest(prefix+f.Name, inner)
-		c.submodules(module, prefix+f.Name+"/", all, found, look)
-	}
 }

@@ -63,8 +63,8 @@ func (c *call) noteCode() {
 	}
 }
 
-// settleHost makes a line that would run outside the sandbox ask, if it runs the project's code.
-func (l *line) settleHost() {
+// judgeLeavingSandbox makes a line that would run outside the sandbox ask, if it runs the project's code.
+func (l *line) judgeLeavingSandbox() {
 	at := slices.IndexFunc(l.set.Commands, func(c effect.Command) bool { return c.NeedsHost })
 	if !l.env.Sandbox || at < 0 {
 		return

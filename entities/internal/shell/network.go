@@ -14,7 +14,11 @@ func (c *call) fetch(address word) {
 		c.doubt("the URL " + address.text + " is not known")
 	}
 	for _, value := range values {
-		if path, _, _ := strings.Cut(value, "?"); strings.ContainsAny(strings.Replace(path, "[::1]", "", 1), "{[") || strings.HasPrefix(strings.ToLower(value), "file:") && strings.ContainsAny(value, "{[") {
+		path, _, _ := strings.Cut(value, "?")
+		if isFileURL(literal(value)) {
+			path = value
+		}
+		if strings.ContainsAny(strings.Replace(path, "[::1]", "", 1), "{[") {
 			c.doubt("the URL " + value + " is a pattern for many")
 		} else {
 			c.url(value)
@@ -22,13 +26,15 @@ func (c *call) fetch(address word) {
 	}
 }
 
+func isFileURL(address word) bool { return strings.HasPrefix(strings.ToLower(address.text), "file:") }
+
 // keepLocal leaves a download from this machine to the sandbox, which lets a
 // connection reach the workspace's own servers and puts any other to the policy.
 func (c *call) keepLocal() {
 	if !c.env.Sandbox || len(c.operands) == 0 || c.has("--url") || slices.ContainsFunc(c.operands, leavesMachine) {
 		return
 	}
-	c.loopback = append(c.loopback, loopback{c.words, texts(c.taken())})
+	c.loopback = append(c.loopback, loopback{c.words, texts(c.takeOperands())})
 	c.class = classOther
 }
 
@@ -51,7 +57,7 @@ func (c *call) download(program string) {
 		slices.ContainsFunc(c.given("-w --write-out"), func(w word) bool { return strings.Contains(w.text, "%output") }) {
 		c.doubt("curl makes file names from this pattern")
 	}
-	if c.has("-T --upload-file") && slices.ContainsFunc(slices.Concat(c.operands, c.given("--url")), func(w word) bool { return strings.HasPrefix(strings.ToLower(w.text), "file:") }) {
+	if c.has("-T --upload-file") && slices.ContainsFunc(slices.Concat(c.operands, c.given("--url")), isFileURL) {
 		c.doubt("an upload to a file: URL writes the file")
 	}
 }
@@ -71,7 +77,8 @@ func (c *call) upload(data word) {
 		case found && valued:
 			file += "=" + rest
 		case !found && (strings.HasPrefix(rest, "@") || strings.HasPrefix(rest, "<")):
-			if file = rest[1:]; strings.ContainsAny(file, `,"\`) {
+			file = rest[1:]
+			if strings.ContainsAny(file, `,"\`) {
 				c.doubt("the files in " + value + " are not followed")
 			}
 			file, _, _ = strings.Cut(file, ";")
@@ -98,7 +105,7 @@ func (c *call) ssh(code string) {
 			return "ssh://" + text + port
 		}))
 	}
-	operands := c.taken()
+	operands := c.takeOperands()
 	if code == "ssh" {
 		if len(operands) > 0 {
 			host(operands[0])

@@ -27,7 +27,7 @@ func (c *call) prints(code string) {
 			c.out = constant(word{kind: number})
 		}
 	case "pwd":
-		if dir := c.w.dir; dir != "" && physical(dir) == dir {
+		if dir := c.w.dir; dir != "" && realPath(dir) == dir {
 			c.out = constant(literal(dir))
 		}
 	case "cat":
@@ -65,7 +65,7 @@ func (c *call) filter() {
 func (c *call) echo(args []word) {
 	if len(args) == 1 && args[0].kind == choice && !args[0].loose && !args[0].contains(`\`) {
 		c.out = constant(args[0])
-	} else if !slices.ContainsFunc(args, func(w word) bool { return w.kind != exact || w.contains(`\`) }) && (len(args) == 0 || !args[0].dashed()) {
+	} else if allExact(args) && !strings.Contains(strings.Join(texts(args), ""), `\`) && (len(args) == 0 || !args[0].dashed()) {
 		c.out = constant(literal(strings.Join(texts(args), " ") + "\n"))
 	}
 }
@@ -79,14 +79,16 @@ func (c *call) printf(args []word) {
 	if len(args) == 0 {
 		return
 	}
-	format, values := args[0], args[1:]
+	format := args[0]
+	values := args[1:]
 	if format.kind != exact && len(values) > 0 || format.loose {
 		c.doubt("the format of printf is not known, and can set a variable")
 	}
+	hasIndex := slices.ContainsFunc(values, func(w word) bool { return w.contains("[") && w.contains("$`") })
 	for _, verb := range strings.Split(strings.ReplaceAll(format.text, "%%", ""), "%")[1:] {
 		verb = strings.TrimLeft(verb, "0123456789.-+ #'$*lhjztL")
 		// zsh evaluates a number's argument as arithmetic.
-		if len(values) > 0 && strings.HasPrefix(verb, "n") || !strings.HasPrefix(verb, "s") && slices.ContainsFunc(values, func(w word) bool { return w.contains("[") && w.contains("$`") }) {
+		if len(values) > 0 && strings.HasPrefix(verb, "n") || !strings.HasPrefix(verb, "s") && hasIndex {
 			c.doubt("this format of printf can set a variable or run code")
 		}
 	}
@@ -96,7 +98,8 @@ func (c *call) printf(args []word) {
 }
 
 func (c *call) pathPart(code string) {
-	if len(c.flags) > 0 || len(c.operands) == 0 || c.operands[0].loose || len(c.operands) > 1 && (code == "dirname" || c.operands[1].kind != exact) {
+	oddSuffix := len(c.operands) > 1 && (code == "dirname" || c.operands[1].kind != exact)
+	if len(c.flags) > 0 || len(c.operands) == 0 || c.operands[0].loose || oddSuffix {
 		return
 	}
 	suffix := strings.Join(texts(c.operands[1:]), "")
@@ -118,7 +121,10 @@ func (c *call) pathPart(code string) {
 }
 
 func (c *call) ls() {
-	w, operands, all, itself := c.w, c.operands, c.has("-A"), c.has("-d")
+	w := c.w
+	operands := c.operands
+	all := c.has("-A")
+	itself := c.has("-d")
 	if len(operands) == 0 {
 		operands = []word{literal(".")}
 	}
@@ -169,7 +175,7 @@ func standIn(glob string) string {
 // makeTemp judges mktemp. The name that it prints is stood in for by its template.
 func (c *call) makeTemp() {
 	template := literal("tmp.XXXXXXXXXX")
-	operands := c.taken()
+	operands := c.takeOperands()
 	if len(operands) > 0 {
 		template = operands[0]
 	}

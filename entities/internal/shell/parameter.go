@@ -29,6 +29,9 @@ func variable(env Env, w world, name string) word {
 	return word{}
 }
 
+// activeOperators can set a variable or run code.
+var activeOperators = []syntax.ParExpOperator{syntax.OtherParamOps, syntax.AssignUnset, syntax.AssignUnsetOrNull}
+
 // parameter expands $name and ${…}. list is true if it may give many words even in quotes.
 func (l *line) parameter(w *world, p *syntax.ParamExp) (value word, list bool) {
 	if p.Param == nil {
@@ -36,7 +39,8 @@ func (l *line) parameter(w *world, p *syntax.ParamExp) (value word, list bool) {
 		return word{}, true
 	}
 	name := p.Param.Value
-	value, list = variable(l.env, *w, name), name == "@" || p.Names != 0
+	value = variable(l.env, *w, name)
+	list = name == "@" || p.Names != 0
 	if _, set := w.vars[name]; !set && isSecretVariable(name) && !p.Length {
 		l.ask("the variable may hold a credential", "$"+name)
 	}
@@ -53,7 +57,7 @@ func (l *line) parameter(w *world, p *syntax.ParamExp) (value word, list bool) {
 	}
 	var operands []*syntax.Word
 	switch {
-	case p.Excl, p.Exp != nil && slices.Contains([]syntax.ParExpOperator{syntax.OtherParamOps, syntax.AssignUnset, syntax.AssignUnsetOrNull}, p.Exp.Op):
+	case p.Excl, p.Exp != nil && slices.Contains(activeOperators, p.Exp.Op):
 		l.ask("this expansion can set a variable or run code", "${"+name+"…}")
 		value = word{}
 	case p.Length:
@@ -82,9 +86,13 @@ func (l *line) parameter(w *world, p *syntax.ParamExp) (value word, list bool) {
 		*w = w.merge(inner) // the operand is not always expanded
 		list = list || slices.ContainsFunc(pieces, func(p piece) bool { return p.list })
 		text := operand.Lit()
-		plain = plain && text != "" && len(text) < 64 && !strings.ContainsAny(text, `~&\(`) && (p.Repl == nil || !strings.ContainsAny(text[:1], "#%"))
+		plain = plain && text != "" && len(text) < 64 && !strings.ContainsAny(text, `~&\(`)
+		plain = plain && (p.Repl == nil || !strings.ContainsAny(text[:1], "#%"))
 		// In double quotes, single quotes here do not keep a substitution from running.
-		if slices.ContainsFunc(pieces, func(p piece) bool { return !p.bare && (strings.Contains(p.text, "$(") || p.contains("`")) }) || strings.Contains(text, "<(") || strings.Contains(text, ">(") {
+		quotesCode := slices.ContainsFunc(pieces, func(p piece) bool {
+			return !p.bare && (strings.Contains(p.text, "$(") || p.contains("`"))
+		})
+		if quotesCode || strings.Contains(text, "<(") || strings.Contains(text, ">(") {
 			l.ask("shells read the quotes in this expansion in different ways", "${"+name+"…}")
 		}
 	}
@@ -93,7 +101,8 @@ func (l *line) parameter(w *world, p *syntax.ParamExp) (value word, list bool) {
 	}
 	failed := false
 	value = value.mapped(func(text string) string {
-		if failed = failed || len(text) > 4096 || !l.spend(20); failed {
+		failed = failed || len(text) > 4096 || !l.spend(20)
+		if failed {
 			return ""
 		}
 		result, err := expand.Literal(&expand.Config{Env: expand.ListEnviron(name + "=" + text)}, &syntax.Word{Parts: []syntax.WordPart{p}})
@@ -121,7 +130,8 @@ func (l *line) arithmetic(w *world, expr syntax.ArithmExpr) {
 	case *syntax.ParenArithm:
 		l.arithmetic(w, expr.X)
 	case *syntax.UnaryArithm:
-		if l.arithmetic(w, expr.X); expr.Op == syntax.Inc || expr.Op == syntax.Dec {
+		l.arithmetic(w, expr.X)
+		if expr.Op == syntax.Inc || expr.Op == syntax.Dec {
 			store(expr.X)
 		}
 	case *syntax.BinaryArithm:

@@ -42,7 +42,10 @@ func (l *line) script(w world, text string, dialect syntax.LangVariant) {
 	for s, err := range parser.StmtsSeq(shallowReader{strings.NewReader(text)}) {
 		if errors.Is(err, errDeep) || s != nil && tooDeep(s, l.depth) {
 			l.err = errDeep
-		} else if mistake = cmp.Or(mistake, err); mistake == nil {
+			continue
+		}
+		mistake = cmp.Or(mistake, err)
+		if mistake == nil {
 			stmts = append(stmts, s)
 		}
 	}
@@ -68,7 +71,8 @@ func tooDeep(s *syntax.Stmt, depth int) (deep bool) {
 			*syntax.CmdSubst, *syntax.ProcSubst, *syntax.ParamExp, *syntax.ArithmExp, *syntax.ParenArithm, *syntax.ParenTest:
 			depth++
 		}
-		if deep = deep || depth > maxDepth || len(depths) > maxFrames; !deep {
+		deep = deep || depth > maxDepth || len(depths) > maxFrames
+		if !deep {
 			depths = append(depths, depth)
 		}
 		return !deep

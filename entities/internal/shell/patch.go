@@ -4,7 +4,7 @@ import "github.com/knotrust/knotrust/entities/internal/patch"
 
 // applyPatch handles Codex's apply_patch, which takes the patch as its operand or its input.
 func (c *call) applyPatch() {
-	operands := c.taken()
+	operands := c.takeOperands()
 	if len(operands) == 0 {
 		operands = []word{c.stdin.value()}
 	}

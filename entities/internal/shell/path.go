@@ -42,11 +42,11 @@ func reachable(path string) string {
 	if at < 0 {
 		return path
 	}
-	return physical(path[:at+3]) + path[at+3:]
+	return realPath(path[:at+3]) + path[at+3:]
 }
 
-// physical resolves the links in a path, and takes what does not exist as written.
-func physical(path string) string { return paths.Real(path) }
+// realPath resolves the links in a path, and takes what does not exist as written.
+func realPath(path string) string { return paths.Real(path) }
 
 func within(path, dir string) bool {
 	_, inside := below(path, dir)

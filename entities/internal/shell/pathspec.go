@@ -94,7 +94,8 @@ func (c *call) pathspecs(specs []word) pathspecs {
 	r := c.repository()
 	top := cmp.Or(r.Top, c.w.dir)
 	var s pathspecs
-	sure, vague := false, false
+	sure := false
+	vague := false
 	for _, spec := range specs {
 		values, known := spec.values()
 		if !known {
@@ -130,7 +131,7 @@ func (s *pathspecs) exclude(r *repository, base world, pattern string) {
 	if pattern == "" || base.dir == "" || filepath.IsAbs(pattern) || strings.ContainsAny(pattern, `[\`) {
 		return
 	}
-	folder, inside := r.Name(physical(base.dir))
+	folder, inside := r.Name(realPath(base.dir))
 	glob := folderPrefix(folder) + pattern
 	if _, ok := matcher(glob); ok && inside && !strings.ContainsAny(folder, wildcards) {
 		s.unwanted = append(s.unwanted, pathspecMatcher(glob))
@@ -144,7 +145,7 @@ func (c *call) pathspec(r *repository, base world, pattern string) []pathspec {
 		return nil
 	}
 	// Git takes .. by the text.
-	base.dir = physical(base.dir)
+	base.dir = realPath(base.dir)
 	p := pathspec{root: filepath.Clean(base.path(pattern)), match: anyName}
 	if at := strings.IndexAny(pattern, wildcards); at >= 0 && !isDir(p.root) {
 		if strings.Contains(pattern[at:], "..") {
@@ -157,15 +158,15 @@ func (c *call) pathspec(r *repository, base world, pattern string) []pathspec {
 	}
 	// Git stores a link, not what it leads to.
 	var inside bool
-	p.name, inside = r.Name(filepath.Join(physical(filepath.Dir(p.root)), filepath.Base(p.root)))
+	p.name, inside = r.Name(filepath.Join(realPath(filepath.Dir(p.root)), filepath.Base(p.root)))
 	if !inside {
-		p.name, _ = r.Name(physical(p.root))
+		p.name, _ = r.Name(realPath(p.root))
 	}
 	return []pathspec{p}
 }
 
-// reach says how a git command touches the files that its patterns select.
-type reach struct {
+// gitAccess says how a git command touches the files that its patterns select.
+type gitAccess struct {
 	access effect.Access
 	// files are those that it may touch. If it is nil, they are all that lie on disk.
 	files contents
@@ -176,7 +177,7 @@ type reach struct {
 }
 
 // reachFiles judges each path that the patterns name, and the files that they select.
-func (c *call) reachFiles(specs pathspecs, how reach) {
+func (c *call) reachFiles(specs pathspecs, how gitAccess) {
 	r := c.repository()
 	for _, p := range specs.wanted {
 		f := effect.File{Access: how.access, NoFollow: how.access == effect.Write}

@@ -19,7 +19,7 @@ const (
 // push yields git.push for each branch. A push that is not plain is a networked
 // command too, and one that may discard what the remote has also asks.
 func (c *call) push() {
-	operands := c.taken()
+	operands := c.takeOperands()
 	remote := literal("")
 	refspecs := []word{literal("")}
 	if len(operands) > 0 {
@@ -29,7 +29,7 @@ func (c *call) push() {
 		refspecs = operands[1:]
 	}
 	r := c.repository()
-	c.trusted = true
+	c.assumedNoChange = true
 	plain := c.only(plainPushFlags) && !c.refs && r.found()
 	address, isAddress := gitrepo.Parse(remote.text)
 	if config, _ := r.Config(); remote.kind != exact || remote.contains(":/.") && config.Last("remote."+remote.text+".url") == "" {
@@ -110,7 +110,8 @@ func (c *call) outgoing(p gitrepo.Push) {
 		}
 		return changes
 	}
-	sent, changed := contents{}, contents{}
+	sent := contents{}
+	changed := contents{}
 	for _, change := range unknownTo("--remotes=" + p.Remote + "/*") {
 		if !change.Submodule {
 			sent.stored(change.Name, change.New)
@@ -137,8 +138,8 @@ func (c *call) outgoing(p gitrepo.Push) {
 	c.file(effect.File{Path: r.Top, Access: effect.Write, Pushed: true, Tree: changed.tree(r, "", anyName)})
 }
 
-// settlePushes judges the files that the line stages, commits and then pushes.
-func (l *line) settlePushes() {
+// judgeStagedPushes judges the files that the line stages, commits and then pushes.
+func (l *line) judgeStagedPushes() {
 	if !l.pushesCommits {
 		return
 	}
@@ -149,7 +150,7 @@ func (l *line) settlePushes() {
 
 // gitFetch handles fetch, pull and ls-remote. They only read if they go to the repository's own remotes.
 func (c *call) gitFetch(action string) {
-	operands := c.taken()
+	operands := c.takeOperands()
 	remotes := operands[:min(1, len(operands))]
 	if c.has("--multiple") || action == "remote" {
 		remotes = operands
@@ -172,7 +173,8 @@ func (c *call) gitFetch(action string) {
 	c.fetches = c.fetches || in(action, "fetch pull")
 	for _, refspec := range operands[len(remotes):] {
 		_, target, stores := strings.Cut(refspec.text, ":")
-		if action == "ls-remote" || refspec.kind == ident || refspec.kind == exact && (!stores || strings.HasPrefix(target, "refs/remotes/")) {
+		movesOwn := refspec.kind != exact || stores && !strings.HasPrefix(target, "refs/remotes/")
+		if action == "ls-remote" || refspec.kind == ident || !movesOwn {
 			continue
 		}
 		c.refs = true

@@ -15,7 +15,8 @@ const fromFile = "<"
 // redirects judges a statement's redirections and returns its standard input.
 // intact says that its output is its own; sure that no redirection can fail.
 func (l *line) redirects(w *world, redirs []*syntax.Redirect, stdin stream) (_ stream, intact, sure bool) {
-	intact, sure = true, true
+	intact = true
+	sure = true
 	for _, r := range redirs {
 		fd := ""
 		if r.N != nil {
@@ -59,7 +60,7 @@ func (l *line) redirect(w world, op syntax.RedirOperator, fd string, target word
 	switch {
 	case target.kind == exact && (strings.HasPrefix(target.text, "/dev/tcp/") || strings.HasPrefix(target.text, "/dev/udp/")):
 		l.command(effect.Command{Action: model.RunNetworked, Class: classNetwork, Words: shown})
-	case (op == syntax.DplOut || op == syntax.DplIn) && target.kind == exact && (target.is("-") || digits(strings.TrimSuffix(target.text, "-"))):
+	case (op == syntax.DplOut || op == syntax.DplIn) && isDescriptor(target):
 		// Through /dev/stdout, a file opened for reading could be opened again for writing.
 		if !in(target.text, "1 2 -") {
 			l.ask("the file behind this descriptor is not followed", shown...)
@@ -74,6 +75,10 @@ func (l *line) redirect(w world, op syntax.RedirOperator, fd string, target word
 	default:
 		touch(effect.Write)
 	}
+}
+
+func isDescriptor(target word) bool {
+	return target.kind == exact && (target.text == "-" || digits(strings.TrimSuffix(target.text, "-")))
 }
 
 func (l *line) heredoc(w *world, r *syntax.Redirect) word {

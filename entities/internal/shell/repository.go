@@ -47,7 +47,7 @@ func (l *line) checkoutAt(dir string) *repository {
 	}
 	r := &repository{answers: map[string]any{}}
 	if dir != "" {
-		r.Repository, _ = gitrepo.Find(physical(dir))
+		r.Repository, _ = gitrepo.Find(realPath(dir))
 	}
 	for _, other := range l.repositories {
 		if other.Top == r.Top && other.Embedded == r.Embedded {
@@ -76,11 +76,11 @@ func (l *line) isWorkspace(r *repository) bool {
 
 // isScratch reports whether a path lies in temp, and not in the workspace.
 func (l *line) isScratch(path string) bool {
-	path = physical(path)
+	path = realPath(path)
 	if within(path, l.env.Workspace) || within(l.env.Workspace, path) || l.isWorkspace(l.checkoutAt(path)) {
 		return false
 	}
-	return slices.ContainsFunc([]string{os.TempDir(), "/tmp", "/var/tmp"}, func(dir string) bool { return within(path, physical(dir)) })
+	return slices.ContainsFunc([]string{os.TempDir(), "/tmp", "/var/tmp"}, func(dir string) bool { return within(path, realPath(dir)) })
 }
 
 // from returns the checkout with git started in a folder, or at the top if that is yet to be made.
@@ -88,7 +88,7 @@ func (r *repository) from(dir string) gitrepo.Repository {
 	if !isDir(dir) {
 		return r.Repository
 	}
-	return r.In(physical(dir))
+	return r.In(realPath(dir))
 }
 
 func (r *repository) index() ([]gitrepo.File, error) { return remember(r, "index", r.Index) }

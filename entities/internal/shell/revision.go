@@ -14,7 +14,7 @@ import (
 // revisionsAndPaths sorts the operands as git does: before --, a path must exist or be a pattern.
 func (c *call) revisionsAndPaths() (revisions, paths []word) {
 	dashes := c.dashes
-	for i, operand := range c.taken() {
+	for i, operand := range c.takeOperands() {
 		switch {
 		case dashes >= 0 && i >= dashes, dashes < 0 && c.isPath(operand):
 			paths = append(paths, operand)
@@ -50,7 +50,7 @@ func fromHead(revision string) bool {
 // isTracked reports whether a path that is gone from the disk is in the index, and is no revision too.
 func (c *call) isTracked(text string) bool {
 	r := c.repository()
-	name, inside := r.Name(physical(c.w.path(text)))
+	name, inside := r.Name(realPath(c.w.path(text)))
 	if !inside || strings.Contains(name, "..") || c.knows(text) {
 		return false
 	}
@@ -99,7 +99,7 @@ func (c *call) namedFiles(revision string) (file bool) {
 		file = !strings.Contains(revision, "{")
 	}
 	if file {
-		c.printed = append(c.printed, physical(c.storedPath(afterColon(revision))))
+		c.printed = append(c.printed, realPath(c.storedPath(afterColon(revision))))
 	}
 	return file
 }
@@ -162,7 +162,7 @@ func (c *call) nameInCommit(revision string) (name string, ok bool) {
 		}
 	}
 	file := c.storedPath(rest)
-	return r.Name(filepath.Join(physical(filepath.Dir(file)), filepath.Base(file)))
+	return r.Name(filepath.Join(realPath(filepath.Dir(file)), filepath.Base(file)))
 }
 
 // contentsByID returns each name under which the repository has ever had the files' contents.
@@ -211,7 +211,7 @@ func (c *call) reveal(files contents) {
 	r := c.repository()
 	if len(files) == 1 {
 		for name := range files {
-			c.reachFiles(pathspecs{wanted: c.pathspec(r, world{dir: r.Top}, name)}, reach{files: files})
+			c.reachFiles(pathspecs{wanted: c.pathspec(r, world{dir: r.Top}, name)}, gitAccess{files: files})
 		}
 	} else if len(files) > 0 {
 		c.file(effect.File{Path: r.Top, Tree: files.tree(r, "", anyName)})

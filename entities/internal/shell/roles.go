@@ -15,7 +15,8 @@ const roleNames = `none ask unknown text list read write edit remove output sour
 
 // applyOperands gives each operand its role.
 func (c *call) applyOperands() {
-	roles, operands := c.roles, c.operands
+	roles := c.roles
+	operands := c.operands
 	for len(roles) > 0 && !strings.HasSuffix(roles[0], "...") && len(operands) > 0 {
 		if operands[0].loose {
 			c.doubt(operands[0].text + " may be any number of words")
@@ -26,7 +27,8 @@ func (c *call) applyOperands() {
 			return
 		}
 		c.apply(roles[0], operands[0])
-		roles, operands = roles[1:], operands[1:]
+		roles = roles[1:]
+		operands = operands[1:]
 	}
 	at := slices.IndexFunc(roles, func(role string) bool { return strings.HasSuffix(role, "...") })
 	if at < 0 {
@@ -35,11 +37,16 @@ func (c *call) applyOperands() {
 		}
 		return
 	}
-	for last := roles[at+1:]; len(last) > 0 && len(operands) > 0; last, operands = last[:len(last)-1], operands[:len(operands)-1] {
-		if operands[len(operands)-1].loose {
+	for _, role := range slices.Backward(roles[at+1:]) {
+		if len(operands) == 0 {
+			break
+		}
+		last := operands[len(operands)-1]
+		operands = operands[:len(operands)-1]
+		if last.loose {
 			c.doubt("the last operand is not known")
 		}
-		c.apply(last[len(last)-1], operands[len(operands)-1])
+		c.apply(role, last)
 	}
 	if c.entry.Default != "" && !slices.ContainsFunc(operands, func(w word) bool { return !w.loose }) {
 		operands = append(slices.Clone(operands), literal(c.entry.Default))
@@ -129,7 +136,8 @@ func (c *call) reach(name word, f effect.File, recursive string) {
 			continue
 		}
 		// What is no folder now may be one by then, if the line puts it there.
-		if f.Tree = nil; recursive != "" && f.Access != effect.List && path != "" && (isDir(path) || !exists(path)) {
+		f.Tree = nil
+		if recursive != "" && f.Access != effect.List && path != "" && (isDir(path) || !exists(path)) {
 			f.Tree = &effect.Tree{FollowLinks: recursive == "links"}
 			if c.skip != nil {
 				f.Tree.Skip = c.skip(path)
@@ -151,7 +159,8 @@ func (l *line) touch(w world, name word, f effect.File) (why string) {
 	}
 	for _, value := range values {
 		next := f
-		switch next.Path = w.path(value); {
+		next.Path = w.path(value)
+		switch {
 		case value == "" || in(value, "/dev/null /dev/stdout /dev/stderr /dev/fd/1 /dev/fd/2") && !f.NoFollow:
 		case f.Access != effect.Write && in(value, "/dev/stdin /dev/zero /dev/random /dev/urandom"):
 		case next.Path == "":
@@ -161,7 +170,7 @@ func (l *line) touch(w world, name word, f effect.File) (why string) {
 		default:
 			next.NoFollow = f.NoFollow && !strings.HasSuffix(value, "/") && !strings.HasSuffix(value, "/.")
 			if f.Access == effect.Write && isDir(next.Path) {
-				l.removed = append(l.removed, physical(next.Path))
+				l.removed = append(l.removed, realPath(next.Path))
 			}
 			l.file(next)
 		}
@@ -186,7 +195,7 @@ func (c *call) source(name word) {
 		case strings.Contains(value, "://") || strings.HasPrefix(value, "data:"):
 			c.doubt("code is loaded from a URL")
 		case filepath.Clean(value) == ".":
-		case c.w.leaves(value) || exists(c.w.path(value)):
+		case c.w.leadsOut(value) || exists(c.w.path(value)):
 			c.reach(literal(value), effect.File{}, "")
 		case strings.ContainsAny(value, wildcards) && !strings.Contains(value, "**"):
 			names, _ := c.matches(c.w, value) // the tool may expand it, or mean something else by it
@@ -201,10 +210,13 @@ func (c *call) format(name word) {
 		c.apply("edit", name)
 		return
 	}
-	root, glob := strings.TrimSuffix(name.text, "/..."), ""
+	root := strings.TrimSuffix(name.text, "/...")
+	glob := ""
 	if at := strings.IndexAny(root, wildcards+"{("); at >= 0 && !exists(c.w.path(root)) {
 		at = strings.LastIndexByte(root[:at], '/') + 1
-		if root, glob = root[:at]+".", root[at:]; strings.Contains(glob, "..") {
+		glob = root[at:]
+		root = root[:at] + "."
+		if strings.Contains(glob, "..") {
 			c.doubt("the pattern " + name.text + " may lead anywhere")
 		}
 	}

@@ -51,7 +51,8 @@ func (c *call) grep() {
 	switch {
 	case len(c.searched()) == 0 && c.only("-v -E -F -i -e -w -x"):
 		c.filter()
-	case len(c.searched()) <= 1 && c.recursive == "" && c.has("-c") && c.only("-c -v -E -F -i -e -w -x") && !slices.ContainsFunc(c.operands, func(w word) bool { return w.loose }):
+	case len(c.searched()) <= 1 && c.recursive == "" && c.has("-c") && c.only("-c -v -E -F -i -e -w -x") &&
+		!slices.ContainsFunc(c.operands, func(w word) bool { return w.loose }):
 		c.out = constant(word{kind: number})
 	case c.has("-l -L --files-with-matches --files-without-match") && !c.has("-c --count --color --colour"):
 		c.printsNames()
@@ -111,20 +112,22 @@ func (c *call) ripgrep() {
 	}
 	if len(c.searched()) > 0 || c.has("--files -f --file") || c.stdin == nil || c.stdin.value().text == fromFile {
 		c.searchHere()
-		c.steered++
+		c.ignoreReaders++
 		c.skip = c.ripgrepSkip
 		c.narrower = func(file string) string { return "rg passes over that file with -g " + quoted("!"+filepath.Base(file)) }
 	} else if c.only("-v -F -i -e -w -x") {
 		c.filter()
 	}
-	if c.has("-l --files-with-matches --files") && c.only("-l --files-with-matches --files -g --glob -t --type -i -F -w -e -0 --null --hidden -S -U") {
+	const listing = "-l --files-with-matches --files"
+	if c.has(listing) && c.only(listing+" -g --glob -t --type -i -F -w -e -0 --null --hidden -S -U") {
 		c.printsNames()
 	}
 }
 
 // fileTypes has the endings of ripgrep's commonest types.
-const fileTypes = "go:go rust:rs py:py,pyi python:py,pyi js:js,jsx,vue,cjs,mjs ts:ts,tsx,cts,mts typescript:ts,tsx,cts,mts java:java,jsp,jspx,properties " +
-	"md:md,markdown,mdown,mdwn,mkd,mkdn,mdx markdown:md,markdown,mdown,mdwn,mkd,mkdn,mdx yaml:yaml,yml html:htm,html,ejs css:css,scss kotlin:kt,kts"
+const fileTypes = `go:go rust:rs py:py,pyi python:py,pyi js:js,jsx,vue,cjs,mjs ts:ts,tsx,cts,mts typescript:ts,tsx,cts,mts
+	java:java,jsp,jspx,properties kotlin:kt,kts md:md,markdown,mdown,mdwn,mkd,mkdn,mdx markdown:md,markdown,mdown,mdwn,mkd,mkdn,mdx
+	yaml:yaml,yml html:htm,html,ejs css:css,scss`
 
 func mayHaveType(name word, rel string) bool {
 	for item := range strings.FieldsSeq(fileTypes) {
@@ -140,7 +143,8 @@ func mayHaveType(name word, rel string) bool {
 func (c *call) ripgrepSkip(root string) func(rel string, dir bool) bool {
 	unrestricted := len(c.given("-u --unrestricted"))
 	hidden := unrestricted > 1 || c.has("--hidden -.")
-	globs, types := c.given("-g --glob --iglob"), c.given("-t --type")
+	globs := c.given("-g --glob --iglob")
+	types := c.given("-t --type")
 	ignored := func(hidden bool) func(string, bool) bool {
 		switch {
 		case unrestricted > 0 || c.has("--no-ignore"):
@@ -150,7 +154,8 @@ func (c *call) ripgrepSkip(root string) func(rel string, dir bool) bool {
 		}
 		return ignore.Search(reachable(root), hidden)
 	}
-	skipsDir, skipsFile := ignored(hidden), ignored(hidden || len(types) > 0)
+	skipsDir := ignored(hidden)
+	skipsFile := ignored(hidden || len(types) > 0)
 	return func(rel string, dir bool) bool {
 		chosen := false
 		for _, glob := range slices.Backward(globs) {
@@ -160,7 +165,7 @@ func (c *call) ripgrepSkip(root string) func(rel string, dir bool) bool {
 				return false
 			case !negated:
 				chosen = true
-			case !c.has("--iglob") && surelyMatches(unwanted, rel, dir, physical(root) == physical(c.w.dir)):
+			case !c.has("--iglob") && surelyMatches(unwanted, rel, dir, realPath(root) == realPath(c.w.dir)):
 				return true
 			}
 		}
@@ -178,7 +183,8 @@ func surelyMatches(glob, rel string, dir, rooted bool) bool {
 	glob, anywhere := strings.CutPrefix(glob, "**/")
 	anywhere = anywhere || !strings.Contains(strings.TrimSuffix(glob, "/"), "/")
 	if inside, ok := strings.CutSuffix(glob, "/**"); ok {
-		glob, rel = inside, path.Dir(rel)
+		glob = inside
+		rel = path.Dir(rel)
 	} else if folder, ok := strings.CutSuffix(glob, "/"); ok && dir {
 		glob = folder
 	}
@@ -191,7 +197,10 @@ func surelyMatches(glob, rel string, dir, rooted bool) bool {
 
 // printsNames says that the program prints names of files that it searches.
 func (c *call) printsNames() {
-	w, operands, recursive, skip := c.w, c.searched(), c.recursive, c.skip
+	w := c.w
+	operands := c.searched()
+	recursive := c.recursive
+	skip := c.skip
 	c.out = func() word {
 		var names []string
 		for _, operand := range operands {

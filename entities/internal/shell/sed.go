@@ -27,7 +27,8 @@ func (c *call) inPlace() {
 		}
 		for _, file := range c.searched() {
 			// The file is replaced, even if it is a link.
-			c.reach(file.mapped(func(name string) string { return name + suffix.text }), effect.File{Access: effect.Write, NoFollow: true}, "")
+			backup := file.mapped(func(name string) string { return name + suffix.text })
+			c.reach(backup, effect.File{Access: effect.Write, NoFollow: true}, "")
 		}
 	}
 }
@@ -99,7 +100,8 @@ func (s *sedScript) until(chars string) (text string) {
 	if at < 0 {
 		at = len(s.rest)
 	}
-	text, s.rest = s.rest[:at], s.rest[at:]
+	text = s.rest[:at]
+	s.rest = s.rest[at:]
 	return text
 }
 
@@ -117,7 +119,8 @@ func (s *sedScript) command() (byte, bool) {
 	for s.skip("0123456789$,~+! \t"); s.rest != ""; s.skip("0123456789$,~+! \tIM") {
 		first := s.rest[0]
 		s.rest = s.rest[1:]
-		delimiter, ok := first, true
+		delimiter := first
+		ok := true
 		if first == '\\' {
 			delimiter, ok = s.delimiter()
 		} else if first != '/' {

@@ -57,7 +57,8 @@ func (t *Table) Line(text string, env Env) (effect.Set, error) {
 
 // Argv returns the effects of a command given as words, with no shell.
 func (t *Table) Argv(argv []string, env Env) (effect.Set, error) {
-	words, size := make([]word, len(argv)), 0
+	words := make([]word, len(argv))
+	size := 0
 	for i, text := range argv {
 		words[i] = literal(text)
 		size += len(text)
@@ -121,8 +122,8 @@ type line struct {
 	work, depth int
 	// jumps are the worlds at each break and continue.
 	jumps []world
-	// drains counts commands that read an inherited standard input.
-	drains int
+	// inputReaders counts commands that read an inherited standard input.
+	inputReaders int
 	// fed counts the statements being followed that are given an input, which those inside them inherit.
 	fed int
 	// commands holds the place of each in set, by its key.
@@ -133,8 +134,8 @@ type line struct {
 	confinement
 
 	changes
-	// trusted says that an answer rested on there being no changes.
-	trusted bool
+	// assumedNoChange says that an answer rested on there being no changes.
+	assumedNoChange bool
 }
 
 // changes is what a line does to the things that its own judgement reads.
@@ -167,10 +168,10 @@ func (t *Table) judge(env Env, run func(*line, world)) (effect.Set, error) {
 	}
 	l := pass(changes{})
 	// Loops, pipes and background jobs can put any change before any use.
-	if l.err == nil && l.trusted && (l.gitChanges != gitChanges{} || len(l.removed) > 0) {
+	if l.err == nil && l.assumedNoChange && (l.gitChanges != gitChanges{} || len(l.removed) > 0) {
 		l = pass(l.changes)
 	}
-	l.settle()
+	l.judgeTogether()
 	if l.err != nil {
 		return effect.Set{}, l.err
 	}
@@ -182,18 +183,20 @@ func (t *Table) judge(env Env, run func(*line, world)) (effect.Set, error) {
 
 // spend counts work, and reports whether to go on.
 func (l *line) spend(work int) bool {
-	if l.work += work; l.work > maxWork && l.err == nil {
+	l.work += work
+	if l.work > maxWork && l.err == nil {
 		l.err = errWork
 	}
 	return l.err == nil
 }
 
-// fresh reports whether an effect is new, and counts it.
-func (l *line) fresh(key string) bool {
+// isNew reports whether an effect is new, and counts it.
+func (l *line) isNew(key string) bool {
 	if l.seen[key] || !l.spend(len(key)/64) {
 		return false
 	}
-	if l.seen[key] = true; len(l.seen) > effect.Max {
+	l.seen[key] = true
+	if len(l.seen) > effect.Max {
 		l.err = errEffects
 	}
 	return l.err == nil
@@ -205,20 +208,20 @@ func (l *line) command(c effect.Command) {
 		first := &l.set.Commands[at]
 		first.UnseenCode = first.UnseenCode || c.UnseenCode
 		first.NeedsHost = first.NeedsHost || c.NeedsHost
-	} else if l.fresh(key) {
+	} else if l.isNew(key) {
 		l.commands[key] = len(l.set.Commands)
 		l.set.Commands = append(l.set.Commands, c)
 	}
 }
 
 func (l *line) file(f effect.File) {
-	if l.fresh(fmt.Sprintf("f%d%t%t%t%p%s", f.Access, f.NoFollow, f.Shelved, f.Pushed, f.Tree, f.Path)) {
+	if l.isNew(fmt.Sprintf("f%d%t%t%t%p%s", f.Access, f.NoFollow, f.Shelved, f.Pushed, f.Tree, f.Path)) {
 		l.set.Files = append(l.set.Files, f)
 	}
 }
 
 func (l *line) url(address string) {
-	if l.fresh("u" + address) {
+	if l.isNew("u" + address) {
 		l.set.URLs = append(l.set.URLs, address)
 	}
 }

@@ -40,7 +40,7 @@ func (c *call) special() {
 	switch code := c.entry.Code; code {
 	case "":
 	case "text":
-		c.taken()
+		c.takeOperands()
 	case "env":
 		c.environment()
 	case "xargs":
@@ -76,7 +76,8 @@ func (c *call) special() {
 	case "curl", "wget":
 		c.download(code)
 	case "zip":
-		if len(c.operands) > 0 && !strings.HasSuffix(c.operands[0].text, ".zip") || slices.ContainsFunc(c.operands, func(w word) bool { return w.contains(wildcards) }) {
+		patterns := slices.ContainsFunc(c.operands, func(w word) bool { return w.contains(wildcards) })
+		if patterns || len(c.operands) > 0 && !strings.HasSuffix(c.operands[0].text, ".zip") {
 			c.doubt("zip adds an ending to the archive's name, and expands patterns itself")
 		}
 	case "yq":
@@ -115,7 +116,7 @@ func (c *call) special() {
 			c.doubt("ps e prints environments, which may hold credentials")
 		}
 	case "printenv":
-		if len(c.operands) == 0 || slices.ContainsFunc(c.operands, func(w word) bool { return w.kind != exact || isSecretVariable(w.text) }) {
+		if len(c.operands) == 0 || !allExact(c.operands) || slices.ContainsFunc(texts(c.operands), isSecretVariable) {
 			c.doubt("the environment may hold credentials")
 		}
 	default:
@@ -127,9 +128,10 @@ func (c *call) special() {
 	}
 }
 
-// taken returns the operands, which then get no roles.
-func (c *call) taken() []word {
+// takeOperands returns the operands, which then get no roles.
+func (c *call) takeOperands() []word {
 	operands := c.operands
-	c.operands, c.roles = nil, nil
+	c.operands = nil
+	c.roles = nil
 	return operands
 }

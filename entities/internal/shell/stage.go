@@ -10,7 +10,7 @@ import (
 
 // stage handles the commands that put files into the repository, from where they can be read.
 func (c *call) stage(action string) {
-	paths := c.taken()
+	paths := c.takeOperands()
 	c.commits = c.commits || action == "commit"
 	c.stashes = c.stashes || action == "stash"
 	if action == "commit" && len(paths) == 0 && !c.has("-a --all") {
@@ -20,7 +20,7 @@ func (c *call) stage(action string) {
 	ignoredToo := action == "add" && c.has("-f --force") || action == "stash" && c.has("-a --all")
 	untrackedToo := action == "add" && !c.has("-u --update -p --patch") || action == "stash" && c.has("-u --include-untracked")
 	specs := c.pathspecs(paths)
-	how := reach{hint: func(name string) string { return "name the files that you mean, or list " + name + " in .gitignore" }}
+	how := gitAccess{hint: func(name string) string { return "name the files that you mean, or list " + name + " in .gitignore" }}
 	if r.found() && !ignoredToo {
 		how.files = contents{}
 		c.addUncommitted(how.files, untrackedToo)
@@ -59,7 +59,7 @@ func (c *call) addUncommitted(all contents, untrackedToo bool) {
 
 // gitRemove handles git rm, which without -f refuses to remove uncommitted work.
 func (c *call) gitRemove() {
-	paths := c.taken()
+	paths := c.takeOperands()
 	r := c.repository()
 	c.restages = c.restages || c.has("--cached")
 	if len(paths) == 0 || c.has("--cached -n --dry-run") {
@@ -67,13 +67,13 @@ func (c *call) gitRemove() {
 	}
 	c.reshapes++
 	specs := c.pathspecs(paths)
-	c.reachFiles(specs, reach{access: effect.Write, files: c.searchable(false)})
+	c.reachFiles(specs, gitAccess{access: effect.Write, files: c.searchable(false)})
 	if !c.has("-f --force") || !r.found() {
 		return
 	}
 	named := func(name string) bool {
 		return slices.ContainsFunc(paths, func(w word) bool {
-			return w.kind == exact && physical(c.w.path(w.text)) == r.Path(name) && !c.matched[c.w.path(w.text)]
+			return w.kind == exact && realPath(c.w.path(w.text)) == r.Path(name) && !c.matched[c.w.path(w.text)]
 		})
 	}
 	c.discardEdits(func(s gitrepo.Status) bool { return specs.covers(s.Name) && !named(s.Name) })
@@ -94,14 +94,14 @@ func (c *call) restore(source []word, paths []word) {
 	r := c.repository()
 	specs := c.pathspecs(paths)
 	if !r.found() {
-		c.reachFiles(specs, reach{access: effect.Write})
+		c.reachFiles(specs, gitAccess{access: effect.Write})
 		return
 	}
 	files := contents{}
 	c.addUncommitted(files, false)
 	var arriving []string
 	for _, name := range source {
-		changes, _ := c.towards(name)
+		changes, _ := c.differences(name)
 		for _, change := range changes {
 			files.present(change.Name)
 			if change.Old != "" && change.New == "" && specs.covers(change.Name) {
@@ -109,7 +109,7 @@ func (c *call) restore(source []word, paths []word) {
 			}
 		}
 	}
-	c.reachFiles(specs, reach{access: effect.Write, files: files})
+	c.reachFiles(specs, gitAccess{access: effect.Write, files: files})
 	c.destroys(arriving...)
 	// To take one side of a conflict is to resolve it.
 	resolves := c.has("--ours --theirs")
@@ -118,11 +118,11 @@ func (c *call) restore(source []word, paths []word) {
 	})
 }
 
-// towards returns how a revision differs from the index: Old is the revision's
+// differences returns how a revision differs from the index: Old is the revision's
 // side. If that is not sure, it returns every file that there has been.
-func (c *call) towards(revision word) (changes []gitrepo.Change, sure bool) {
+func (c *call) differences(revision word) (changes []gitrepo.Change, sure bool) {
 	r := c.repository()
-	c.trusted = true
+	c.assumedNoChange = true
 	relative := fromHead(revision.text) || revision.contains("{")
 	moved := c.refs || relative && (c.movesAgain || c.commits && !revision.is("HEAD"))
 	if revision.kind == exact && !revision.dashed() && !moved {
@@ -141,7 +141,7 @@ func (c *call) towards(revision word) (changes []gitrepo.Change, sure bool) {
 
 // gitClean judges the untracked files that git clean removes, and with -x the ignored ones.
 func (c *call) gitClean() {
-	paths := c.taken()
+	paths := c.takeOperands()
 	if len(paths) == 0 {
 		paths = []word{literal(".")}
 	}

@@ -112,7 +112,8 @@ var sections = sync.OnceValue(func() map[string]section {
 
 func names(list string) (all []string) {
 	for name := range strings.SplitSeq(list, ",") {
-		if name = strings.TrimSpace(name); name != "" {
+		name = strings.TrimSpace(name)
+		if name != "" {
 			all = append(all, name)
 		}
 	}
@@ -139,7 +140,8 @@ func NewTable(user map[string]Program) *Table {
 
 // Check reports each mistake in the user's entries.
 func Check(user map[string]Program, report func(header string, problem error)) {
-	t, seen := NewTable(user), map[string]bool{}
+	t := NewTable(user)
+	seen := map[string]bool{}
 	for _, header := range slices.Sorted(maps.Keys(user)) {
 		for _, name := range names(header) {
 			if seen[name] {
@@ -153,9 +155,11 @@ func Check(user map[string]Program, report func(header string, problem error)) {
 }
 
 func (t *Table) check(name string, p Program) error {
-	used, recursive := []string{p.Operands}, p.Recursive
+	used := []string{p.Operands}
+	recursive := p.Recursive
 	for _, when := range p.When {
-		used, recursive = append(used, when.Operands), recursive+" "+when.Recursive
+		used = append(used, when.Operands)
+		recursive += " " + when.Recursive
 	}
 	for _, list := range used {
 		if strings.Count(list, "...") > 1 {
@@ -226,7 +230,8 @@ func (t *Table) resolve(name string, depth int) (*entry, error) {
 			}
 			e.add(base.definition)
 			maps.Copy(e.roles, base.roles)
-			e.names, e.open = append(e.names, base.names...), append(e.open, base.open...)
+			e.names = append(e.names, base.names...)
+			e.open = append(e.open, base.open...)
 		}
 		e.add(d)
 	}

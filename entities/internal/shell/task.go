@@ -51,7 +51,7 @@ func (c *call) runnerArguments() {
 	mise := strings.HasPrefix(c.name, "mise")
 	expectsTask := true
 	dashes := c.dashes
-	for i, operand := range c.taken() {
+	for i, operand := range c.takeOperands() {
 		switch {
 		case mise && operand.is(":::"):
 			expectsTask = true
@@ -103,7 +103,8 @@ func taskClass(words []string) string {
 	if slices.Contains(words, "clean") && slices.ContainsFunc(words, func(w string) bool { return !in(w, outputWords) }) {
 		return ""
 	}
-	first, last := words[0], words[len(words)-1]
+	first := words[0]
+	last := words[len(words)-1]
 	switch {
 	case in(first, testWords) || in(last, testWords):
 		return classTest

@@ -10,16 +10,17 @@ import (
 )
 
 // harmless are the variables that change no program's reach, whatever their value.
-const harmless = `CI DEBUG VERBOSE QUIET V TZ LANG LANGUAGE LC_* TERM COLUMNS LINES NO_COLOR FORCE_COLOR CLICOLOR CLICOLOR_FORCE COLORTERM
-	LOG_LEVEL LOGLEVEL APP_ENV RAILS_ENV RACK_ENV MIX_ENV FLASK_ENV TEST_ENV TESTING PORT SEED HEADLESS UPDATE_SNAPSHOTS UPDATE_GOLDEN SOURCE_DATE_EPOCH
-	CGO_ENABLED GOOS GOARCH GOARM GOAMD64 GO111MODULE GOMAXPROCS GOGC GOMEMLIMIT GODEBUG GOTRACEBACK GOEXPERIMENT
-	NODE_ENV NODE_NO_WARNINGS NODE_DISABLE_COLORS BABEL_ENV NEXT_TELEMETRY_DISABLED DEBUG_PRINT_LIMIT TS_NODE_TRANSPILE_ONLY DO_NOT_TRACK
-	PYTHONUNBUFFERED PYTHONDONTWRITEBYTECODE PYTHONHASHSEED PYTHONIOENCODING PYTHONUTF8 PYTHONFAULTHANDLER PYTHONDEVMODE PYTHONASYNCIODEBUG
-	PYTEST_DISABLE_PLUGIN_AUTOLOAD DJANGO_SETTINGS_MODULE HYPOTHESIS_PROFILE OMP_NUM_THREADS CUDA_VISIBLE_DEVICES TOKENIZERS_PARALLELISM
-	RUST_BACKTRACE RUST_LIB_BACKTRACE RUST_LOG RUST_TEST_THREADS RUST_TEST_NOCAPTURE RUST_MIN_STACK CARGO_TERM_COLOR CARGO_INCREMENTAL
-	CARGO_BUILD_JOBS CARGO_NET_OFFLINE INSTA_UPDATE PROPTEST_CASES SQLX_OFFLINE CTEST_OUTPUT_ON_FAILURE
-	GIT_AUTHOR_NAME GIT_AUTHOR_EMAIL GIT_AUTHOR_DATE GIT_COMMITTER_NAME GIT_COMMITTER_EMAIL GIT_COMMITTER_DATE
-	GIT_TERMINAL_PROMPT GIT_OPTIONAL_LOCKS GIT_MERGE_AUTOEDIT GH_PROMPT_DISABLED GH_NO_UPDATE_NOTIFIER`
+const harmless = `CI DEBUG VERBOSE QUIET V TZ LANG LANGUAGE LC_* TERM COLUMNS LINES NO_COLOR FORCE_COLOR CLICOLOR CLICOLOR_FORCE
+	COLORTERM LOG_LEVEL LOGLEVEL APP_ENV RAILS_ENV RACK_ENV MIX_ENV FLASK_ENV TEST_ENV TESTING PORT SEED HEADLESS
+	UPDATE_SNAPSHOTS UPDATE_GOLDEN SOURCE_DATE_EPOCH CGO_ENABLED GOOS GOARCH GOARM GOAMD64 GO111MODULE GOMAXPROCS GOGC
+	GOMEMLIMIT GODEBUG GOTRACEBACK GOEXPERIMENT NODE_ENV NODE_NO_WARNINGS NODE_DISABLE_COLORS BABEL_ENV
+	NEXT_TELEMETRY_DISABLED DEBUG_PRINT_LIMIT TS_NODE_TRANSPILE_ONLY DO_NOT_TRACK PYTHONUNBUFFERED PYTHONDONTWRITEBYTECODE
+	PYTHONHASHSEED PYTHONIOENCODING PYTHONUTF8 PYTHONFAULTHANDLER PYTHONDEVMODE PYTHONASYNCIODEBUG
+	PYTEST_DISABLE_PLUGIN_AUTOLOAD DJANGO_SETTINGS_MODULE HYPOTHESIS_PROFILE OMP_NUM_THREADS CUDA_VISIBLE_DEVICES
+	TOKENIZERS_PARALLELISM RUST_BACKTRACE RUST_LIB_BACKTRACE RUST_LOG RUST_TEST_THREADS RUST_TEST_NOCAPTURE RUST_MIN_STACK
+	CARGO_TERM_COLOR CARGO_INCREMENTAL CARGO_BUILD_JOBS CARGO_NET_OFFLINE INSTA_UPDATE PROPTEST_CASES SQLX_OFFLINE
+	CTEST_OUTPUT_ON_FAILURE GIT_AUTHOR_NAME GIT_AUTHOR_EMAIL GIT_AUTHOR_DATE GIT_COMMITTER_NAME GIT_COMMITTER_EMAIL
+	GIT_COMMITTER_DATE GIT_TERMINAL_PROMPT GIT_OPTIONAL_LOCKS GIT_MERGE_AUTOEDIT GH_PROMPT_DISABLED GH_NO_UPDATE_NOTIFIER`
 
 // harmlessValues lists, for variables that can do harm, the words that do none.
 func harmlessValues(name string) (string, bool) {
@@ -33,7 +34,8 @@ func harmlessValues(name string) (string, bool) {
 	case name == "GOFLAGS":
 		return "-mod=readonly -mod=vendor -count=* -tags=* -buildvcs=* -p=* -timeout=* -race -trimpath -v -short", true
 	case name == "NODE_OPTIONS":
-		return "--max-old-space-size=* --max_old_space_size=* --experimental-vm-modules --no-warnings --enable-source-maps --trace-warnings --no-deprecation --openssl-legacy-provider", true
+		return `--max-old-space-size=* --max_old_space_size=* --experimental-vm-modules --no-warnings --enable-source-maps
+			--trace-warnings --no-deprecation --openssl-legacy-provider`, true
 	case in(name, "RUSTFLAGS RUSTDOCFLAGS"):
 		return "-D -A -W warnings -Dwarnings -Awarnings dead_code unused", true
 	case name == "PYTHONWARNINGS":
@@ -50,14 +52,16 @@ func harmlessValues(name string) (string, bool) {
 
 // steering are the variables that the shell reads itself, or that are commonly
 // exported already, so that setting one needs no export to reach a program.
-const steering = `PATH path cdpath fpath manpath module_path argv IFS HOME PWD OLDPWD CDPATH FPATH GLOBIGNORE GLOBSORT EXECIGNORE ENV SHELL* BASH* POSIXLY_CORRECT
-	PS0 PS1 PS2 PS3 PS4 PROMPT* HIST* MAIL* OPTIND RANDOM SRANDOM SECONDS LINENO PPID UID EUID PIPESTATUS _ NULLCMD READNULLCMD ZDOTDIR TMPDIR TMPPREFIX TEXTDOMAIN*
-	LD_* DYLD_* XDG_* SSH_* GIT_* GH_* GITHUB_* GO* CGO_* NODE_* NPM_* npm_* YARN_* PNPM_* PYTHON* PYTEST_* PIP_* UV_* VIRTUAL_ENV CONDA_* CARGO* RUST* JAVA* JDK_* _JAVA* CLASSPATH
-	MAVEN_* GRADLE_* MAKE* PERL* RUBY* GEM_* LESS* GREP_* RIPGREP_* TAR_* CURL_* KNOTRUST_* KUBECONFIG DOCKER_* AWS_* BROWSER LDFLAGS CPPFLAGS
-	http_proxy https_proxy all_proxy no_proxy HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY`
+const steering = `PATH path cdpath fpath manpath module_path argv IFS HOME PWD OLDPWD CDPATH FPATH GLOBIGNORE GLOBSORT EXECIGNORE ENV
+	SHELL* BASH* POSIXLY_CORRECT PS0 PS1 PS2 PS3 PS4 PROMPT* HIST* MAIL* OPTIND RANDOM SRANDOM SECONDS LINENO PPID UID
+	EUID PIPESTATUS _ NULLCMD READNULLCMD ZDOTDIR TMPDIR TMPPREFIX TEXTDOMAIN* LD_* DYLD_* XDG_* SSH_* GIT_* GH_* GITHUB_*
+	GO* CGO_* NODE_* NPM_* npm_* YARN_* PNPM_* PYTHON* PYTEST_* PIP_* UV_* VIRTUAL_ENV CONDA_* CARGO* RUST* JAVA* JDK_*
+	_JAVA* CLASSPATH MAVEN_* GRADLE_* MAKE* PERL* RUBY* GEM_* LESS* GREP_* RIPGREP_* TAR_* CURL_* KNOTRUST_* KUBECONFIG
+	DOCKER_* AWS_* BROWSER LDFLAGS CPPFLAGS http_proxy https_proxy all_proxy no_proxy HTTP_PROXY HTTPS_PROXY ALL_PROXY
+	NO_PROXY`
 
-// listed reports whether a list has the word, or a start of it followed by *.
-func listed(word, list string) bool {
+// inPatterns reports whether a list has the word, or a start of it followed by *.
+func inPatterns(word, list string) bool {
 	for item := range strings.FieldsSeq(list) {
 		if prefix, open := strings.CutSuffix(item, "*"); item == word || open && strings.HasPrefix(word, prefix) {
 			return true
@@ -70,28 +74,29 @@ func listed(word, list string) bool {
 func exportDoubt(w world, name string, value word) string {
 	allowed, limited := harmlessValues(name)
 	switch {
-	case listed(name, harmless) && (value.numeric() || value.kind == exact && !value.contains("$`;|&<>\n") && !hasFlags(value.text)):
+	case inPatterns(name, harmless) && (value.numeric() || value.kind == exact && !value.contains("$`;|&<>\n") && !hasFlags(value.text)):
 		return ""
 	case value.kind != exact:
-	case limited && !slices.ContainsFunc(strings.Fields(value.text), func(item string) bool { return !listed(item, allowed) }):
+	case limited && !slices.ContainsFunc(strings.Fields(value.text), func(item string) bool { return !inPatterns(item, allowed) }):
 		return ""
-	case in(name, "PYTHONPATH MYPYPATH NODE_PATH") && !slices.ContainsFunc(strings.Split(value.text, ":"), w.leaves):
+	case in(name, "PYTHONPATH MYPYPATH NODE_PATH") && !slices.ContainsFunc(strings.Split(value.text, ":"), w.leadsOut):
 		return ""
 	}
 	return "the variable " + name + " may change what a program does"
 }
 
-// pass judges a variable that is set for one command. It has a request of its
+// exportOnce judges a variable that is set for one command. It has a request of its
 // own, so that a grant for the command with one variable covers no other.
-func (l *line) pass(w world, name string, value word) (why string) {
-	if why = exportDoubt(w, name, value); why != "" {
+func (l *line) exportOnce(w world, name string, value word) (why string) {
+	why = exportDoubt(w, name, value)
+	if why != "" {
 		l.ask(why, "export", name)
 	}
 	return why
 }
 
-// leaves reports whether a path, by its text, leads out of the working folder.
-func (w world) leaves(path string) bool {
+// leadsOut reports whether a path, by its text, leads out of the working folder.
+func (w world) leadsOut(path string) bool {
 	_, inside := below(filepath.Clean(w.path(path)), w.dir)
 	return w.dir == "" || !inside
 }
@@ -127,7 +132,7 @@ func assignment(text string) (name, value string, ok bool) {
 // assign sets a variable of the shell.
 func (l *line) assign(w *world, name string, value word) {
 	_, limited := harmlessValues(name)
-	if limited || listed(name, steering) || listed(name, harmless) && len(name) > 1 {
+	if limited || inPatterns(name, steering) || inPatterns(name, harmless) && len(name) > 1 {
 		if why := exportDoubt(*w, name, value); why != "" {
 			l.ask(why, name+"=")
 		}
@@ -149,12 +154,14 @@ func (l *line) assigned(w *world, a *syntax.Assign) word {
 		var names []string
 		known := !a.Append
 		for _, element := range a.Array.Elems {
-			if l.arithmetic(w, element.Index); element.Value == nil {
+			l.arithmetic(w, element.Index)
+			if element.Value == nil {
 				continue
 			}
 			for _, field := range l.fields(w, []*syntax.Word{element.Value}) {
 				values, ok := field.values()
-				names, known = append(names, values...), known && ok
+				names = append(names, values...)
+				known = known && ok
 			}
 		}
 		if !known {
@@ -174,7 +181,8 @@ func (l *line) declare(w *world, clause *syntax.DeclClause) {
 	// Every value is expanded before any is assigned.
 	values := make([]word, len(clause.Args))
 	for i, a := range clause.Args {
-		if values[i] = l.assigned(w, a); a.Naked && a.Name != nil {
+		values[i] = l.assigned(w, a)
+		if a.Naked && a.Name != nil {
 			values[i] = variable(l.env, *w, a.Name.Value)
 		}
 	}
@@ -186,7 +194,8 @@ func (l *line) declare(w *world, clause *syntax.DeclClause) {
 			l.ask("the flags of "+variant+" can make a variable run code", variant, values[i].text)
 			continue
 		}
-		if why := exportDoubt(*w, a.Name.Value, values[i]); why != "" && (variant == "export" || a.Naked || values[i].contains("(") || values[i].kind != exact) {
+		mayExport := variant == "export" || a.Naked || values[i].contains("(") || values[i].kind != exact
+		if why := exportDoubt(*w, a.Name.Value, values[i]); why != "" && mayExport {
 			l.ask(why, variant, a.Name.Value+"=")
 		}
 		l.assign(w, a.Name.Value, values[i])

@@ -48,7 +48,8 @@ func oneOf(names []string) word {
 func (w word) is(text string) bool { return w.kind == exact && w.text == text }
 
 func (w word) equal(o word) bool {
-	return w.kind == o.kind && (w.kind != exact || w.text == o.text) && w.prefix == o.prefix && w.loose == o.loose && slices.Equal(w.choices, o.choices)
+	sameText := w.kind != exact || w.text == o.text
+	return w.kind == o.kind && sameText && w.prefix == o.prefix && w.loose == o.loose && slices.Equal(w.choices, o.choices)
 }
 
 func (w word) numeric() bool {
@@ -82,7 +83,8 @@ func (w word) mapped(change func(string) string) word {
 			names[i] = change(name)
 		}
 		changed := oneOf(names)
-		changed.text, changed.loose = w.text, w.loose
+		changed.text = w.text
+		changed.loose = w.loose
 		return changed
 	}
 	return word{text: w.text, loose: w.loose}

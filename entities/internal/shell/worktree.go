@@ -12,7 +12,7 @@ import (
 // gitInit handles git init, which starts from nothing that the agent wrote.
 func (c *call) gitInit() {
 	folder := literal(".")
-	if operands := c.taken(); len(operands) > 0 {
+	if operands := c.takeOperands(); len(operands) > 0 {
 		folder = operands[0]
 	}
 	path := c.w.path(folder.text)
@@ -22,8 +22,8 @@ func (c *call) gitInit() {
 	}
 	c.writesIn(path, nil)
 	c.host = !c.isScratch(path)
-	if outer := c.checkoutAt(path); outer.found() && outer.Top != physical(path) {
-		c.nester = texts(c.words)
+	if outer := c.checkoutAt(path); outer.found() && outer.Top != realPath(path) {
+		c.nestedInit = texts(c.words)
 	}
 }
 
@@ -39,7 +39,7 @@ func (c *call) writesIn(folder string, files []gitrepo.Status) {
 // addWorktree handles git worktree add. A new worktree is the workspace once
 // more, so where it lies beside the checkout, it is judged as a write to that.
 func (c *call) addWorktree() {
-	operands := c.taken()
+	operands := c.takeOperands()
 	if len(operands) == 0 {
 		return
 	}
@@ -47,7 +47,7 @@ func (c *call) addWorktree() {
 	r := c.repository()
 	place := operands[0]
 	path := c.w.path(place.text)
-	if place.kind != exact || path == "" || !r.found() || !c.isPlaceForWorktree(r, physical(path)) {
+	if place.kind != exact || path == "" || !r.found() || !c.isPlaceForWorktree(r, realPath(path)) {
 		c.apply("output", place)
 		return
 	}
@@ -81,7 +81,7 @@ func (c *call) isPlaceForWorktree(r *repository, path string) bool {
 		return true
 	}
 	// The home folder and the system's have names with a meaning of their own.
-	shared := parent == physical(c.env.Home) || parent == filepath.Dir(parent)
+	shared := parent == realPath(c.env.Home) || parent == filepath.Dir(parent)
 	return !shared && !exists(filepath.Join(parent, names[0]))
 }
 
@@ -89,8 +89,8 @@ func (c *call) isPlaceForWorktree(r *repository, path string) bool {
 func (c *call) removeWorktree() {
 	c.changesSetup()
 	r := c.repository()
-	for _, place := range c.taken() {
-		path := physical(c.w.path(place.text))
+	for _, place := range c.takeOperands() {
+		path := realPath(c.w.path(place.text))
 		if place.kind != exact || !slices.Contains(r.Worktrees(), path) {
 			c.doubt(place.text + " is not the path of a worktree")
 			continue

@@ -44,7 +44,9 @@ func (w world) merge(o world) world {
 	vars := map[string]word{}
 	for _, side := range []map[string]word{w.vars, o.vars} {
 		for name := range side {
-			switch a, b := w.vars[name], o.vars[name]; {
+			a := w.vars[name]
+			b := o.vars[name]
+			switch {
 			case a.equal(b):
 				vars[name] = a
 			case a.numeric() && b.numeric():
@@ -63,7 +65,8 @@ func union(sets ...[]world) []world {
 	var all []world
 	for _, w := range slices.Concat(sets...) {
 		if !slices.ContainsFunc(all, w.equal) {
-			if all = append(all, w); len(all) > maxWorlds {
+			all = append(all, w)
+			if len(all) > maxWorlds {
 				all = widen(all)
 			}
 		}

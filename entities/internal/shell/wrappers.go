@@ -13,7 +13,8 @@ import (
 
 // environment handles env, and others that take assignments before a command.
 func (c *call) environment() {
-	operands, doubt := c.taken(), ""
+	operands := c.takeOperands()
+	doubt := ""
 	for ; len(operands) > 0; operands = operands[1:] {
 		text := operands[0].text
 		if operands[0].kind != exact {
@@ -27,25 +28,27 @@ func (c *call) environment() {
 		if operands[0].kind == exact {
 			value = literal(rest)
 		}
-		if why := c.pass(c.w, name, value); why != "" {
+		if why := c.exportOnce(c.w, name, value); why != "" {
 			doubt = why
 		}
 	}
 	if len(operands) == 0 && c.class != classOther {
 		c.doubt("the environment may hold credentials")
 	}
-	w, stdin := c.w, c.stdin
+	w := c.w
+	stdin := c.stdin
 	c.hidden = len(operands)
 	c.inner = append(c.inner, func() { c.out = c.launch(w, operands, stdin, doubt) })
 }
 
 func (c *call) xargs() {
-	command := slices.Clone(c.taken())
-	if c.hidden = len(command); len(command) == 0 {
+	command := slices.Clone(c.takeOperands())
+	c.hidden = len(command)
+	if len(command) == 0 {
 		command = []word{literal("echo")}
 	}
 	if c.stdin == nil {
-		c.drains++
+		c.inputReaders++
 	}
 	marks := c.given("-I -i --replace")
 	input := c.stdin.value()
@@ -61,7 +64,8 @@ func (c *call) xargs() {
 	if input.kind != choice && input.kind != ident || input.contains(separators) || otherDelimiter || c.has("-a --arg-file") {
 		input = word{}
 	}
-	input.text, input.loose = "…", true
+	input.text = "…"
+	input.loose = true
 	for _, mark := range marks {
 		if mark.is("") {
 			mark = literal("{}")
@@ -103,7 +107,7 @@ func (c *call) substitute(command []word, mark string, value word) []word {
 
 // shell handles sh, bash and zsh.
 func (c *call) shell() {
-	operands := c.taken()
+	operands := c.takeOperands()
 	switch {
 	case c.has("-c") && len(operands) > 0:
 		c.hidden = len(operands)
@@ -112,7 +116,8 @@ func (c *call) shell() {
 			c.doubt("the shell takes " + operands[0].text + " for an option")
 		}
 	case len(operands) > 0:
-		if c.use(operands[0], effect.Read); c.has("-n") && !strings.HasPrefix(operands[0].text, "+") {
+		c.use(operands[0], effect.Read)
+		if c.has("-n") && !strings.HasPrefix(operands[0].text, "+") {
 			c.class = classLint
 		} else {
 			c.doubt("a script runs as code")
@@ -142,7 +147,8 @@ func (c *call) shellCode(code word, args []word) {
 	}
 	for _, arg := range args[min(1, len(args)):] {
 		values, ok := arg.values()
-		all, known = append(all, values...), known && ok
+		all = append(all, values...)
+		known = known && ok
 	}
 	if known && len(args) > 1 && !args[0].loose {
 		w.set("@", oneOf(all))
@@ -150,10 +156,15 @@ func (c *call) shellCode(code word, args []word) {
 	c.inner = append(c.inner, func() {
 		c.script(w, code.text, syntax.LangBash)
 		// Where sh is dash, the words of bash mean other things: [[ a > b ]] writes b.
-		if name := path.Base(c.words[0].text); !in(name, "bash zsh") && slices.ContainsFunc([]string{"[[", "((", "&>", "$'", "$[", "{", "|&"}, func(mark string) bool { return strings.Contains(code.text, mark) }) {
+		if !in(path.Base(c.words[0].text), "bash zsh") && hasBashisms(code.text) {
 			c.script(w, code.text, syntax.LangPOSIX)
 		}
 	})
+}
+
+func hasBashisms(code string) bool {
+	marks := []string{"[[", "((", "&>", "$'", "$[", "{", "|&"}
+	return slices.ContainsFunc(marks, func(mark string) bool { return strings.Contains(code, mark) })
 }
 
 // shortened handles rtk, which runs a command and shortens its output for a model.
