@@ -8,8 +8,9 @@ conda_packages=(golangci-lint=2.12.2 nodejs=24.16.0 actionlint=1.7.12)
 
 # The program that the tests look for, and the Debian package that has it.
 declare -A debian=(
-  [chromium]=chromium [cvc5]=cvc5 [fish]=fish [gcc]=gcc [git]=git [ip]=iproute2 [jq]=jq [node]=nodejs [npm]=npm
-  [pg_ctlcluster]=postgresql [pgbouncer]=pgbouncer [rg]=ripgrep [ssh-agent]=openssh-client [strace]=strace [zsh]=zsh
+  [apparmor_parser]=apparmor [cargo]=cargo [chromium]=chromium [curl]=curl [cvc5]=cvc5 [fish]=fish [gcc]=gcc [git]=git
+  [ip]=iproute2 [jq]=jq [node]=nodejs [npm]=npm [pg_ctlcluster]=postgresql [pgbouncer]=pgbouncer [pkill]=procps
+  [python3]=python3 [rg]=ripgrep [ssh-agent]=openssh-client [strace]=strace [zsh]=zsh
 )
 
 missing=()
@@ -17,6 +18,7 @@ for program in "${!debian[@]}"; do
   PATH=$PATH:/usr/sbin command -v "$program" >/dev/null || missing+=("${debian[$program]}")
 done
 compgen -G '/usr/lib/postgresql/*/bin/initdb' >/dev/null || command -v initdb >/dev/null || missing+=(postgresql)
+/usr/bin/python3 -c 'import ensurepip' 2>/dev/null || missing+=(python3-venv)
 if ((${#missing[@]})); then
   if ! command -v apt-get >/dev/null; then
     echo "The tests need these programs; install them and run this again: ${missing[*]}" >&2

@@ -1,0 +1,190 @@
+package importer
+
+import (
+	"errors"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/knotrust/knotrust/internal/hosts/table"
+	"github.com/knotrust/knotrust/internal/model"
+)
+
+// files are the paths that one of Claude Code's globs matches, to read or to write.
+type files struct {
+	action model.Action
+	// base is the Path id of the folder, or file, before the first wildcard.
+	base string
+	// rest are the names after it. There are none for all that lies below base.
+	rest []string
+	// anywhere is true if base may also stand in any folder of the workspace.
+	anywhere bool
+	// holdsWorkspace is true if the workspace lies below base.
+	holdsWorkspace bool
+}
+
+var (
+	errNegation  = errors.New("it is an exception to another rule, which a policy cannot be")
+	errLooseGlob = errors.New("a policy cannot match this glob without matching more")
+	errNoHome    = errors.New("there is no home folder")
+
+	// oneCharacter matches the parts of a glob that Cedar has only a wider wildcard for.
+	oneCharacter = regexp.MustCompile(`\?|\[[^\]]*\]|\{[^}]*\}|\\.`)
+)
+
+const globCharacters = `*?[{\`
+
+// parseGlob reads a path in a rule. It is written as in .gitignore, after "//"
+// for the top of the file system, "~/" for the home folder, or "/" for the project.
+func (s Source) parseGlob(action model.Action, glob string) (files, error) {
+	start := s.workspace
+	anchored := true
+	switch {
+	case strings.HasPrefix(glob, "!"):
+		return files{}, errNegation
+	case strings.HasPrefix(glob, "//"):
+		start = string(filepath.Separator)
+	case glob == "~" || strings.HasPrefix(glob, "~/"):
+		start = s.home
+		glob = glob[1:]
+	case strings.HasPrefix(glob, "/"):
+		start = s.root
+	default:
+		anchored = false
+	}
+	if start == "" {
+		return files{}, errNoHome
+	}
+	names := strings.FieldsFunc(strings.TrimPrefix(glob, "./"), func(r rune) bool { return r == '/' })
+	for len(names) > 0 && names[len(names)-1] == "**" {
+		names = names[:len(names)-1]
+	}
+	if len(names) >= 2 && names[len(names)-2] == "**" && names[len(names)-1] == "*" {
+		names = names[:len(names)-2]
+	}
+	fixed := slices.IndexFunc(names, func(name string) bool { return strings.ContainsAny(name, globCharacters) })
+	if fixed < 0 {
+		fixed = len(names)
+	}
+	base := filepath.Join(start, path.Join(names[:fixed]...))
+	f := files{action: action, base: filepath.ToSlash(base), rest: names[fixed:], anywhere: !anchored && len(names) == 1}
+	_, f.holdsWorkspace = below(base, s.workspace)
+	// The user's rules hold in every workspace, so only there does a whole path stay whole.
+	if rel, ok := below(s.workspace, base); ok && (s.Scope != table.User || !anchored) {
+		f.base = rel
+	}
+	return f, nil
+}
+
+// exact reports whether a permit can match the glob and no more: it has no
+// wildcard but in its last name, which may follow "**".
+func (f files) exact() bool {
+	rest := f.rest
+	if len(rest) == 2 && rest[0] == "**" {
+		rest = rest[1:]
+	}
+	return len(rest) == 0 || len(rest) == 1 && !oneCharacter.MatchString(rest[0]) && !strings.ContainsAny(rest[0], `[{\`)
+}
+
+func (f files) policies(allows bool) []policy {
+	sample := path.Join(f.base, example(widened(strings.ReplaceAll(strings.Join(f.rest, "/"), "**/", ""))))
+	p := policy{action: isAction(f.action), resource: "resource", topic: "read " + path.Join(f.base, path.Join(f.rest...))}
+	tool := "claude/Read"
+	if f.action == model.WriteFiles {
+		tool = "claude/Write"
+		p.topic = "write" + strings.TrimPrefix(p.topic, "read")
+		p.role = model.CodeWriter
+	}
+	p.hits = []call{callWith(tool, "file_path", sample), callWith(tool, "file_path", path.Join(sample, "x"))}
+	if allows {
+		f.permit(&p)
+		p.miss = callWith(tool, "file_path", f.base+"x")
+	} else {
+		f.forbid(&p)
+	}
+	if strings.Contains(strings.Join(slices.Concat(p.when, p.unless), " "), "resource.path like") {
+		p.lintRule = "like-on-path"
+	}
+	return []policy{p}
+}
+
+func (f files) permit(p *policy) {
+	p.resource = "resource in " + entity("Path", f.base)
+	if len(f.rest) > 0 {
+		p.when = append(p.when, matches("resource.name", widened(f.rest[len(f.rest)-1])))
+	}
+	if len(f.rest) == 1 && !f.anywhere {
+		p.unless = []string{matches("resource.path", f.prefix()+wildcard+"/"+wildcard)}
+	}
+	if f.action == model.WriteFiles {
+		p.when = append(p.when, "context.tool in "+set("Tool", "claude/Edit", "claude/Write", "claude/MultiEdit", "claude/NotebookEdit"))
+	} else {
+		p.when = append(p.when, "context.tool in "+entity("Server", "claude"))
+	}
+}
+
+// forbid may match more than the glob, since Cedar's wildcard crosses folders.
+func (f files) forbid(p *policy) {
+	if len(f.rest) == 0 && f.holdsWorkspace && f.base != "." {
+		p.when = []string{"resource in " + set("Path", f.base, ".")}
+		return
+	}
+	if len(f.rest) == 0 && !f.anywhere {
+		p.resource = "resource in " + entity("Path", f.base)
+		return
+	}
+	var conditions, patterns []string
+	if len(f.rest) == 0 {
+		// A search of a folder is judged on each Path below it that a policy names.
+		conditions = []string{"resource in " + entity("Path", f.base)}
+		patterns = []string{wildcard + "/" + f.base}
+	} else {
+		patterns = f.patterns()
+	}
+	for _, pattern := range patterns {
+		conditions = append(conditions, matches("resource.path", pattern))
+		if !strings.HasSuffix(pattern, wildcard) {
+			conditions = append(conditions, matches("resource.path", pattern+"/"+wildcard))
+		}
+	}
+	if !filepath.IsAbs(f.base) && f.base != "/" {
+		p.resource = "resource in " + entity("Path", ".")
+	}
+	p.when = []string{anyOf(conditions...)}
+}
+
+// patterns returns Cedar patterns that together match every path of the glob.
+func (f files) patterns() []string {
+	rest := f.rest
+	anyDepth := f.anywhere
+	for rest[0] == "**" {
+		rest = rest[1:]
+		anyDepth = true
+	}
+	tail := widened(strings.Join(rest, "/"))
+	prefix := f.prefix()
+	if anyDepth && f.holdsWorkspace { // the workspace's paths have relative ids
+		prefix = ""
+	}
+	if anyDepth && !strings.HasPrefix(tail, wildcard) {
+		return []string{prefix + tail, prefix + wildcard + "/" + tail}
+	}
+	return []string{prefix + tail}
+}
+
+// prefix returns what the id of a path below base starts with.
+func (f files) prefix() string {
+	if f.base == "." {
+		return ""
+	}
+	return strings.TrimSuffix(f.base, "/") + "/"
+}
+
+var stars = regexp.MustCompile(`(\*\*/|\*)+`)
+
+// widened returns a pattern that matches at least what a glob does.
+func widened(glob string) string {
+	return stars.ReplaceAllString(oneCharacter.ReplaceAllString(glob, "*"), wildcard)
+}
