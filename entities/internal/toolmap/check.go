@@ -67,8 +67,8 @@ func (e *Effect) actionProblem() string {
 		return `repo goes with action, and looks like "github.com/{owner}/{repo}"`
 	case e.Repo == "" && e.Action != "" && e.Action != model.ReadRemote && e.Action != model.WriteRemote:
 		return string(e.Action) + " needs a repo"
-	case e.Repo == "" && (e.InURL != nil || e.Branch != "" || e.Force != ""):
-		return "in_url, branch and force go with repo"
+	case e.Repo == "" && (e.InURL != nil || e.Branch+e.Force+e.Commits != ""):
+		return "in_url, branch, force and commits go with repo"
 	}
 	return ""
 }

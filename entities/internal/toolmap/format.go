@@ -77,6 +77,8 @@ type Effect struct {
 	Branch string `toml:"branch"`
 	// Force is the condition under which it may discard what is on that branch.
 	Force string `toml:"force"`
+	// Commits names the argument that holds the paths in Repo that the call changes.
+	Commits string `toml:"commits"`
 	// InURL names other arguments that the server pastes into the URL of Repo.
 	InURL []string `toml:"in_url"`
 	// Input names the argument that is the standard input of Shell.

@@ -2,6 +2,8 @@ package toolmap
 
 import (
 	"fmt"
+	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -39,6 +41,19 @@ func (x *expansion) repo(e *Effect) {
 	}
 	repo.Force = e.Force != "" && x.holds(e.Force)
 	x.Repos = append(x.Repos, repo)
+	if e.Commits != "" {
+		x.commits(e.Commits)
+	}
+}
+
+// commits adds the files that a server commits, as a push would carry them.
+func (x *expansion) commits(name string) {
+	for _, text := range x.texts(name, false) {
+		for _, spelling := range slices.Compact([]string{text, percentDecoded(text)}) {
+			inWorkspace := filepath.Join(x.Workspace.Root(), path.Clean("/"+spelling))
+			x.Files = append(x.Files, effect.File{Path: inWorkspace, Access: effect.Write, NoFollow: true, Pushed: true})
+		}
+	}
 }
 
 // plainName returns an argument that is one part of a repository's name, or "" if it is absent.

@@ -24,7 +24,7 @@ func TestRepositoryEffects(t *testing.T) {
 			repos: []effect.Repo{{Action: model.Push, Host: "example.org", Owner: "o", Name: "r", Branch: "main", Force: true}},
 		},
 		{
-			tool: github.Tool("push_files"), arguments: `{"owner":"o","repo":"r","branch":"main"}`,
+			tool: github.Tool("create_branch"), arguments: `{"owner":"o","repo":"r","branch":"main"}`,
 			repos: []effect.Repo{{Action: model.WriteRemote, Host: "github.com", Owner: "o", Name: "r", Branch: "main"}},
 		},
 		{
