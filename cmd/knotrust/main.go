@@ -70,6 +70,7 @@ func newApp() *cli.App {
 			explainCommand(),
 			grantCommand(),
 			hookCommand(),
+			importCommand(),
 			initCommand(),
 			installCommand(),
 			learnCommand(),
