@@ -26,14 +26,19 @@ func initCommand() *cli.Command {
 Secrets are refused. It asks to install, to publish, to change CI and to run
 unknown code. No file is overwritten.
 
+--user writes the same to ~/.config/knotrust instead. It is then the policy of
+every repository that has none, and no file is added to them.
+
 --upgrade brings an earlier release's starter files up to date. It shows the
 difference, asks, and keeps your own edits.
 
    knotrust init
    knotrust init --profile edit    for an agent that nobody watches
+   knotrust init --user
    knotrust init --upgrade`,
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "profile", Value: "pair", Usage: "the `PROFILE` that agents get: pair, edit or review"},
+			&cli.BoolFlag{Name: "user", Usage: "write your own layer, for every repository", DisableDefaultText: true},
 			&cli.BoolFlag{Name: "upgrade", Usage: "merge this release's starter files into yours", DisableDefaultText: true},
 			&cli.BoolFlag{Name: "yes", Aliases: []string{"y"}, Usage: "with --upgrade, do not ask", DisableDefaultText: true},
 			jsonFlag(),
@@ -45,6 +50,9 @@ difference, asks, and keeps your own edits.
 func runInit(c *cli.Context) error {
 	if err := wantArgs(c, 0, 1); err != nil {
 		return err
+	}
+	if c.Bool("user") {
+		return runInitUser(c)
 	}
 	if c.Bool("upgrade") {
 		if c.IsSet("profile") {
@@ -83,6 +91,25 @@ Guard an agent:   knotrust install claude    (or codex, gemini, cursor, copilot)
 	return nil
 }
 
+func runInitUser(c *cli.Context) error {
+	if c.Args().Present() || c.Bool("upgrade") {
+		return usageError(c, errors.New("--user takes no folder, and no --upgrade"), false)
+	}
+	report, err := scaffold.WriteUser(c.String("profile"))
+	if err != nil {
+		return err
+	}
+	if err := printWritten(c, report.Files); err != nil || c.Bool("json") {
+		return err
+	}
+	fmt.Fprintf(c.App.Writer, `
+These rules now hold in every repository that has no knotrust.toml, with the profile %s.
+
+Guard an agent:   knotrust install claude --user    (or codex, gemini, cursor, copilot)
+`, redact.Visible(report.Profile))
+	return nil
+}
+
 func printWritten(c *cli.Context, files []scaffold.File) error {
 	for _, f := range files {
 		switch {
@@ -91,9 +118,9 @@ func printWritten(c *cli.Context, files []scaffold.File) error {
 				return err
 			}
 		case f.Written:
-			fmt.Fprintln(c.App.Writer, "wrote", f.Name)
+			fmt.Fprintln(c.App.Writer, "wrote", redact.Visible(f.Name))
 		default:
-			fmt.Fprintln(c.App.Writer, "kept ", f.Name)
+			fmt.Fprintln(c.App.Writer, "kept ", redact.Visible(f.Name))
 		}
 	}
 	return nil

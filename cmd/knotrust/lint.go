@@ -59,7 +59,10 @@ func runLint(c *cli.Context) error {
 	}
 	errorCount := 0
 	for i, f := range findings {
-		findings[i].File = fromHere(files.Abs(f.File))
+		inLayer := slices.ContainsFunc(files.LayerFiles(), func(file config.File) bool { return file.Name == f.File })
+		if !inLayer {
+			findings[i].File = fromHere(files.Abs(f.File))
+		}
 		if f.Severity == lint.Error {
 			errorCount++
 		}
@@ -68,7 +71,7 @@ func runLint(c *cli.Context) error {
 		return err
 	}
 	if format == "text" && len(findings) == 0 {
-		fmt.Fprintf(c.App.Writer, "no findings in %d files\n", len(files.All()))
+		fmt.Fprintf(c.App.Writer, "no findings in %d files\n", len(files.All())+len(files.LayerFiles()))
 	} else if format == "text" {
 		fmt.Fprintf(c.App.Writer, "\nerrors: %d, warnings: %d\n", errorCount, len(findings)-errorCount)
 	}

@@ -1,6 +1,10 @@
 // Answers questions on standard input with Cedar's reference implementation.
 import { readFileSync } from "node:fs";
+import { setFlagsFromString } from "node:v8";
 import * as cedar from "@cedar-policy/cedar-wasm/nodejs";
+
+// Node 20 can crash when it deoptimises a call into WebAssembly that it has inlined.
+setFlagsFromString("--no-turbo-inline-js-wasm-calls");
 
 const { schema, policies = {}, requests = [], validate = [] } = JSON.parse(readFileSync(0, "utf8"));
 const must = (answer) => {

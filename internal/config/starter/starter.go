@@ -86,6 +86,15 @@ func (s Settings) Exceptions() string {
 	return list.String()
 }
 
+//go:embed user.toml.tmpl
+var userText string
+
+// UserConfig returns the knotrust.toml of the user's layer. It lists nothing as
+// writable, since a repository without a list of its own would inherit that.
+func UserConfig(profile string) string {
+	return strings.Replace(userText, "{profile}", strconv.Quote(profile), 1) + Settings{}.Lists()
+}
+
 // Config returns a knotrust.toml that names no profile, in which the given globs are writable too.
 func Config(project string, writable []string) string {
 	return Settings{Project: project, Sources: writable}.Text()

@@ -29,25 +29,32 @@ type Finding struct {
 // ignoreKey is the annotation that silences rules for one policy.
 const ignoreKey = "lint_ignore"
 
-// Run returns every finding, in the order of the files.
+// Run returns every finding in the files of all layers, in the order of the files.
 func Run(files *config.Files) ([]Finding, error) {
+	if files.Gone != nil {
+		return nil, files.Gone
+	}
 	w, findings, err := newWorld(files)
 	if err != nil {
 		return nil, err
 	}
 	var policies []*policy
 	byID := map[string]*policyast.Policy{}
-	for _, file := range files.Policies {
+	for _, file := range files.AllPolicies() {
+		known, err := w.seenFrom(file)
+		if err != nil {
+			return nil, err
+		}
 		parsed, err := policyast.Parse(file.Name, file.Text)
 		for _, e := range policyast.Errors(err) {
 			findings = append(findings, Finding{Rule: ruleSyntax, File: e.File, Line: e.Line, Column: e.Column, Message: e.Message})
 		}
 		for i := range parsed {
-			p := newPolicy(w, &parsed[i])
+			p := newPolicy(known, &parsed[i])
+			p.layer = file.Layer
 			if first := byID[p.ID]; first != nil {
-				at := p.Find("@", "id")
-				findings = append(findings, Finding{Rule: ruleDuplicateID, File: p.File, Line: at.Line, Column: at.Column, Policy: p.ID,
-					Message: fmt.Sprintf("the id %q is already used at %s:%d; rename one", p.ID, first.File, first.Line)})
+				message := fmt.Sprintf("the id %q is already used at %s:%d; rename one", p.ID, first.File, first.Line)
+				findings = append(findings, p.finding(ruleDuplicateID, p.Find("@", "id"), message))
 			} else {
 				byID[p.ID] = p.Policy
 			}
@@ -65,9 +72,11 @@ func Run(files *config.Files) ([]Finding, error) {
 
 // finish sorts the findings and adds their severities and source lines.
 func finish(files *config.Files, findings []Finding) []Finding {
-	order, lines := map[string]int{}, map[string][]string{}
-	for i, file := range files.All() {
-		order[file.Name], lines[file.Name] = i, strings.Split(policyast.Normalize(file.Text), "\n")
+	order := map[string]int{}
+	lines := map[string][]string{}
+	for i, file := range append(files.All(), files.LayerFiles()...) {
+		order[file.Name] = i
+		lines[file.Name] = strings.Split(policyast.Normalize(file.Text), "\n")
 	}
 	for i := range findings {
 		f := &findings[i]
@@ -89,6 +98,7 @@ func finish(files *config.Files, findings []Finding) []Finding {
 type policy struct {
 	*policyast.Policy
 	world *world
+	layer config.LayerName
 	// scope holds the entities that the scope names; conditions holds each when,
 	// and each unless under a !; nodes is all of these and their parts.
 	scope, conditions, nodes []*node
@@ -130,8 +140,12 @@ func (p *policy) reportf(rule string, at policyast.Token, format string, args ..
 	p.reported[report{rule, at}] = true
 	p.broken = p.broken || severity(rule) == Error
 	if !slices.Contains(p.ignored, rule) && !slices.Contains(p.world.unknowable, rule) {
-		p.findings = append(p.findings, Finding{Rule: rule, File: p.File, Line: at.Line, Column: at.Column, Policy: p.ID, Message: fmt.Sprintf(format, args...)})
+		p.findings = append(p.findings, p.finding(rule, at, fmt.Sprintf(format, args...)))
 	}
+}
+
+func (p *policy) finding(rule string, at policyast.Token, message string) Finding {
+	return Finding{Rule: rule, File: p.File, Line: at.Line, Column: at.Column, Policy: p.ID, Message: message}
 }
 
 // effect returns the place of the word permit or forbid.

@@ -119,6 +119,10 @@ func (o *outline) covers(other *outline) bool {
 }
 
 func (o *outline) shadowedBy(other *outline) bool {
+	// A rule that another layer repeats is still needed where that layer is absent.
+	if o.layer != other.layer && o.AST.Effect == other.AST.Effect {
+		return false
+	}
 	switch {
 	case other == o || !other.covers(o):
 		return false

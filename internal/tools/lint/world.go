@@ -1,6 +1,7 @@
 package lint
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -29,18 +30,47 @@ type world struct {
 	pinned []string // the keys of inputs, sorted
 	// unknowable are the rules that a broken configuration would set off wrongly.
 	unknowable []string
+	// organisations holds the world of each organisation's layer, by its folder.
+	organisations map[string]*world
+}
+
+// seenFrom returns what a file's policies can speak of. An organisation's are
+// judged without the lower layers, so a label that only those define is unknown to them.
+func (w *world) seenFrom(file config.File) (*world, error) {
+	at := slices.IndexFunc(w.files.Layers, func(l config.Layer) bool {
+		return slices.ContainsFunc(l.Policies, func(f config.File) bool { return f.Name == file.Name })
+	})
+	if file.Layer != config.Organisation || at < 0 {
+		return w, nil
+	}
+	layer := w.files.Layers[at]
+	if w.organisations[layer.Dir] == nil {
+		alone := w.files.WithRepository(nil)
+		alone.Layers = []config.Layer{layer}
+		alone.Lock = w.files.Lock
+		own, _, err := newWorld(alone) // the whole has reported the mistakes
+		if err != nil {
+			return nil, err
+		}
+		w.organisations[layer.Dir] = own
+	}
+	return w.organisations[layer.Dir], nil
 }
 
 // newWorld also returns the mistakes in the configuration and the lock. It goes
 // on with what is left of them, so that the policies are still checked.
 func newWorld(files *config.Files) (*world, []Finding, error) {
-	w := &world{files: files, tools: map[string][]string{}, inputs: map[string]*argtype.Type{}}
+	w := &world{files: files, tools: map[string][]string{}, inputs: map[string]*argtype.Type{}, organisations: map[string]*world{}}
 	settings := *files
 	settings.Policies = nil
+	settings.Layers = slices.Clone(files.Layers)
+	for i := range settings.Layers {
+		settings.Layers[i].Policies = nil
+	}
 	var findings []Finding
 	var err error
 	if w.Project, err = config.BuildIn(&settings, os.DevNull); err != nil {
-		findings = configFindings(files.Config.Name, err)
+		findings = configFindings(cmp.Or(files.Config.Name, config.FileName), err)
 		if err := w.salvage(); err != nil {
 			return nil, nil, err
 		}
@@ -76,7 +106,7 @@ func (w *world) salvage() error {
 		return err
 	}
 	w.unknowable = []string{ruleUnpinned, ruleUncovered}
-	if c, _ := config.Parse(w.files.Config); c != nil {
+	if c, _ := w.files.Settings(); c != nil {
 		w.Config = c
 	} else {
 		w.unknowable = append(w.unknowable, ruleUnknownRole, ruleUnknownLabel, ruleUnknownEntity, ruleUnknownClass)

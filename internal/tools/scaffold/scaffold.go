@@ -66,10 +66,7 @@ func Write(ctx context.Context, o Options) (*Report, error) {
 		settings.Sources = sourceGlobs(dir)
 		settings.Fixtures = literalGlobs(report.Fixtures)
 	}
-	if err := report.addStarter(dir, settings); err != nil {
-		return nil, err
-	}
-	p, err := config.Load(filepath.Join(dir, config.FileName))
+	p, err := report.addStarter(dir, settings.Text())
 	if err != nil {
 		return nil, err
 	}
@@ -106,8 +103,28 @@ func profileLine(profile string) (string, error) {
 	return profile, defaults.CheckProfile(profile)
 }
 
-func (r *Report) addStarter(dir string, settings starter.Settings) error {
-	err := r.add(dir, config.FileName, settings.Text())
+// addStarter writes the files and loads them. If either fails, it takes them away again.
+func (r *Report) addStarter(dir, configText string) (p *config.Project, err error) {
+	err = r.addFiles(dir, configText)
+	if err == nil {
+		p, err = config.Load(filepath.Join(dir, config.FileName))
+	}
+	if err == nil {
+		return p, nil
+	}
+	for _, f := range slices.Backward(r.Files) {
+		if f.Written {
+			err = errors.Join(err, os.Remove(filepath.Join(dir, f.Name)))
+		}
+		if folder := path.Dir(f.Name); f.Written && folder != "." {
+			_ = os.Remove(filepath.Join(dir, folder)) // it stays if it holds anything else
+		}
+	}
+	return nil, err
+}
+
+func (r *Report) addFiles(dir, configText string) error {
+	err := r.add(dir, config.FileName, configText)
 	// A workspace that was set up before has the policies that its owners want.
 	if err != nil || !r.wrote(config.FileName) && !missing(filepath.Join(dir, path.Dir(starter.PolicyFile))) {
 		return err

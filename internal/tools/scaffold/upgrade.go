@@ -44,6 +44,9 @@ type Upgrade struct {
 // PlanUpgrade works out an upgrade, and changes nothing. A starter file that the
 // user removed stays removed.
 func PlanUpgrade(p *config.Project) (*Upgrade, error) {
+	if !p.Files.HasRepository() {
+		return nil, errors.New("this workspace has no knotrust.toml of its own, so there is nothing to upgrade")
+	}
 	u := &Upgrade{project: p}
 	var policyChanged bool
 	for _, f := range starter.Files() {
