@@ -41,6 +41,10 @@ func runLearn(c *cli.Context, p *config.Project, calls iter.Seq2[*replay.Call, e
 	if err := learn.CheckName(c.String("name")); err != nil {
 		return usageError(c, err, false)
 	}
+	if c.Bool("write") && !p.Files.HasRepository() {
+		// A personal file would be in force before anyone had read it.
+		return fmt.Errorf("this repository has no policy folder; read the printed draft, then save it in %s", p.Files.PersonalDir())
+	}
 	d, err := learn.From(p, calls, learn.Options{Name: c.String("name"), Missing: c.Bool("missing")})
 	if err != nil {
 		return err
@@ -87,7 +91,8 @@ func printDraft(c *cli.Context, d *learn.Draft) error {
 	case d.Policy == "":
 		fmt.Fprintln(c.App.ErrWriter, "knotrust: there is nothing to propose")
 	case c.Bool("write"):
-		if text = "wrote " + d.PolicyFile + "\n"; d.Cases != "" {
+		text = "wrote " + d.PolicyFile + "\n"
+		if d.Cases != "" {
 			text += "wrote " + d.CasesFile + "\n"
 		}
 		text += "Read the policy, see what changes with \"knotrust replay\", then run \"knotrust trust\".\n"

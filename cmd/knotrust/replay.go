@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"iter"
 	"os"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
-	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/gate"
 	"github.com/knotrust/knotrust/internal/tools/replay"
@@ -56,30 +56,45 @@ func withLoggedCalls(action func(*cli.Context, *config.Project, iter.Seq2[*repla
 		if err != nil {
 			return err
 		}
-		var records iter.Seq2[*audit.Record, error]
-		switch name := c.String("log"); {
-		case name == "-":
-			records = replay.Exported(c.App.Reader, "input")
-		case c.IsSet("log"):
-			f, err := os.Open(name)
-			if err != nil {
-				return fmt.Errorf("--log: %w", err)
-			}
-			defer f.Close()
-			records = replay.Exported(f, name)
-		default:
-			log, err := gate.OpenStore(c.Context, p, true)
-			if err != nil {
-				return err
-			}
-			defer log.Close()
-			records = log.Records(c.Context, 1)
+		log, release, err := openLoggedCalls(c, p, filter.Since)
+		if err != nil {
+			return err
 		}
-		return action(c, p, replay.Calls(p, records, filter))
+		defer release()
+		return action(c, p, replay.Calls(p, log, filter))
 	}
 }
 
-var errNoLoggedCalls = errors.New("the log holds no such call\nknotrust: hint: run the agent behind knotrust wrap or hook first; --observe refuses nothing")
+func openLoggedCalls(c *cli.Context, p *config.Project, since time.Time) (log replay.Log, release func() error, err error) {
+	name := c.String("log")
+	switch {
+	case name == "-":
+		log, err = replay.Exported(c.App.Reader, "input")
+		return log, func() error { return nil }, err
+	case c.IsSet("log"):
+		file, err := os.Open(name)
+		if err != nil {
+			return log, nil, fmt.Errorf("--log: %w", err)
+		}
+		log, err = replay.Exported(file, name)
+		if err != nil {
+			return log, nil, errors.Join(err, file.Close())
+		}
+		return log, file.Close, nil
+	}
+	stored, err := gate.OpenStore(c.Context, p, true)
+	if err != nil {
+		return log, nil, err
+	}
+	log, err = replay.Stored(c.Context, stored, since)
+	if err != nil {
+		return log, nil, errors.Join(err, stored.Close())
+	}
+	return log, stored.Close, nil
+}
+
+var errNoLoggedCalls = errors.New("the log holds no such call\n" +
+	"knotrust: hint: run the agent behind knotrust wrap or hook first; --observe refuses nothing")
 
 func runReplay(c *cli.Context, _ *config.Project, calls iter.Seq2[*replay.Call, error]) error {
 	s, err := replay.Summarize(calls)

@@ -44,7 +44,11 @@ func casesText(p *config.Project, rules []*rule) string {
 		if r.shape != paths {
 			continue
 		}
-		s, verb := identity(p, r.sample), map[bool]string{true: "read", false: "written"}[r.action == model.ReadFiles]
+		verb := "written"
+		if r.action == model.ReadFiles {
+			verb = "read"
+		}
+		s := identity(p, r.sample)
 		s.Outcome = suite.Refuse
 		keep("another path is not "+verb, onPath(s, r.action, "never-seen/file.txt"))
 		folders, _ := gather(r.values)
@@ -80,14 +84,18 @@ func onPath(s suite.Step, action model.Action, id string) suite.Step {
 // asCalled returns the logged call, with paths that hold in any clone.
 func asCalled(p *config.Project, s suite.Step, c *replay.Call) suite.Step {
 	s.Call, s.Map = gate.CallName(c.Was.Server, c.Was.Tool), c.Was.Map
+	s.Contained = c.Was.Contained
 	if s.Map == p.MapName(c.Was.Server) {
 		s.Map = ""
 	}
 	top := p.Dir
-	if dir := replay.MovePath(cmp.Or(c.Request.Dir, p.Dir), p.Dir, "."); !filepath.IsAbs(dir) {
-		if top = "."; dir != "." {
-			s.Dir, top = filepath.ToSlash(dir), strings.Repeat("../", strings.Count(filepath.ToSlash(dir), "/"))+".."
-		}
+	dir := replay.MovePath(cmp.Or(c.Request.Dir, p.Dir), p.Dir, ".")
+	switch {
+	case dir == ".":
+		top = "."
+	case !filepath.IsAbs(dir):
+		s.Dir = filepath.ToSlash(dir)
+		top = strings.Repeat("../", strings.Count(s.Dir, "/")) + ".."
 	}
 	s.Arguments = suite.Arguments(replay.MoveArguments(c.Request.Arguments, p.Dir, top))
 	return s
@@ -99,7 +107,11 @@ func caseText(c suite.Case) string {
 		text += encoded("roles", c.Roles)
 	}
 	text += member("call", c.Call) + member("map", c.Map) + member("dir", c.Dir)
-	if arguments := string(c.Arguments); arguments != "" && !strings.Contains(arguments, "'") && redact.Visible(arguments) == arguments {
+	if c.Contained {
+		text += "contained = true\n"
+	}
+	arguments := string(c.Arguments)
+	if arguments != "" && !strings.Contains(arguments, "'") && redact.Visible(arguments) == arguments {
 		text += "arguments = '" + arguments + "'\n"
 	} else {
 		text += member("arguments", escapeHidden(arguments))
@@ -111,13 +123,12 @@ func caseText(c suite.Case) string {
 func escapeHidden(text string) string {
 	var out strings.Builder
 	for _, r := range text {
-		switch one := string(r); {
-		case r <= '~' || redact.Visible(one) == one:
-			out.WriteString(one)
-		default:
-			for _, unit := range utf16.Encode([]rune{r}) {
-				fmt.Fprintf(&out, `\u%04x`, unit)
-			}
+		if r <= '~' || redact.Visible(string(r)) == string(r) {
+			out.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.Encode([]rune{r}) {
+			fmt.Fprintf(&out, `\u%04x`, unit)
 		}
 	}
 	return out.String()

@@ -21,7 +21,8 @@ func gather(ids map[string]bool) (folders, single []string) {
 			if entries[dir] == nil {
 				entries[dir] = map[string]bool{}
 			}
-			entries[dir][id], id = true, dir
+			entries[dir][id] = true
+			id = dir
 		}
 	}
 	whole := map[string]bool{}

@@ -1,9 +1,11 @@
 // Package learn drafts, from logged calls, the narrow permits that they need.
 //
 // The log is the agent's word: one that was misled while it was observed has
-// asked for too much. So a call counts only if it ran by policy or under
-// observation, and if all that it touches is known and is neither secret nor
-// protected. Every other call is listed with the cause.
+// asked for too much. So a call counts only if it ran by policy, under observation
+// or after a host's prompt, and if all that it touches is known and is neither
+// secret nor protected. Every other call is listed with the cause.
+//
+// [From] drafts a whole policy, and [Lasting] the rule that ends one ask.
 package learn
 
 import (
@@ -31,7 +33,8 @@ type Options struct {
 
 // Draft is a policy with its test cases. Both are empty if nothing was learned.
 type Draft struct {
-	// PolicyFile and CasesFile are where they belong, from the workspace.
+	// PolicyFile and CasesFile are where they belong: from the workspace or, where
+	// that has no files of its own, among the personal rules.
 	PolicyFile string `json:"policy_file"`
 	Policy     string `json:"policy"`
 	CasesFile  string `json:"cases_file"`
@@ -53,7 +56,11 @@ type Omission struct {
 
 // From drafts a policy for the calls.
 func From(p *config.Project, calls iter.Seq2[*replay.Call, error], o Options) (*Draft, error) {
-	base := path.Join(filepath.ToSlash(p.Policies), o.Name)
+	folder := p.Policies
+	if !p.Files.HasRepository() {
+		folder = p.Files.PersonalDir()
+	}
+	base := path.Join(filepath.ToSlash(folder), o.Name)
 	d := &Draft{PolicyFile: base + ".cedar", CasesFile: base + ".test.toml", LeftOut: []*Omission{}}
 	rules, omissions := ruleSet{}, map[[2]string]*Omission{}
 	for c, err := range calls {
@@ -120,5 +127,6 @@ func CheckName(name string) error {
 }
 
 func slug(text string) string {
-	return strings.Join(strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') }), "-")
+	separates := func(r rune) bool { return (r < 'a' || r > 'z') && (r < '0' || r > '9') }
+	return strings.Join(strings.FieldsFunc(strings.ToLower(text), separates), "-")
 }

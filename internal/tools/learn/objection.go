@@ -13,6 +13,7 @@ import (
 	"github.com/knotrust/knotrust/entities"
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/model"
+	"github.com/knotrust/knotrust/internal/state"
 	"github.com/knotrust/knotrust/internal/tools/replay"
 )
 
@@ -28,7 +29,9 @@ func objection(p *config.Project, c *replay.Call) string {
 		}
 	}
 	switch {
-	case c.Was.Prompted:
+	case c.PromptEnd == state.Declined:
+		return "a person declined it at the host's prompt"
+	case c.Was.Prompted && !c.Ran():
 		return "the host asked a person, whose answer is not in the log"
 	case !c.Ran():
 		return "it was refused and did not run"
@@ -56,9 +59,12 @@ func requestObjection(p *config.Project, c *replay.Call, i int) string {
 			return fmt.Sprintf("the policy %q forbids it, and a forbid always wins", id)
 		}
 	}
-	switch kind := q.Resource.Type; {
-	case q.Action == model.RunOther:
-		return fmt.Sprintf("knotrust cannot tell what %.40q touches; describe it under [commands], or go on approving it", attribute(q, "program"))
+	kind, program := q.Resource.Type, attribute(q, "program")
+	switch {
+	case q.Action == model.RunOther && (!c.Resolved.Contained || attribute(q, "class") != "other"):
+		return fmt.Sprintf("knotrust cannot tell what %.40q touches; describe it under [commands], or go on approving it", program)
+	case q.Action == model.Push && attribute(q, "force") == "true":
+		return "the push is forced"
 	case q.Action == model.MergePR:
 		return "merging is left to a person"
 	case kind == "Url" && !strings.HasPrefix(attribute(q, "scheme"), "http"):
@@ -74,7 +80,8 @@ func requestObjection(p *config.Project, c *replay.Call, i int) string {
 // reaching matches the names of arguments through which a tool could reach any file.
 var reaching = sync.OnceValue(func() *regexp.Regexp {
 	const words = `path|file|filename|filepath|dir|directory|directories|folder|cwd|destination|command|cmd|script`
-	return regexp.MustCompile(`^(?i:(.*[^a-z])?(` + words + `)s?)([^a-z].*)?$|[a-z](Path|File|Dir|Directory|Folder|Command|Script)s?([^a-z]|$)`)
+	const camelWords = `Path|File|Dir|Directory|Folder|Command|Script`
+	return regexp.MustCompile(`^(?i:(.*[^a-z])?(` + words + `)s?)([^a-z].*)?$|[a-z](` + camelWords + `)s?([^a-z]|$)`)
 })
 
 // unmappedObjection judges a tool that would be permitted whatever its arguments.
@@ -88,8 +95,8 @@ func unmappedObjection(p *config.Project, c *replay.Call, q *entities.Request) s
 		return "the log does not hold its arguments"
 	}
 	for name := range arguments {
-		if reaching().MatchString(name) {
-			return "it takes a path or a command that no map describes, so a permit would cover every file; give the server a map"
+		if reaching().MatchString(name) || slices.Contains([]string{"code", "expression", "function", "program"}, name) {
+			return "it takes a path, a command or code that no map describes, so a permit would cover every file; give the server a map"
 		}
 	}
 	return ""

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/knotrust/knotrust/internal/model"
 	"github.com/knotrust/knotrust/internal/model/policyast"
 )
 
@@ -31,14 +32,17 @@ func count(calls int) string {
 // text returns the rule as Cedar. What came from the log is only ever in quotes.
 func (r *rule) text() string {
 	values := slices.Sorted(maps.Keys(r.values))
-	note, action, resource, unless := count(r.calls)+".", "action == "+entity("Action", string(r.action)), "resource", ""
+	note := count(r.calls) + "."
+	action := "action == " + entity("Action", string(r.action))
+	resource, unless := "resource", ""
 	var when []string
 	if r.role != "" {
 		when = append(when, "principal in "+entity("Role", r.role))
 	}
 	switch r.shape {
 	case mappedTools:
-		action, when = "action in "+list("Action", values), append(when, "resource.mapped")
+		action = "action in " + list("Action", values)
+		when = append(when, "resource.mapped")
 	case unmappedTools:
 		action = "action in " + list("Action", values)
 		note += " No map describes these tools, so any arguments pass."
@@ -48,11 +52,19 @@ func (r *rule) text() string {
 	case programs:
 		when = append(when, "resource.class == "+policyast.Quote(r.detail), oneOf("resource.program", "", values))
 	case hosts:
-		when = append(when, fmt.Sprintf("resource.scheme == %s && resource.port == %s", policyast.Quote(r.detail), r.port), oneOf("resource.host", "", values))
+		when = append(when, fmt.Sprintf("resource.scheme == %s && resource.port == %s", policyast.Quote(r.detail), r.port))
+		when = append(when, oneOf("resource.host", "", values))
 	case toolsOn:
-		resource, when = "resource == "+entity(string(r.on.Type), string(r.on.ID)), append(when, oneOf("context.tool", "Tool", values))
+		resource = "resource == " + entity(string(r.on.Type), string(r.on.ID))
+		when = append(when, oneOf("context.tool", "Tool", values))
 	case resources:
 		when = append(when, oneOf("resource", string(r.on.Type), values))
+	}
+	switch r.action {
+	case model.RunOther:
+		when = append(when, "context.contained")
+	case model.Push:
+		when = append(when, "!resource.force")
 	}
 
 	text := fmt.Sprintf("// %s\n@id(%s)\n", note, policyast.Quote(r.id))
@@ -111,7 +123,8 @@ func list(kind string, ids []string) string {
 
 // enclose puts the items on one line if they fit in width, or else each on its own.
 func enclose(before string, items []string, separator, after string, width int) string {
-	if line := before + strings.Join(items, separator+" ") + after; len(line) <= width && !strings.Contains(line, "\n") {
+	line := before + strings.Join(items, separator+" ") + after
+	if len(line) <= width && !strings.Contains(line, "\n") {
 		return line
 	}
 	body := strings.ReplaceAll("\n"+strings.Join(items, separator+"\n"), "\n", "\n  ")

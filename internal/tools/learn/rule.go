@@ -53,20 +53,27 @@ type rule struct {
 type ruleSet map[head]*rule
 
 func (s ruleSet) add(c *replay.Call, q *entities.Request) {
-	h, value := head{agent: c.Now.Agent, action: q.Action}, string(q.Resource.ID)
-	switch kind := q.Resource.Type; {
+	h := head{agent: c.Now.Agent, action: q.Action}
+	kind, value := q.Resource.Type, string(q.Resource.ID)
+	switch {
 	case kind == "Tool":
-		if h.action, h.detail = model.ToolsCall, c.Was.Server; q.Why != "" {
+		h.action, h.detail = model.ToolsCall, c.Was.Server
+		if q.Why != "" {
 			h.shape = unmappedTools
 		}
 	case kind == "Path":
 		h.shape = paths
 	case kind == "Command" && q.Action != model.RunNetworked:
-		h.shape, h.detail, value = programs, attribute(q, "class"), attribute(q, "program")
+		h.shape, h.detail = programs, attribute(q, "class")
+		value = attribute(q, "program")
 	case kind == "Url":
-		h.shape, h.detail, h.port, value = hosts, attribute(q, "scheme"), attribute(q, "port"), attribute(q, "host")
+		h.shape, h.detail = hosts, attribute(q, "scheme")
+		h.port = attribute(q, "port")
+		value = attribute(q, "host")
 	case (q.Action == model.ReadRemote || q.Action == model.WriteRemote) && c.Was.Server != "":
-		h.shape, h.detail, h.on, value = toolsOn, value, q.Resource, string(c.Resolved.Tool.ID)
+		h.shape, h.detail = toolsOn, value
+		h.on = q.Resource
+		value = string(c.Resolved.Tool.ID)
 	default:
 		h.shape, h.on.Type = resources, kind
 	}
@@ -76,8 +83,10 @@ func (s ruleSet) add(c *replay.Call, q *entities.Request) {
 		r = &rule{head: h, values: map[string]bool{}}
 		s[h] = r
 	}
-	if r.values[value] = true; r.last != c {
-		r.last, r.calls = c, r.calls+1
+	r.values[value] = true
+	if r.last != c {
+		r.last = c
+		r.calls++
 	}
 	if r.sample == nil || len(c.Was.Arguments) < len(r.sample.Was.Arguments) {
 		r.sample, r.sampled = c, q
@@ -126,10 +135,13 @@ func (s ruleSet) named(prefix string) []*rule {
 	return rules
 }
 
-// attribute returns a string or number that a request's resource has, as text.
+// attribute returns a string, number or truth value that a request's resource has, as text.
 func attribute(q *entities.Request, name types.String) string {
 	resource, _ := q.Get(q.Resource)
-	switch value, _ := resource.Attributes.Get(name); value := value.(type) {
+	value, _ := resource.Attributes.Get(name)
+	switch value := value.(type) {
+	case types.Boolean:
+		return value.String()
 	case types.String:
 		return string(value)
 	case types.Long:

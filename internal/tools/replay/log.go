@@ -3,12 +3,14 @@ package replay
 import (
 	"bufio"
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
 	"iter"
 	"path/filepath"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -16,18 +18,70 @@ import (
 
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/chain"
+	"github.com/knotrust/knotrust/internal/state"
 	"github.com/knotrust/knotrust/internal/store"
 	"github.com/knotrust/knotrust/internal/text/textfile"
 )
 
-// Exported yields the records in the output of "knotrust audit export". It does
-// not check the chain.
-func Exported(r io.Reader, name string) iter.Seq2[*audit.Record, error] {
+// Stored returns the records of a store from a time on, or from the first that it keeps.
+func Stored(ctx context.Context, log *store.Store, since time.Time) (Log, error) {
+	first, err := log.FirstSince(ctx, since)
+	if err != nil {
+		return Log{}, err
+	}
+	before, err := log.StateBefore(ctx, first)
+	return Log{Before: before, Records: log.Records(ctx, first)}, err
+}
+
+// Exported reads the output of "knotrust audit export". It does not check the chain.
+func Exported(r io.Reader, name string) (Log, error) {
+	rest := exportedRecords(r, name)
+	// A pruned log says in a later record what came before its first.
+	var read []*audit.Record
+	var before *state.State
+	for record, err := range rest {
+		if err != nil {
+			return Log{}, err
+		}
+		read = append(read, record)
+		before, err = stateInBase(record, read[0].Seq)
+		if err != nil {
+			return Log{}, fmt.Errorf("%s: record %d: %w", name, record.Seq, err)
+		}
+		if read[0].Seq == 1 || before != nil {
+			break
+		}
+	}
+	return Log{Before: before, Records: func(yield func(*audit.Record, error) bool) {
+		for _, record := range read {
+			if !yield(record, nil) {
+				return
+			}
+		}
+		rest(yield)
+	}}, nil
+}
+
+// stateInBase returns nil unless r is the base record for a log that starts at first.
+func stateInBase(r *audit.Record, first uint64) (*state.State, error) {
+	if r.Kind != audit.KindBase {
+		return nil, nil
+	}
+	base, err := chain.ClaimedBase(r.Token, r.Prev)
+	if err != nil || base.Size+1 != first {
+		return nil, err
+	}
+	return state.FromBase(base.State)
+}
+
+// exportedRecords goes on, each time it is ranged over, from where it stopped.
+func exportedRecords(r io.Reader, name string) iter.Seq2[*audit.Record, error] {
+	lines := bufio.NewScanner(textfile.NewReader(r))
+	lines.Buffer(nil, chain.MaxLine+2)
+	n := 0
 	return func(yield func(*audit.Record, error) bool) {
-		lines := bufio.NewScanner(textfile.NewReader(r))
-		lines.Buffer(nil, chain.MaxLine+2)
-		n := 1
-		for ; lines.Scan(); n++ {
+		for lines.Scan() {
+			n++
 			line := bytes.TrimSpace(lines.Bytes())
 			if len(line) == 0 {
 				continue
@@ -41,7 +95,7 @@ func Exported(r io.Reader, name string) iter.Seq2[*audit.Record, error] {
 			}
 		}
 		if err := lines.Err(); err != nil {
-			yield(nil, fmt.Errorf("%s:%d: %w", name, n, err))
+			yield(nil, fmt.Errorf("%s:%d: %w", name, n+1, err))
 		}
 	}
 }
@@ -61,15 +115,18 @@ func MoveArguments(arguments json.RawMessage, from, to string) json.RawMessage {
 		return arguments
 	}
 	inName := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("._-", r) }
-	old, rest := escaped(from), []byte(arguments)
+	old := escaped(from)
+	rest := []byte(arguments)
 	var out []byte
 	for {
 		before, after, found := bytes.Cut(rest, old)
-		if out = append(out, before...); !found {
+		out = append(out, before...)
+		if !found {
 			return out
 		}
 		last, _ := utf8.DecodeLastRune(out)
-		if next, _ := utf8.DecodeRune(after); inName(last) || inName(next) {
+		next, _ := utf8.DecodeRune(after)
+		if inName(last) || inName(next) {
 			out = append(out, old...)
 		} else {
 			out = append(out, escaped(to)...)

@@ -6,7 +6,9 @@
 package replay
 
 import (
+	"cmp"
 	"iter"
+	"maps"
 	"slices"
 
 	"github.com/knotrust/knotrust/audit"
@@ -14,12 +16,16 @@ import (
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/gate"
 	"github.com/knotrust/knotrust/internal/model"
+	"github.com/knotrust/knotrust/internal/state"
 	"github.com/knotrust/knotrust/internal/store"
 )
 
 // Call is a logged decision, and what the same call gets now.
 type Call struct {
 	Was *audit.Record
+	// PromptEnd is [state.Ran] or [state.Declined] for a call that went to a host's
+	// prompt, if the host said what became of it.
+	PromptEnd string
 	// Now is nil if the call was skipped, because no policy could change its
 	// answer, or if Unknown says why the log is not enough to tell.
 	Now     *audit.Record
@@ -30,45 +36,94 @@ type Call struct {
 	Resolved *entities.Resolved
 }
 
-// Ran reports whether the call went ahead, with no question left to its host.
-func (c *Call) Ran() bool { return c.Was.Outcome == audit.Allow || c.Was.Observed }
+// Ran reports whether the call is known to have gone ahead.
+func (c *Call) Ran() bool {
+	return c.Was.Outcome == audit.Allow || c.Was.Observed || c.PromptEnd == state.Ran
+}
 
-// Calls yields the decisions that the filter picks. The others still count as history.
-func Calls(p *config.Project, records iter.Seq2[*audit.Record, error], filter *store.Filter) iter.Seq2[*Call, error] {
+// Log is a stretch of records.
+type Log struct {
+	// Before is the state that they go on from, or nil for none.
+	Before  *state.State
+	Records iter.Seq2[*audit.Record, error]
+}
+
+// Calls yields the decisions that the filter picks. The others still count as
+// history. A call that went to a host's prompt comes once its end is known, or last.
+func Calls(p *config.Project, log Log, filter *store.Filter) iter.Seq2[*Call, error] {
 	return func(yield func(*Call, error) bool) {
 		sim, err := gate.Simulate(p)
 		if err != nil {
 			yield(nil, err)
 			return
 		}
-		play := &player{Project: p, sim: sim, sight: newSight(p), released: map[string]*Call{}}
-		for r, err := range records {
-			switch {
-			case err != nil:
+		if log.Before != nil {
+			sim.Resume(log.Before)
+		}
+		play := newPlayer(p, sim)
+		for r, err := range log.Records {
+			if err != nil {
 				yield(nil, err)
 				return
-			case r.Kind != audit.KindDecision:
-				sim.Apply(r)
-			default:
-				if c := play.decision(r); filter.Match(r) && !yield(c, nil) {
-					return
-				}
+			}
+			c := play.next(r)
+			if c != nil && filter.Match(c.Was) && !yield(c, nil) {
+				return
+			}
+		}
+		for _, c := range slices.SortedFunc(maps.Values(play.prompted), bySeq) {
+			if filter.Match(c.Was) && !yield(c, nil) {
+				return
 			}
 		}
 	}
 }
 
+func bySeq(a, b *Call) int { return cmp.Compare(a.Was.Seq, b.Was.Seq) }
+
+// Alone judges one logged call as if nothing had come before it: no grant, task or history.
+func Alone(p *config.Project, decision *audit.Record) *Call {
+	return newPlayer(p, gate.Imagine(p)).decision(decision)
+}
+
 type player struct {
 	*config.Project
-	sim   *gate.Simulation
-	sight *sight
+	sim  *gate.Simulation
+	gaps *gapFinder
 	// released holds, by hash, the calls that had to wait and would not now.
 	released map[string]*Call
+	// prompted holds, by id, the calls whose host has not said what became of them.
+	prompted map[string]*Call
+}
+
+func newPlayer(p *config.Project, sim *gate.Simulation) *player {
+	return &player{Project: p, sim: sim, gaps: newGapFinder(p), released: map[string]*Call{}, prompted: map[string]*Call{}}
+}
+
+// next plays a record, and returns the call that it completes, if any.
+func (p *player) next(r *audit.Record) *Call {
+	if r.Kind == audit.KindDecision {
+		c := p.decision(r)
+		if r.Prompted {
+			p.prompted[r.ID] = c
+			return nil
+		}
+		return c
+	}
+	p.sim.Apply(r)
+	c := p.prompted[r.Decision]
+	if r.Kind != audit.KindResult || c == nil {
+		return nil
+	}
+	delete(p.prompted, r.Decision)
+	c.PromptEnd = cmp.Or(r.Event, state.Ran)
+	return c
 }
 
 func (p *player) decision(was *audit.Record) *Call {
 	c := &Call{Was: was}
-	if first := p.released[was.CallHash]; first != nil && (was.Approval == first.Was.Approval || len(was.Spent) > 0) {
+	first := p.released[was.CallHash]
+	if first != nil && (was.Approval == first.Was.Approval || len(was.Spent) > 0) {
 		// The agent is retrying a call that would have run, and has been counted.
 		if was.Approval == "" {
 			delete(p.released, was.CallHash)
@@ -82,7 +137,8 @@ func (p *player) decision(was *audit.Record) *Call {
 	}
 	c.Request = p.request(was)
 	c.Now, c.Resolved = p.sim.Judge(c.Request, gate.Moment{Time: was.Time, CallHash: was.CallHash, FileState: was.FileState})
-	if c.Unknown = p.unknown(c); c.Unknown != "" {
+	c.Unknown = p.unknown(c)
+	if c.Unknown != "" {
 		c.Now, c.Resolved = nil, nil
 		p.sim.Apply(was)
 		return c
@@ -92,6 +148,7 @@ func (p *player) decision(was *audit.Record) *Call {
 	}
 	// A call that went ahead once would presumably be approved.
 	c.Now.Prompted = c.Now.Outcome == audit.Ask && (c.Ran() || was.Prompted)
+	c.Now.ID = was.ID // a later result may say that it was declined
 	p.sim.Apply(c.Now)
 	return c
 }
@@ -99,13 +156,14 @@ func (p *player) decision(was *audit.Record) *Call {
 // beyondPolicy reports a refusal that a door, a person or the set-up made.
 func beyondPolicy(r *audit.Record) bool {
 	causes := []model.Reason{model.UntrustedConfig, model.ConfigError, model.StoreError, model.ToolChanged, model.CallMismatch, model.Rejected}
-	return slices.Contains(causes, model.Reason(r.Reason)) || len(r.Requests) == 0 && (r.Method || r.Tool == "" || model.Reason(r.Reason) != model.BadInput)
+	reason := model.Reason(r.Reason)
+	return slices.Contains(causes, reason) || len(r.Requests) == 0 && (r.Method || r.Tool == "" || reason != model.BadInput)
 }
 
 func (p *player) request(r *audit.Record) gate.Request {
 	here := func(path string) string { return MovePath(path, r.Workspace, p.Dir) }
 	call := entities.Call{
-		Server: r.Server, Tool: r.Tool, Map: r.Map, Method: r.Method, NoFiles: r.NoFiles,
+		Server: r.Server, Tool: r.Tool, Map: r.Map, Method: r.Method, NoFiles: r.NoFiles, Sandbox: r.Contained,
 		Arguments: MoveArguments(r.Arguments, r.Workspace, p.Dir), Dir: here(r.Dir),
 		Rewrite: !r.Method && (r.Door == "wrap" || r.Door == "serve"),
 	}
@@ -122,7 +180,7 @@ func (p *player) request(r *audit.Record) gate.Request {
 }
 
 func (p *player) unknown(c *Call) string {
-	if why := p.sight.lacks(c); why != "" {
+	if why := p.gaps.missingInput(c); why != "" {
 		return why
 	}
 	unverified := func(id string) bool { return !p.sim.Verifies(id, c.Was.Time) }

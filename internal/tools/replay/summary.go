@@ -41,6 +41,8 @@ type Example struct {
 	Arguments json.RawMessage `json:"arguments,omitempty"`
 	// Moved says that the call no longer touches what it did: a file or a map has changed.
 	Moved bool `json:"touches_changed,omitempty"`
+	// Contained says that it ran in the sandbox, and was judged so again.
+	Contained bool `json:"contained,omitempty"`
 }
 
 // Totals counts the calls by what becomes of them.
@@ -72,7 +74,8 @@ func Summarize(calls iter.Seq2[*Call, error]) (*Summary, error) {
 		}
 		key := fmt.Sprintf("%q%q", []string{g.Was, g.Now, g.Call, g.Reason}, g.Policies)
 		if groups[key] == nil {
-			groups[key], s.Groups = g, append(s.Groups, g)
+			groups[key] = g
+			s.Groups = append(s.Groups, g)
 		}
 		groups[key].add(c)
 	}
@@ -124,9 +127,10 @@ func sameRequest(a, b audit.Request) bool { return a.Action == b.Action && a.Res
 
 func (g *Group) add(c *Call) {
 	repeats := func(e Example) bool { return slices.Equal(e.Arguments, c.Was.Arguments) }
-	if g.Count++; len(g.Examples) < maxExamples && !slices.ContainsFunc(g.Examples, repeats) {
+	g.Count++
+	if len(g.Examples) < maxExamples && !slices.ContainsFunc(g.Examples, repeats) {
 		moved := c.Resolved != nil && len(c.Was.Requests) > 0 && !slices.EqualFunc(c.Was.Requests, c.Now.Requests, sameRequest)
-		g.Examples = append(g.Examples, Example{c.Was.ID, c.Was.Arguments, moved})
+		g.Examples = append(g.Examples, Example{ID: c.Was.ID, Arguments: c.Was.Arguments, Moved: moved, Contained: c.Was.Contained})
 	}
 }
 
@@ -144,6 +148,9 @@ func (g *Group) Text() string {
 		line := e.ID + " " + redact.Cut(string(e.Arguments), 100)
 		if len(e.Arguments) > 100 {
 			line += "…"
+		}
+		if e.Contained {
+			line += "  (in the sandbox)"
 		}
 		if e.Moved {
 			line += "  (it touches other things now)"

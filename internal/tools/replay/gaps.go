@@ -17,18 +17,18 @@ import (
 	"github.com/knotrust/knotrust/internal/redact"
 )
 
-// sight knows what the policies and maps look at, and so whether the parts that
-// a record lacks could matter.
-type sight struct {
+// gapFinder tells whether the policies and maps look at the parts of a call that
+// its record lacks.
+type gapFinder struct {
 	*config.Project
 	// readers holds, by action, a policy that reads the resource's text, or "".
 	readers map[string]string
 }
 
-func newSight(p *config.Project) *sight { return &sight{p, map[string]string{}} }
+func newGapFinder(p *config.Project) *gapFinder { return &gapFinder{p, map[string]string{}} }
 
-// lacks says what the answer depends on that is not in the log, or "".
-func (s *sight) lacks(c *Call) string {
+// missingInput says what the answer depends on that is not in the log, or "".
+func (f *gapFinder) missingInput(c *Call) string {
 	for _, pointer := range c.Was.Redacted {
 		path := slices.Collect(jsontext.Pointer(pointer).Tokens())
 		what := "the arguments, which the log does not hold in full"
@@ -39,17 +39,17 @@ func (s *sight) lacks(c *Call) string {
 			n := min(len(read), len(path))
 			return slices.Equal(read[:n], path[:n])
 		}
-		if !c.Was.Method && slices.ContainsFunc(s.Set.Inputs(c.Was.Server+"/"+c.Was.Tool), overlaps) {
+		if !c.Was.Method && slices.ContainsFunc(f.Set.Inputs(c.Was.Server+"/"+c.Was.Tool), overlaps) {
 			return "a policy reads " + what
 		}
-		if !s.shapes(c, path) {
+		if !f.bearsOnEffects(c, path) {
 			continue
 		}
 		if !sameEffects(c) {
 			return "what it touches depends on " + what
 		}
 		for _, q := range c.Was.Requests {
-			if id := s.reader(q); id != "" {
+			if id := f.textReader(q); id != "" {
 				return fmt.Sprintf("the policy %q reads %s", id, what)
 			}
 		}
@@ -57,8 +57,8 @@ func (s *sight) lacks(c *Call) string {
 	return ""
 }
 
-// shapes reports whether the argument at path may bear on what the call touches.
-func (s *sight) shapes(c *Call, path []string) bool {
+// bearsOnEffects reports whether the argument at path may bear on what the call touches.
+func (f *gapFinder) bearsOnEffects(c *Call, path []string) bool {
 	switch {
 	case len(path) == 0:
 		return true
@@ -67,7 +67,7 @@ func (s *sight) shapes(c *Call, path []string) bool {
 	case c.Was.Server == "":
 		return true
 	}
-	m, _ := s.Resolver.Map(cmp.Or(c.Was.Map, s.MapName(c.Was.Server)))
+	m, _ := f.Resolver.Map(cmp.Or(c.Was.Map, f.MapName(c.Was.Server)))
 	tool := m.Tools[c.Was.Tool]
 	names := []string{tool.Dir}
 	for _, e := range tool.Effects {
@@ -90,20 +90,20 @@ func sameEffects(c *Call) bool {
 // Whole reports whether a recorded id is the resource's own, neither redacted nor cut.
 func Whole(id string) bool { return !strings.Contains(id, redact.Mark) && !strings.Contains(id, "…") }
 
-// reader returns a policy that looks at the text of a request's resource, if the log lacks some of it.
-func (s *sight) reader(q audit.Request) string {
+// textReader returns a policy that looks at the text of a request's resource, if the log lacks some of it.
+func (f *gapFinder) textReader(q audit.Request) string {
 	if Whole(q.Resource.ID) {
 		return ""
 	}
-	if _, ok := s.readers[q.Action]; !ok {
-		s.readers[q.Action] = s.findReader(q.Action)
+	if _, ok := f.readers[q.Action]; !ok {
+		f.readers[q.Action] = f.findReader(q.Action)
 	}
-	return s.readers[q.Action]
+	return f.readers[q.Action]
 }
 
-func (s *sight) findReader(action string) string {
+func (f *gapFinder) findReader(action string) string {
 	request := policyast.ActionRequest(model.Action(action))
-	for _, file := range s.Files.Policies {
+	for _, file := range f.Files.AllPolicies() {
 		policies, _ := policyast.Parse(file.Name, file.Text) // the project has loaded them
 		for _, p := range policies {
 			clauses := policyast.Clauses(p.AST)

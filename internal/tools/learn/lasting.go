@@ -1,0 +1,198 @@
+package learn
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/knotrust/knotrust/audit"
+	"github.com/knotrust/knotrust/entities"
+	"github.com/knotrust/knotrust/internal/config"
+	"github.com/knotrust/knotrust/internal/model"
+	"github.com/knotrust/knotrust/internal/redact"
+	"github.com/knotrust/knotrust/internal/tools/lint"
+	"github.com/knotrust/knotrust/internal/tools/replay"
+)
+
+// maxPermits keeps a rule short enough for a person to read.
+const maxPermits = 20
+
+// Rule is the permits that end one ask for good.
+type Rule struct {
+	// Name is its file's, without the ending, and starts each permit's id.
+	Name string `json:"name"`
+	// Words has a sentence for each permit.
+	Words []string `json:"words"`
+	Cedar string   `json:"cedar"`
+	// Warnings are lint's.
+	Warnings []string `json:"warnings,omitempty"`
+	// NamesURL is true if [Reach.WholeHost] makes a difference.
+	NamesURL bool `json:"names_url,omitempty"`
+}
+
+// Reach widens a rule beyond the narrowest.
+type Reach struct {
+	// WholeHost covers every path on a URL's scheme, host and port.
+	WholeHost bool
+}
+
+// Lasting returns the narrowest rule under which a logged ask would be allowed.
+// It has linted the rule, and judged the call under it. An error says why there is none.
+func Lasting(p *config.Project, ask *audit.Record, reach Reach) (*Rule, error) {
+	if ask.Outcome != audit.Ask {
+		return nil, fmt.Errorf("the answer to this call was %s, and only an ask can become a rule", ask.Outcome)
+	}
+	if err := askedByForbid(ask); err != nil {
+		return nil, err
+	}
+	c := replay.Alone(p, ask)
+	switch {
+	case c.Now == nil:
+		return nil, errors.New(cmp.Or(c.Unknown, "no policy made this call ask"))
+	case c.Now.Outcome == audit.Allow:
+		return nil, errors.New("the rules allow this call already")
+	case c.Now.Outcome == audit.Deny:
+		return nil, fmt.Errorf("the rules now deny this call: %s", c.Now.Message)
+	}
+	permits, err := permitsFor(p, c, reach)
+	if err != nil {
+		return nil, err
+	}
+	rule := ruleOf(permits)
+	if err := rule.check(p, ask); err != nil {
+		return nil, err
+	}
+	return rule, nil
+}
+
+func askedByForbid(ask *audit.Record) error {
+	for _, q := range ask.Requests {
+		for _, f := range q.Findings {
+			if f.Effect == "forbid" {
+				return fmt.Errorf("the policy %q wants an approval of each such call, and no rule lifts a forbid", f.Policy)
+			}
+		}
+	}
+	return nil
+}
+
+func permitsFor(p *config.Project, c *replay.Call, reach Reach) ([]permit, error) {
+	var permits []permit
+	for i, answer := range c.Now.Requests {
+		if answer.Outcome == audit.Allow {
+			continue
+		}
+		q := &c.Resolved.Requests[i]
+		if why := lastingObjection(p, c, q); why != "" {
+			return nil, errors.New(why)
+		}
+		one := narrowPermit(c, q, reach)
+		_, credentials := redact.Text(one.what)
+		if credentials > 0 || !replay.Whole(one.what) || !one.spansHost && !replay.Whole(answer.Resource.ID) {
+			return nil, errors.New("the rule would have to hold a credential, or text that the log does not hold in full")
+		}
+		if !slices.ContainsFunc(permits, func(other permit) bool { return other.text() == one.text() }) {
+			permits = append(permits, one)
+		}
+	}
+	if len(permits) > maxPermits {
+		return nil, fmt.Errorf("the call asks about %d things, which is too many to name; write a policy or a label for them", len(permits))
+	}
+	return permits, nil
+}
+
+// lastingObjection says why a request must go on asking, or "".
+func lastingObjection(p *config.Project, c *replay.Call, q *entities.Request) string {
+	switch {
+	case q.Action == model.ReadSecrets || slices.Contains(q.Labels, string(model.Secret)):
+		return "it touches a secret"
+	case q.Action == model.MergePR:
+		return "merging is left to a person"
+	case q.Action == model.Push && (attribute(q, "branch") == "" || attribute(q, "force") == "true"):
+		return "the push is forced, or its branch is not known"
+	case q.Resource.Type == "Url" && !strings.HasPrefix(attribute(q, "scheme"), "http"):
+		return "it fetches something other than a web address"
+	case q.Resource.Type == "Tool" && q.Why != "":
+		return unmappedObjection(p, c, q)
+	case q.Resource.Type == "Command":
+		return commandObjection(c, q)
+	}
+	return ""
+}
+
+// plainNetworkTools run none of the workspace's code, unlike a package manager.
+var plainNetworkTools = []string{"git", "gh", "curl", "wget"}
+
+func commandObjection(c *replay.Call, q *entities.Request) string {
+	program := attribute(q, "program")
+	switch {
+	case q.Action == model.RunOther && attribute(q, "class") != "other":
+		return "it may destroy work or reach files that were not checked, so a person decides each time"
+	case c.Resolved.Contained, q.Action == model.RunLocal && !q.UnseenCode:
+		return ""
+	case q.Action == model.RunNetworked && !q.UnseenCode && slices.Contains(plainNetworkTools, program):
+		return ""
+	case q.Action == model.RunOther:
+		return fmt.Sprintf("%.40q would run unseen code outside the sandbox; if you know all that it does, describe it under [commands]", program)
+	}
+	return fmt.Sprintf("%.40q would run unseen code outside the sandbox", program)
+}
+
+func ruleOf(permits []permit) *Rule {
+	digest := sha256.New()
+	for _, one := range permits {
+		fmt.Fprint(digest, one.text())
+	}
+	topic := slug(fmt.Sprintf("%.40s", permits[len(permits)-1].topic))
+	rule := &Rule{Name: slug(fmt.Sprintf("allow %s %x", topic, digest.Sum(nil)[:3]))}
+	var texts []string
+	for i, one := range permits {
+		id := rule.Name
+		if i > 0 {
+			id = fmt.Sprintf("%s-%d", id, i+1)
+		}
+		sentence := one.sentence()
+		rule.Words = append(rule.Words, sentence)
+		rule.NamesURL = rule.NamesURL || one.action == model.Fetch
+		texts = append(texts, fmt.Sprintf("// %s\n@id(%q)\n%s", redact.Visible(sentence), id, one.text()))
+	}
+	rule.Cedar = strings.Join(texts, "\n")
+	return rule
+}
+
+// FileName returns the name of the file that holds the rule.
+func (r *Rule) FileName() string { return r.Name + ".cedar" }
+
+// check lints the rule beside the other policies, and judges the call again.
+func (r *Rule) check(p *config.Project, ask *audit.Record) error {
+	files := *p.Files
+	files.Policies = append(slices.Clip(files.Policies), config.File{Name: r.FileName(), Text: []byte(r.Cedar)})
+	findings, err := lint.Run(&files)
+	if err != nil {
+		return err
+	}
+	for _, f := range findings {
+		switch {
+		case f.File != r.FileName():
+		case f.Severity == lint.Error:
+			return fmt.Errorf("lint refuses the rule: %s", f.Message)
+		default:
+			r.Warnings = append(r.Warnings, f.Message)
+		}
+	}
+	with, err := config.BuildIn(&files, p.State)
+	if err != nil {
+		return err
+	}
+	now := replay.Alone(with, ask).Now
+	switch {
+	case now == nil:
+		return errors.New("the rule would read text that the log does not hold in full")
+	case now.Outcome != audit.Allow:
+		return cmp.Or(askedByForbid(now), fmt.Errorf("the call would still be refused: %s", now.Message))
+	}
+	return nil
+}
