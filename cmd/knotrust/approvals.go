@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -13,6 +14,7 @@ import (
 	"github.com/knotrust/knotrust/internal/gate"
 	"github.com/knotrust/knotrust/internal/inbox"
 	"github.com/knotrust/knotrust/internal/redact"
+	"github.com/knotrust/knotrust/internal/text/period"
 )
 
 func approvalsCommand() *cli.Command {
@@ -26,23 +28,28 @@ would touch, and a diff if it writes a file. Arguments are not redacted.
 
    knotrust approvals
    knotrust approvals --gateway https://knotrust.example.org`,
-		Flags: inboxFlags(),
-		Action: withInbox(0, 1, func(c *cli.Context, s inbox.Service) error {
-			shown := 0
-			err := eachReview(c, s, func(r *inbox.Review) error {
-				if shown++; c.Bool("json") {
-					return printJSON(c, r)
-				}
-				printReview(c.App.Writer, r)
-				fmt.Fprintf(c.App.Writer, "  answer    knotrust approve %[1]s, or knotrust reject %[1]s\n\n", redact.Visible(r.ID))
-				return nil
-			})
-			if err == nil && shown == 0 && !c.Bool("json") {
-				fmt.Fprintln(c.App.Writer, "No call is waiting.")
-			}
-			return err
-		}),
+		Flags:  inboxFlags(),
+		Action: withInbox(0, 1, listApprovals),
 	}
+}
+
+func listApprovals(c *cli.Context, s inbox.Service) error {
+	reviews, err := chosenReviews(c, s)
+	if err != nil {
+		return err
+	}
+	if c.Bool("json") {
+		return printEachJSON(c, reviews)
+	}
+	out := bufio.NewWriter(c.App.Writer)
+	for _, r := range reviews {
+		printReview(out, r)
+		fmt.Fprintf(out, "  answer    knotrust approve %[1]s, or knotrust reject %[1]s\n\n", redact.Visible(r.ID))
+	}
+	if len(reviews) == 0 {
+		fmt.Fprintln(out, "No call is waiting.")
+	}
+	return out.Flush()
 }
 
 // inboxFlags are the flags of every command that acts through [withInbox].
@@ -62,7 +69,8 @@ func withInbox(least, most int, action func(*cli.Context, inbox.Service) error) 
 			return withLocal(c, func(local inbox.Local) error { return action(c, local) })
 		}
 		if c.IsSet("key") || c.Bool("ssh-agent") || c.Bool("sign-only") {
-			return errors.New("a gateway signs with its own key\nknotrust: hint: to use yours: knotrust grant issue --sign-only … | knotrust grant add --gateway URL -")
+			return errors.New("a gateway signs with its own key\n" +
+				"knotrust: hint: to use yours: knotrust grant issue --sign-only … | knotrust grant add --gateway URL -")
 		}
 		client, err := inbox.NewClient(c.String("gateway"), os.Getenv("KNOTRUST_TOKEN"))
 		if err != nil {
@@ -84,31 +92,16 @@ func withLocal(c *cli.Context, action func(inbox.Local) error) error {
 		return err
 	}
 	defer release()
-	return action(inbox.Local{Gate: g, By: operator(), Signer: signer})
+	return action(inbox.Local{Gate: g, By: operator(), Signer: signer, Personal: true})
 }
 
-// eachReview visits the call named on the command line, or else all that wait.
-func eachReview(c *cli.Context, s inbox.Service, visit func(*inbox.Review) error) error {
-	held := []gate.Held{{ID: c.Args().First()}}
+// chosenReviews returns the call named on the command line, or else all that wait.
+func chosenReviews(c *cli.Context, s inbox.Service) ([]*inbox.Review, error) {
 	if !c.Args().Present() {
-		var err error
-		if held, err = s.Pending(c.Context); err != nil {
-			return err
-		}
+		return s.Reviews(c.Context)
 	}
-	for _, h := range held {
-		r, err := s.Review(c.Context, h.ID)
-		if errors.Is(err, gate.ErrNotFound) && !c.Args().Present() {
-			continue // someone else has answered it
-		}
-		if err == nil {
-			err = visit(r)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	one, err := s.Review(c.Context, c.Args().First())
+	return []*inbox.Review{one}, err
 }
 
 func printReview(w io.Writer, r *inbox.Review) {
@@ -116,6 +109,9 @@ func printReview(w io.Writer, r *inbox.Review) {
 	printDetail(w, "agent", r.Agent)
 	printDetail(w, "caller", r.By)
 	printDetail(w, "task", r.Task)
+	printDetail(w, "session", r.Session)
+	printDetail(w, "subagent", r.Subagent)
+	printDetail(w, "why", r.Why)
 	if r.Elsewhere {
 		printDetail(w, "folder", r.Dir)
 	}
@@ -164,7 +160,7 @@ func printBlock(w io.Writer, text string) {
 func expiry(t time.Time) string {
 	left := max(0, time.Until(t)).Round(time.Second)
 	if left >= 10*time.Minute {
-		return t.Local().Format(time.DateTime) + " (in " + strings.TrimSuffix(left.Round(time.Minute).String(), "0s") + ")"
+		left = left.Round(time.Minute)
 	}
-	return t.Local().Format(time.DateTime) + " (in " + left.String() + ")"
+	return t.Local().Format(time.DateTime) + " (in " + period.Text(left) + ")"
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/knotrust/knotrust/internal/inbox"
 	"github.com/knotrust/knotrust/internal/redact"
+	"github.com/knotrust/knotrust/internal/state"
 	"github.com/knotrust/knotrust/internal/text/textfile"
 )
 
@@ -34,7 +35,8 @@ wrapper and hook. Policies decide what it is worth, and a forbid always wins.
 			},
 			{Name: "show", Usage: "show one grant", ArgsUsage: "ID", Flags: inboxFlags(), Action: withInbox(1, 1, showGrant)},
 			{
-				Name: "add", Usage: "add a grant that a trusted issuer signed", ArgsUsage: "FILE|-", Flags: inboxFlags(), Action: withInbox(1, 1, addGrant),
+				Name: "add", Usage: "add a grant that a trusted issuer signed", ArgsUsage: "FILE|-",
+				Flags: inboxFlags(), Action: withInbox(1, 1, addGrant),
 				Description: `The file holds the token that "knotrust grant issue --sign-only" printed. Its key
 must be under [issuers] in knotrust.toml, and the grant within that ceiling.`,
 			},
@@ -50,15 +52,10 @@ func listGrants(c *cli.Context, s inbox.Service) error {
 		return err
 	}
 	if !c.Bool("all") {
-		all = slices.DeleteFunc(all, func(g inbox.Grant) bool { return string(g.State) != "live" && string(g.State) != "invalid" })
+		all = slices.DeleteFunc(all, func(g inbox.Grant) bool { return g.State != state.Live && g.State != state.Invalid })
 	}
 	if c.Bool("json") {
-		for _, g := range all {
-			if err := printJSON(c, g); err != nil {
-				return err
-			}
-		}
-		return nil
+		return printEachJSON(c, all)
 	}
 	if len(all) == 0 {
 		fmt.Fprintln(c.App.Writer, "No grants.")

@@ -20,7 +20,7 @@ func grantIssueCommand() *cli.Command {
 		Name:  "issue",
 		Usage: "sign a grant and put it in force",
 		Description: `A grant gives actions on resources, roles, claims or the approval of a task.
---task, --uses and --call-hash only narrow it.
+--person, --task, --uses and --call-hash only narrow it.
 
    knotrust grant issue --for 1h --action repo.write.files --resource 'scripts/**'
    knotrust grant issue --for 10m --action billing/refund --uses 2
@@ -33,6 +33,7 @@ func grantIssueCommand() *cli.Command {
 			&cli.StringSliceFlag{Name: "role", Usage: "give the role `NAME`"},
 			&cli.StringSliceFlag{Name: "claim", Usage: "give a claim, as `NAME=VALUE`"},
 			&cli.StringFlag{Name: "approve-task", Usage: "approve publishing the task `ID`"},
+			&cli.StringFlag{Name: "person", Usage: "at a gateway, hold only for the calls of the person `NAME`"},
 			&cli.StringFlag{Name: "task", Usage: "hold only within the task `ID`"},
 			&cli.IntFlag{Name: "uses", Usage: "hold only for `N` calls", DefaultText: "no limit"},
 			&cli.StringFlag{Name: "call-hash", Usage: "hold only for the call with this `HASH`"},
@@ -59,7 +60,7 @@ func issueGrant(c *cli.Context, s inbox.Service) error {
 }
 
 func signOnly(c *cli.Context, local inbox.Local, draft grants.Grant) error {
-	token, err := local.Gate.Sign(draft, local.Signer)
+	token, err := local.Sign(c.Context, draft)
 	if err != nil {
 		return err
 	}
@@ -82,13 +83,13 @@ func checkPeriod(c *cli.Context) error {
 func draftGrant(c *cli.Context) (grants.Grant, error) {
 	g := grants.Grant{
 		Agent: c.String("agent"), Expires: time.Now().Add(c.Duration("for")), Task: c.String("task"), CallHash: c.String("call-hash"),
-		Uses: c.Int("uses"), Roles: c.StringSlice("role"), ApproveTask: c.String("approve-task"),
+		Person: c.String("person"), Uses: c.Int("uses"), Roles: c.StringSlice("role"), ApproveTask: c.String("approve-task"),
 	}
 	if err := checkPeriod(c); err != nil {
 		return g, err
 	}
 	// An unset shell variable must not widen the grant.
-	for _, name := range []string{"agent", "task", "call-hash", "approve-task"} {
+	for _, name := range []string{"agent", "person", "task", "call-hash", "approve-task"} {
 		if c.IsSet(name) && strings.TrimSpace(c.String(name)) == "" {
 			return g, fmt.Errorf("--%s is empty", name)
 		}
@@ -135,10 +136,12 @@ func draftScopes(actions, globs []string) ([]grants.Scope, error) {
 	for _, glob := range globs {
 		first, _, _ := strings.Cut(glob, "/")
 		if onFiles && (first == "~" || first == ".." || strings.HasPrefix(glob, "./") || len(glob) > 1 && strings.HasSuffix(glob, "/")) {
-			return nil, fmt.Errorf("the resource %q would match no file: write it from the workspace's root, as in 'src/**', or as an absolute path if it is outside", glob)
+			return nil, fmt.Errorf("the resource %q would match no file: write it from the workspace's root, as in 'src/**', "+
+				"or as an absolute path if it is outside", glob)
 		}
 		if slices.Equal(capabilities, []string{"net.fetch"}) && !urlGlob.MatchString(glob) {
-			return nil, fmt.Errorf("the resource %q would match no URL: write it with a scheme and a port, as in 'https://example.org:443/**'", glob)
+			return nil, fmt.Errorf("the resource %q would match no URL: write it with a scheme and a port, "+
+				"as in 'https://example.org:443/**'", glob)
 		}
 		if onRepos && strings.Count(glob, "/") < 2 && !strings.ContainsAny(glob, "*{") {
 			return nil, fmt.Errorf("the resource %q would match no repository: write it as HOST/OWNER/NAME", glob)

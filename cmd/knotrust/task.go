@@ -9,6 +9,7 @@ import (
 
 	"github.com/knotrust/knotrust/internal/inbox"
 	"github.com/knotrust/knotrust/internal/redact"
+	"github.com/knotrust/knotrust/internal/state"
 )
 
 func taskCommand() *cli.Command {
@@ -104,7 +105,7 @@ func endTask(c *cli.Context, local inbox.Local) error {
 func noteLastingGrants(c *cli.Context, local inbox.Local) error {
 	all, err := local.Grants(c.Context)
 	for _, g := range all {
-		if g.State == "live" && g.Task == "" && g.ApproveTask == "" {
+		if g.State == state.Live && g.Task == "" && g.ApproveTask == "" {
 			fmt.Fprintf(c.App.Writer, "%s names no task and stays in force: %s\n", redact.Visible(g.ID), redact.Visible(g.Gives))
 		}
 	}

@@ -31,7 +31,7 @@ type Client struct {
 func NewClient(address, token string) (*Client, error) {
 	u, err := url.Parse(address)
 	switch {
-	case err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http" || u.User != nil || u.RawQuery != "" || u.Fragment != "":
+	case err != nil, u.Host == "", u.Scheme != "https" && u.Scheme != "http", u.User != nil, u.RawQuery != "", u.Fragment != "":
 		return nil, errors.New("the gateway's address should look like https://knotrust.example.org")
 	case u.Scheme == "http" && !Loopback(u.Host):
 		return nil, fmt.Errorf("%s would get your token in the clear; use https", u.Host)
@@ -51,6 +51,11 @@ func (c *Client) Status(ctx context.Context) (*Status, error) {
 // Pending implements [Service].
 func (c *Client) Pending(ctx context.Context) ([]gate.Held, error) {
 	return fetch[[]gate.Held](ctx, c, "approvals")
+}
+
+// Reviews implements [Service].
+func (c *Client) Reviews(ctx context.Context) ([]*Review, error) {
+	return fetch[[]*Review](ctx, c, "reviews")
 }
 
 // Review implements [Service].

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -14,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/knotrust/knotrust/audit"
+	"github.com/knotrust/knotrust/internal/model"
 )
 
 // maxDiff bounds the arguments and the file that are compared.
@@ -21,13 +23,17 @@ const maxDiff = 1 << 20
 
 // replacement is a piece of text and its successor, as tools name them.
 type replacement struct {
-	OldString string `json:"old_string"`
-	NewString string `json:"new_string"`
-	OldText   string `json:"oldText"`
-	NewText   string `json:"newText"`
-	OldStr    string `json:"old_str"`
-	NewStr    string `json:"new_str"`
+	OldString  string `json:"old_string"`
+	NewString  string `json:"new_string"`
+	OldText    string `json:"oldText"`
+	NewText    string `json:"newText"`
+	OldStr     string `json:"old_str"`
+	NewStr     string `json:"new_str"`
+	ReplaceAll bool   `json:"replace_all"`
 }
+
+func (r replacement) before() string { return r.OldString + r.OldText + r.OldStr }
+func (r replacement) after() string  { return r.NewString + r.NewText + r.NewStr }
 
 type writeArguments struct {
 	replacement
@@ -36,50 +42,92 @@ type writeArguments struct {
 	FileText *string       `json:"file_text"`
 }
 
-// addDiff shows what a write of one file would change. A whole new text is
-// compared with the file as it is now. An edit is compared with the text that it
-// names, since only its tool knows where that will match.
+// ways counts the arguments that could each be the change. One that the tool
+// ignores must not pass for it.
+func (a *writeArguments) ways() int {
+	given := []bool{a.Content != nil, a.FileText != nil, a.Edits != nil, a.replacement != replacement{}}
+	return len(slices.DeleteFunc(given, func(is bool) bool { return !is }))
+}
+
+// addDiff shows what a patch, or a write of one file, would change.
 func (r *Review) addDiff() {
-	writes := slices.DeleteFunc(slices.Clone(r.Requests), func(q audit.Request) bool { return q.Action != "repo.write.files" })
+	writes := slices.DeleteFunc(slices.Clone(r.Requests), func(q audit.Request) bool { return model.Action(q.Action) != model.WriteFiles })
+	runs := slices.ContainsFunc(r.Requests, func(q audit.Request) bool { return q.Resource.Type == "Command" })
+	if len(writes) == 0 || runs || len(r.Arguments) > maxDiff {
+		return
+	}
+	if len(r.Fields) == 1 && strings.HasPrefix(r.Fields[0].Text, "*** Begin Patch") {
+		r.Diff, r.Fields[0].InDiff = r.Fields[0].Text, true
+		return
+	}
 	var args writeArguments
-	if len(writes) != 1 || len(r.Arguments) > maxDiff || json.Unmarshal(r.Arguments, &args) != nil {
+	if len(writes) > 1 || json.Unmarshal(r.Arguments, &args) != nil || args.ways() != 1 {
 		return
 	}
-	name, text := "content", args.Content
-	if text == nil {
-		name, text = "file_text", args.FileText
-	}
-	// An argument that the tool ignores must not pass for the change.
-	ways := slices.DeleteFunc([]bool{args.Content != nil, args.FileText != nil, args.Edits != nil, args.replacement != replacement{}}, func(used bool) bool { return !used })
-	if len(ways) != 1 || slices.Contains(writes[0].Labels, "secret") {
-		return
-	}
-	if text == nil {
-		for _, e := range append(args.Edits, args.replacement) {
-			r.Diff += hunks(e.OldString+e.OldText+e.OldStr+"\n", e.NewString+e.NewText+e.NewStr+"\n")
-		}
+	if slices.Contains(writes[0].Labels, string(model.Secret)) {
 		return
 	}
 	path := filepath.FromSlash(writes[0].Resource.ID)
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(r.Workspace, path)
 	}
-	if old, ok := currentText(path); ok {
-		r.Diff = hunks(old, *text)
-	}
-	for i, f := range r.Fields {
-		r.Fields[i].InDiff = r.Diff != "" && f.Name == name
+	switch {
+	case args.Content != nil:
+		r.diffWhole(path, "content", *args.Content)
+	case args.FileText != nil:
+		r.diffWhole(path, "file_text", *args.FileText)
+	case args.Edits != nil:
+		r.Diff = diffEdits(path, args.Edits)
+	default:
+		r.Diff = diffEdits(path, []replacement{args.replacement})
 	}
 }
 
+func (r *Review) diffWhole(path, argument, text string) {
+	old, readable := currentText(path)
+	if !readable {
+		return
+	}
+	r.Diff = hunks(old, text)
+	for i, f := range r.Fields {
+		r.Fields[i].InDiff = r.Diff != "" && f.Name == argument
+	}
+}
+
+// diffEdits shows the edits in their places in the file. Where a text is not there
+// exactly once, only the tool knows what it will match, so no line is named.
+func diffEdits(path string, edits []replacement) string {
+	old, _ := currentText(path)
+	text := old
+	for _, e := range edits {
+		found := strings.Count(text, e.before())
+		if e.before() == "" || found == 0 || found > 1 && !e.ReplaceAll || len(text)+found*len(e.after()) > 2*maxDiff {
+			return unplacedHunks(edits)
+		}
+		text = strings.ReplaceAll(text, e.before(), e.after())
+	}
+	return hunks(old, text)
+}
+
+func unplacedHunks(edits []replacement) string {
+	var text strings.Builder
+	for _, e := range edits {
+		text.WriteString(hunks(e.before()+"\n", e.after()+"\n"))
+	}
+	return regexp.MustCompile(`(?m)^@@ .*$`).ReplaceAllString(text.String(), "@@ wherever the tool finds this text @@")
+}
+
 // currentText returns a small text file's bytes as they are; a missing one is empty.
-func currentText(path string) (string, bool) {
+func currentText(path string) (text string, readable bool) {
 	info, err := os.Lstat(path)
 	if err != nil || !info.Mode().IsRegular() || info.Size() > maxDiff {
 		return "", errors.Is(err, fs.ErrNotExist)
 	}
 	data, err := os.ReadFile(path)
-	return string(data), err == nil && utf8.Valid(data) && !bytes.Contains(data, []byte{0})
+	if err != nil || !utf8.Valid(data) || bytes.Contains(data, []byte{0}) {
+		return "", false
+	}
+	return string(data), true
 }
 
 func hunks(before, after string) string {

@@ -16,6 +16,9 @@ import (
 
 	"github.com/knotrust/knotrust/grants"
 	"github.com/knotrust/knotrust/internal/gate"
+	"github.com/knotrust/knotrust/internal/text/period"
+	"github.com/knotrust/knotrust/internal/tools/learn"
+	"github.com/knotrust/knotrust/internal/tools/report"
 )
 
 // Prefix is where a server mounts the [Handler].
@@ -36,7 +39,11 @@ var page embed.FS
 var ErrForbidden = errors.New("not allowed")
 
 // Approver is the person behind a request, and the agent that they can act as, if any.
-type Approver struct{ Name, Agent string }
+type Approver struct {
+	Name, Agent string
+	// personal is as in [Local]. Only [Personal] sets it.
+	personal bool
+}
 
 // Authenticate returns who made a request. Its error is shown to the caller.
 type Authenticate func(*http.Request) (Approver, error)
@@ -53,6 +60,10 @@ type (
 	addBody struct {
 		Token string `json:"token"`
 	}
+	ruleBody struct {
+		// Cedar is the rule as the person saw it.
+		Cedar string `json:"cedar"`
+	}
 	nothing struct{}
 	failure struct {
 		Error string `json:"error"`
@@ -67,22 +78,26 @@ func Handler(g *gate.Gate, authenticate Authenticate) http.Handler {
 	files, _ := fs.Sub(page, "page") // the name is valid
 	a.mux.Handle("GET "+Prefix, http.StripPrefix(Prefix, http.FileServerFS(files)))
 
-	get(a, "status", func(s Service, r *http.Request) (*Status, error) { return s.Status(r.Context()) })
-	get(a, "approvals", func(s Service, r *http.Request) ([]gate.Held, error) { return s.Pending(r.Context()) })
-	get(a, "approvals/{id}", func(s Service, r *http.Request) (*Review, error) { return s.Review(r.Context(), r.PathValue("id")) })
+	get(a, "status", func(s Local, r *http.Request) (*Status, error) { return s.Status(r.Context()) })
+	get(a, "approvals", func(s Local, r *http.Request) ([]gate.Held, error) { return s.Pending(r.Context()) })
+	get(a, "reviews", func(s Local, r *http.Request) ([]*Review, error) { return s.Reviews(r.Context()) })
+	get(a, "approvals/{id}", func(s Local, r *http.Request) (*Review, error) { return s.Review(r.Context(), r.PathValue("id")) })
 	post(a, "approvals/{id}/approve", approve)
-	post(a, "approvals/{id}/reject", func(s Service, r *http.Request, body rejectBody) (nothing, error) {
+	post(a, "approvals/{id}/reject", func(s Local, r *http.Request, body rejectBody) (nothing, error) {
 		return nothing{}, s.Reject(r.Context(), r.PathValue("id"), body.Why)
 	})
-	get(a, "grants", func(s Service, r *http.Request) ([]Grant, error) { return s.Grants(r.Context()) })
-	get(a, "grants/{id}", func(s Service, r *http.Request) (*Grant, error) { return s.Grant(r.Context(), r.PathValue("id")) })
-	post(a, "grants/issue", func(s Service, r *http.Request, body grants.Grant) (*Grant, error) { return s.Issue(r.Context(), body) })
-	post(a, "grants/add", func(s Service, r *http.Request, body addBody) (*Grant, error) { return s.Add(r.Context(), body.Token) })
-	post(a, "grants/{id}/revoke", func(s Service, r *http.Request, _ nothing) (nothing, error) {
+	get(a, "grants", func(s Local, r *http.Request) ([]Grant, error) { return s.Grants(r.Context()) })
+	get(a, "grants/{id}", func(s Local, r *http.Request) (*Grant, error) { return s.Grant(r.Context(), r.PathValue("id")) })
+	post(a, "grants/issue", func(s Local, r *http.Request, body grants.Grant) (*Grant, error) { return s.Issue(r.Context(), body) })
+	post(a, "grants/add", func(s Local, r *http.Request, body addBody) (*Grant, error) { return s.Add(r.Context(), body.Token) })
+	post(a, "grants/{id}/revoke", func(s Local, r *http.Request, _ nothing) (nothing, error) {
 		return nothing{}, s.Revoke(r.Context(), r.PathValue("id"))
 	})
 	get(a, "timeline", timeline)
-	get(a, "decisions/{id}", func(s Service, r *http.Request) (*Explanation, error) {
+	get(a, "report", reports)
+	get(a, "rules/{id}", propose)
+	post(a, "rules/{id}/add", addRule)
+	get(a, "decisions/{id}", func(s Local, r *http.Request) (*Explanation, error) {
 		return s.Explain(r.Context(), r.PathValue("id"))
 	})
 
@@ -99,22 +114,52 @@ func Handler(g *gate.Gate, authenticate Authenticate) http.Handler {
 	})
 }
 
-func approve(s Service, r *http.Request, body approveBody) (*Grant, error) {
-	period, err := time.ParseDuration(cmp.Or(body.For, "0"))
-	if err != nil || period < 0 {
+func approve(s Local, r *http.Request, body approveBody) (*Grant, error) {
+	length, err := period.Parse(cmp.Or(body.For, "0"))
+	if err != nil || length < 0 {
 		return nil, fmt.Errorf(`"for" is %q; want a duration such as "1h"`, body.For)
 	}
-	return s.Approve(r.Context(), r.PathValue("id"), period)
+	return s.Approve(r.Context(), r.PathValue("id"), length)
 }
 
-func timeline(s Service, r *http.Request) (*Timeline, error) {
+func timeline(s Local, r *http.Request) (*Timeline, error) {
 	values := r.URL.Query()
-	span, spanErr := time.ParseDuration(cmp.Or(values.Get("span"), "24h"))
+	span, spanErr := period.Parse(cmp.Or(values.Get("span"), "24h"))
 	before, beforeErr := strconv.ParseUint(cmp.Or(values.Get("before"), "0"), 10, 64)
 	if spanErr != nil || beforeErr != nil {
 		return nil, errors.New(`"span" is a duration such as "24h", and "before" a record's number`)
 	}
 	return s.Timeline(r.Context(), Query{Span: span, Text: values.Get("text"), Outcome: values.Get("outcome"), Before: before})
+}
+
+func reports(s Local, r *http.Request) ([]*report.Report, error) {
+	span, err := period.Parse(cmp.Or(r.URL.Query().Get("since"), "1d"))
+	if err != nil {
+		return nil, err
+	}
+	all := r.URL.Query().Get("all") == "true"
+	if all && !s.Personal {
+		return nil, fmt.Errorf("%w: a gateway shows only its own project", ErrForbidden)
+	}
+	return s.Reports(r.Context(), time.Now().Add(-span), all)
+}
+
+func propose(s Local, r *http.Request) (*Proposal, error) {
+	if !s.Personal {
+		return nil, fmt.Errorf("%w: a gateway's policies are changed in its own files", ErrForbidden)
+	}
+	return s.Propose(r.Context(), r.PathValue("id"), learn.Reach{WholeHost: r.URL.Query().Get("host") == "true"})
+}
+
+func addRule(s Local, r *http.Request, body ruleBody) (nothing, error) {
+	proposal, err := propose(s, r)
+	if err != nil {
+		return nothing{}, err
+	}
+	if proposal.Cedar != body.Cedar {
+		return nothing{}, errors.New("the rule is no longer the one that was shown; look at it again")
+	}
+	return nothing{}, s.AddPersonal(r.Context(), proposal)
 }
 
 type api struct {
@@ -123,12 +168,12 @@ type api struct {
 	mux          *http.ServeMux
 }
 
-func get[Out any](a *api, path string, serve func(Service, *http.Request) (Out, error)) {
+func get[Out any](a *api, path string, serve func(Local, *http.Request) (Out, error)) {
 	route(a, http.MethodGet, path, serve)
 }
 
-func post[In, Out any](a *api, path string, serve func(Service, *http.Request, In) (Out, error)) {
-	route(a, http.MethodPost, path, func(s Service, r *http.Request) (out Out, err error) {
+func post[In, Out any](a *api, path string, serve func(Local, *http.Request, In) (Out, error)) {
+	route(a, http.MethodPost, path, func(s Local, r *http.Request) (out Out, err error) {
 		// No form can send this type, so no other site can post without asking first.
 		if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != "application/json" {
 			return out, errors.New("the Content-Type must be application/json")
@@ -141,7 +186,7 @@ func post[In, Out any](a *api, path string, serve func(Service, *http.Request, I
 	})
 }
 
-func route[Out any](a *api, method, path string, serve func(Service, *http.Request) (Out, error)) {
+func route[Out any](a *api, method, path string, serve func(Local, *http.Request) (Out, error)) {
 	a.mux.HandleFunc(method+" "+Prefix+apiPath+path, func(w http.ResponseWriter, r *http.Request) {
 		approver, err := a.authenticate(r)
 		if err != nil {
@@ -150,7 +195,7 @@ func route[Out any](a *api, method, path string, serve func(Service, *http.Reque
 			return
 		}
 		r.Body = http.MaxBytesReader(w, r.Body, maxBody)
-		out, err := serve(Local{Gate: a.gate, By: approver.Name, OwnAgent: approver.Agent}, r)
+		out, err := serve(Local{Gate: a.gate, By: approver.Name, OwnAgent: approver.Agent, Personal: approver.personal}, r)
 		if err != nil {
 			fail(w, err, http.StatusBadRequest)
 			return

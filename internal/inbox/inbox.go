@@ -22,6 +22,8 @@ type Service interface {
 
 	// Pending returns the calls that wait, oldest first.
 	Pending(ctx context.Context) ([]gate.Held, error)
+	// Reviews is [Service.Review] of each of those.
+	Reviews(ctx context.Context) ([]*Review, error)
 	Review(ctx context.Context, id string) (*Review, error)
 	// Approve lets the call run once or, given a period, signs its [Review.Offer].
 	Approve(ctx context.Context, id string, period time.Duration) (*Grant, error)
@@ -48,12 +50,18 @@ type Status struct {
 	Seq uint64 `json:"seq"`
 	// Problem says why every call is denied now, if it is.
 	Problem string `json:"problem,omitempty"`
+	// Notice says that the files in force are not those in the workspace.
+	Notice string `json:"notice,omitempty"`
+	// Personal is as in [Local].
+	Personal bool `json:"personal,omitempty"`
 }
 
 // Grant is a grant, what has become of it, and what it gives in words.
 type Grant struct {
 	gate.GrantStatus
 	Gives string `json:"gives"`
+	// Call is the one call that an approval is for.
+	Call *Call `json:"call,omitempty"`
 }
 
 // Explanation is a decision, and its result if it ran.
@@ -64,7 +72,9 @@ type Explanation struct {
 }
 
 // Gives says in one line what a grant gives, and what narrows it.
-func Gives(g *grants.Grant) string {
+func Gives(g *grants.Grant) string { return gives(g, nil) }
+
+func gives(g *grants.Grant, approved *Call) string {
 	var parts []string
 	for _, s := range g.Scopes {
 		actions := strings.Join(s.Actions, ", ")
@@ -84,8 +94,13 @@ func Gives(g *grants.Grant) string {
 	for _, name := range slices.Sorted(maps.Keys(g.Claims)) {
 		parts = append(parts, "claim "+name+"="+strings.Join(g.Claims[name], ","))
 	}
-	if g.CallHash != "" {
+	if approved != nil {
+		parts = append(parts, "only the call "+approved.String())
+	} else if g.CallHash != "" {
 		parts = append(parts, fmt.Sprintf("only the call %.19s…", g.CallHash))
+	}
+	if g.Person != "" {
+		parts = append(parts, "only for "+g.Person)
 	}
 	if g.Task != "" {
 		parts = append(parts, "only in task "+g.Task)

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -36,7 +34,8 @@ func newGate(t *testing.T) *gate.Gate {
 }
 
 func decide(t *testing.T, g *gate.Gate, server, tool, arguments string) *gate.Decision {
-	return g.Decide(t.Context(), gate.Request{Call: entities.Call{Server: server, Tool: tool, Arguments: json.RawMessage(arguments)}, Hold: true})
+	call := entities.Call{Server: server, Tool: tool, Arguments: json.RawMessage(arguments)}
+	return g.Decide(t.Context(), gate.Request{Call: call, Hold: true, Identity: &gate.Identity{Profile: "edit"}})
 }
 
 // serve offers the gate to those whose token is their name, and returns its address.
@@ -73,14 +72,22 @@ func testService(t *testing.T, g *gate.Gate, s Service) {
 	const arguments = `{"t":"<tmp>","n":9223372036854775801}`
 	first, second := decide(t, g, "db", "drop", arguments), decide(t, g, "db", "vacuum", `{}`)
 	held := must(s.Pending(ctx))
-	expect.Same(t, "held", []string{first.Approval, arguments, second.Approval}, []string{held[0].ID, string(held[0].Arguments), held[1].ID})
+	expect.Same(t, "held", []string{first.Approval, second.Approval}, []string{held[0].ID, held[1].ID})
+	expect.Same(t, "arguments", arguments, string(held[0].Arguments))
+	expect.Same(t, "the first of all reviews", must(s.Review(ctx, first.Approval)), must(s.Reviews(ctx))[0])
 	expect.Same(t, "review", &Review{
-		Held: held[0], Fields: []Field{{Name: "t", Text: "<tmp>"}, {Name: "n", Text: "9223372036854775801"}}, Offer: "db/drop with any arguments",
+		Held: held[0], Fields: []Field{{Name: "t", Text: "<tmp>"}, {Name: "n", Text: "9223372036854775801"}},
+		Why: strings.Replace(first.Message, ` on Tool::"db/drop"`, "", 1), Offer: "db/drop with any arguments",
 	}, must(s.Review(ctx, first.Approval)))
 
 	once := must(s.Approve(ctx, first.Approval, 0))
 	expect.Same(t, "after approval", audit.Allow, decide(t, g, "db", "drop", arguments).Outcome)
 	expect.Same(t, "its grant", "used", must(s.Grant(ctx, once.ID)).State)
+	expect.Same(t, "what it gives", "only the call db/drop t=<tmp> n=9223372036854775801", once.Gives)
+	expect.Holds(t, once.Call.Why, "needs a person's approval")
+	late := s.Reject(ctx, first.Approval, "")
+	expect.Same(t, "a late answer is not found", true, errors.Is(late, gate.ErrNotFound))
+	expect.Holds(t, late.Error(), "was already approved by approver")
 	expect.Same(t, "reject", nil, s.Reject(ctx, second.Approval, "not today"))
 	refusal := must(s.Explain(ctx, decide(t, g, "db", "vacuum", `{}`).ID))
 	expect.Same(t, "the explanation has the approver's words", true, strings.Contains(refusal.Decision.Message, "not today"))
@@ -88,7 +95,9 @@ func testService(t *testing.T, g *gate.Gate, s Service) {
 		t.Errorf("reviewing an answered call: %v", err)
 	}
 
-	draft := grants.Grant{Expires: time.Now().Add(time.Hour), Roles: []string{"admin"}, Task: "T", Claims: map[string][]string{"db": {"a", "b"}}}
+	draft := grants.Grant{
+		Expires: time.Now().Add(time.Hour), Roles: []string{"admin"}, Task: "T", Claims: map[string][]string{"db": {"a", "b"}},
+	}
 	issued, added := must(s.Issue(ctx, draft)), must(s.Add(ctx, must(g.Sign(draft, nil))))
 	expect.Same(t, "gives", "role admin; claim db=a,b; only in task T", issued.Gives)
 	expect.Same(t, "revoke", nil, s.Revoke(ctx, issued.ID))
@@ -98,7 +107,7 @@ func testService(t *testing.T, g *gate.Gate, s Service) {
 	}
 	expect.Same(t, "grants", map[string]string{once.ID: "used", issued.ID: "revoked", added.ID: "live"}, states)
 	timeline := must(s.Timeline(ctx, Query{Span: time.Hour}))
-	expect.Same(t, "about", []string{issued.Gives, "db/vacuum"}, []string{timeline.About[issued.ID], timeline.About[second.Approval]})
+	expect.Same(t, "about", []string{issued.Gives, "db/vacuum"}, []string{timeline.About[issued.ID], timeline.Calls[second.Approval].Name})
 	newest := timeline.Records[0]
 	expect.Same(t, "the last record", []string{"revoke", "approver"}, []string{string(newest.Kind), newest.By})
 }
@@ -126,7 +135,9 @@ func TestTimelinePagesAndCounts(t *testing.T) {
 		got := must(s.Timeline(t.Context(), q))
 		sum := page{Records: len(got.Records), More: got.More}
 		for _, b := range got.Buckets {
-			sum.Allow, sum.Ask, sum.Deny = sum.Allow+b.Allow, sum.Ask+b.Ask, sum.Deny+b.Deny
+			sum.Allow += b.Allow
+			sum.Ask += b.Ask
+			sum.Deny += b.Deny
 		}
 		expect.Same(t, fmt.Sprint(q), want, sum)
 	}
@@ -166,39 +177,6 @@ func TestLateApprovalRunsAndAuthorityExpires(t *testing.T) {
 	})
 }
 
-func TestDiff(t *testing.T) {
-	g := newGate(t)
-	for name, text := range map[string]string{"Makefile": "a\nb\n", "image": "\x00\x01"} {
-		expect.Same(t, "writing", nil, os.WriteFile(filepath.Join(g.Workspace(), name), []byte(text), 0o600))
-	}
-	for _, tc := range []struct{ server, tool, arguments, want string }{
-		{"claude", "Write", `{"file_path":"Makefile","content":"a\nc\n"}`, "@@ -1,2 +1,2 @@\n a\n-b\n+c\n"},
-		{"claude", "Write", `{"file_path":"new","content":"c\n"}`, "@@ -0,0 +1 @@\n+c\n"},
-		{"claude", "Edit", `{"file_path":"Makefile","old_string":"b","new_string":"c"}`, "@@ -1 +1 @@\n-b\n+c\n"},
-		{"filesystem", "edit_file", `{"path":"DIR/Makefile","edits":[{"oldText":"a","newText":"b"},{"oldText":"c","newText":"d"}]}`, "@@ -1 +1 @@\n-a\n+b\n@@ -1 +1 @@\n-c\n+d\n"},
-		{"claude", "Write", `{"file_path":"image","content":"c"}`, ""},
-		{"claude", "Write", `{"file_path":"Makefile","content":"c","old_string":"b","new_string":"a decoy"}`, ""},
-		{"db", "insert", `{"path":"Makefile","content":"c"}`, ""},
-	} {
-		d := decide(t, g, tc.server, tc.tool, strings.ReplaceAll(tc.arguments, "DIR", g.Workspace()))
-		expect.Same(t, tc.arguments, tc.want, must(Local{Gate: g}.Review(t.Context(), d.Approval)).Diff)
-	}
-}
-
-func TestWhoMayApprove(t *testing.T) {
-	g := newGate(t)
-	address := serve(t, g)
-	id := g.Decide(t.Context(), gate.Request{
-		Call: entities.Call{Server: "db", Tool: "drop"}, Hold: true, Identity: &gate.Identity{Agent: "coder", By: "caller", Verified: true},
-	}).Approval
-	for token, cause := range map[string]string{"": "KNOTRUST_TOKEN", "guest": "no approver role", "caller": "their own call"} {
-		if _, err := must(NewClient(address, token)).Approve(t.Context(), id, 0); err == nil || !strings.Contains(err.Error(), cause) {
-			t.Errorf("approving as %q: %v, want %q", token, err, cause)
-		}
-	}
-	expect.Same(t, "grants", 0, len(must(g.Grants(t.Context()))))
-}
-
 func TestClientKeepsItsTokenOffPlainHTTP(t *testing.T) {
 	for address, ok := range map[string]bool{
 		"https://example.org/team/": true, "http://localhost:1": true, "http://[::1]:1": true,
@@ -232,7 +210,8 @@ func TestPersonalGuards(t *testing.T) {
 		r := httptest.NewRequest(tc.method, "http://127.0.0.1:7777"+Prefix+tc.path, strings.NewReader(tc.body))
 		r.Header.Set("Authorization", "Bearer secret")
 		r.Header.Set("Content-Type", "application/json")
-		if r.Header.Set(tc.header, tc.value); tc.header == "Host" {
+		r.Header.Set(tc.header, tc.value)
+		if tc.header == "Host" {
 			r.Host = tc.value
 		}
 		w := httptest.NewRecorder()

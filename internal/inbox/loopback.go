@@ -18,10 +18,11 @@ func Personal(g *gate.Gate, approver, token string) http.Handler {
 		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+token)) != 1 {
 			return Approver{}, errors.New(`wrong token: each run of "knotrust ui" prints a link with a new one`)
 		}
-		return Approver{Name: approver}, nil
+		return Approver{Name: approver, personal: true}, nil
 	}))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch origin := r.Header.Get("Origin"); {
+		origin := r.Header.Get("Origin")
+		switch {
 		case !Loopback(r.Host): // a site whose name was pointed at this machine
 			fail(w, errors.New("the Host is not a loopback address"), http.StatusForbidden)
 		case origin != "" && origin != "http://"+r.Host:

@@ -1,16 +1,12 @@
 package inbox
 
 import (
-	"bytes"
 	"context"
-	"fmt"
-	"slices"
-	"strings"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/knotrust/knotrust/internal/gate"
+	"github.com/knotrust/knotrust/internal/text/calltext"
 )
 
 // Review is a held call as an approver reads it. Its text is the agent's own,
@@ -19,9 +15,11 @@ type Review struct {
 	gate.Held
 	// Elsewhere is true when the call's folder is not the root of the inbox's workspace.
 	Elsewhere bool `json:"elsewhere,omitempty"`
+	// Why is Message without the resource, which Requests has.
+	Why string `json:"why,omitempty"`
 	// Fields are the arguments in their order, with numbers as they were written.
 	Fields []Field `json:"fields"`
-	// Diff holds the hunks of a unified diff, if the call writes one text file.
+	// Diff holds the hunks of a unified diff if the call writes one text file, or its patch.
 	Diff string `json:"diff,omitempty"`
 	// Offer is what approving for a while would grant; OnlyOnce says why nothing.
 	Offer    string `json:"offer,omitempty"`
@@ -38,63 +36,57 @@ type Field struct {
 
 // Review implements [Service].
 func (l Local) Review(ctx context.Context, id string) (*Review, error) {
-	held, err := l.Gate.Pending(ctx)
+	held, err := l.Gate.Held(ctx, id)
 	if err != nil {
-		return nil, err
+		return nil, l.withFate(ctx, id, err)
 	}
-	held = slices.DeleteFunc(held, func(h gate.Held) bool { return id == "" || !strings.HasPrefix(h.ID, id) })
-	if len(held) == 0 {
-		return nil, fmt.Errorf("no call waits under the id %q: %w", id, gate.ErrNotFound)
-	} else if len(held) > 1 {
-		return nil, fmt.Errorf("%d calls have an id that starts with %q; give more of it", len(held), id)
-	}
-	r := &Review{Held: held[0], Fields: fields(held[0].Arguments)}
-	r.Elsewhere = r.Dir != l.Gate.Workspace()
-	r.addDiff()
-	if grant, err := l.Gate.Narrowest(ctx, r.ID); err != nil {
-		r.OnlyOnce = err.Error()
-	} else {
-		r.Offer = Gives(grant)
-	}
-	return r, nil
+	return l.review(ctx, held), nil
 }
 
-// fields splits an object into its members. Anything else is one field.
+// Reviews implements [Service].
+func (l Local) Reviews(ctx context.Context) ([]*Review, error) {
+	waiting, err := l.Gate.Pending(ctx)
+	reviews := make([]*Review, len(waiting))
+	for i := range waiting {
+		reviews[i] = l.review(ctx, &waiting[i])
+	}
+	return reviews, err
+}
+
+func (l Local) review(ctx context.Context, held *gate.Held) *Review {
+	r := &Review{Held: *held, Fields: fields(held.Arguments), Why: withoutResource(held.Message)}
+	r.Elsewhere = held.Dir != l.Gate.Workspace()
+	r.addDiff()
+	grant, err := l.Gate.Offer(ctx, held)
+	if err == nil {
+		err = l.checkNotOwn(grant.Agent, grant.Person)
+	}
+	if err != nil {
+		r.OnlyOnce = err.Error()
+		return r
+	}
+	r.Offer = Gives(grant)
+	return r
+}
+
 func fields(arguments []byte) []Field {
 	out := []Field{}
-	if len(arguments) == 0 {
-		return out
-	}
-	whole := []Field{{Text: string(arguments)}}
-	dec := jsontext.NewDecoder(bytes.NewReader(arguments))
-	if open, err := dec.ReadToken(); err != nil || open.Kind() != '{' {
-		return whole
-	}
-	for dec.PeekKind() != '}' {
-		name, err := dec.ReadToken()
-		if err != nil {
-			return whole
-		}
-		field := Field{Name: name.String()}
-		value, err := dec.ReadValue()
-		if err != nil {
-			return whole
-		}
-		field.Text = valueText(value)
-		out = append(out, field)
+	for _, argument := range calltext.Split(arguments) {
+		out = append(out, Field{Name: argument.Name, Text: valueText(argument)})
 	}
 	return out
 }
 
 // valueText keeps a string's quotes only where it could pass for another value.
-func valueText(value jsontext.Value) string {
-	var text string
-	if json.Unmarshal(value, &text) == nil && text != "" && !jsontext.Value(text).IsValid() {
+func valueText(argument calltext.Argument) string {
+	text, value := argument.Text(), argument.Value
+	if value.Kind() == '"' && text != "" && !jsontext.Value(text).IsValid() {
 		return text
 	}
 	// Indenting multiplies the size of a deep value.
 	if len(value) > 72 && len(value) < 64<<10 {
-		if indented := value.Clone(); indented.Indent(jsontext.WithIndent("  ")) == nil {
+		indented := value.Clone()
+		if indented.Indent(jsontext.WithIndent("  ")) == nil {
 			return string(indented)
 		}
 	}

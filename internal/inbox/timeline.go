@@ -3,6 +3,7 @@ package inbox
 import (
 	"context"
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/knotrust/knotrust/audit"
@@ -30,7 +31,9 @@ type Query struct {
 // Timeline is a page of records, newest first, and the outcomes of the whole span.
 type Timeline struct {
 	Records []*audit.Record `json:"records"`
-	// About says, by id, what a listed grant gives and which call an approval was for.
+	// Calls names, by a listed record's id, the call that it decided or answered.
+	Calls map[string]*Call `json:"calls"`
+	// About says, by id, what a listed grant gives.
 	About map[string]string `json:"about"`
 	// Buckets start at the oldest record in the span, or a minute ago.
 	Buckets []Bucket `json:"buckets"`
@@ -52,24 +55,23 @@ func (l Local) Timeline(ctx context.Context, q Query) (*Timeline, error) {
 	if q.Span < minSpan {
 		return nil, fmt.Errorf("the span %s is shorter than a minute", q.Span)
 	}
+	t := &Timeline{Records: []*audit.Record{}, Calls: map[string]*Call{}, About: map[string]string{}}
 	now := time.Now()
-	start, oldest := now.Add(-q.Span), now.Add(-minSpan)
-	t := &Timeline{Records: []*audit.Record{}, About: map[string]string{}}
-	filter, scanned := store.Filter{Text: q.Text, Outcome: q.Outcome}, 0
+	oldest := now.Add(-minSpan)
+	filter := store.Filter{Text: q.Text, Outcome: q.Outcome}
 	var points []point
-	for r, err := range l.Gate.Backward(ctx) {
+	scanned := 0
+	for r, err := range l.Gate.SelectBackward(ctx, &store.Filter{Since: now.Add(-q.Span)}) {
 		if err != nil {
 			return nil, err
 		}
 		scanned++
-		if t.Partial = scanned > maxScanned; t.Partial || r.Time.Before(start) {
+		if scanned > maxScanned {
+			t.Partial = true
 			break
 		}
 		if r.Time.Before(oldest) {
 			oldest = r.Time
-		}
-		if _, listed := t.About[r.Approval]; listed {
-			t.About[r.Approval] = gate.CallName(r.Server, r.Tool)
 		}
 		if r.Kind == audit.KindResult || !filter.Match(r) {
 			continue
@@ -82,25 +84,47 @@ func (l Local) Timeline(ctx context.Context, q Query) (*Timeline, error) {
 		}
 	}
 	t.Buckets = chart(points, oldest, now)
-	for _, r := range t.Records {
-		if r.Kind != audit.KindGrant && r.Kind != audit.KindRevoke {
-			continue
-		}
-		if grant, err := l.Grant(ctx, r.ID); err == nil && grant.ID == r.ID { // an expired one is known by its id alone
-			t.About[r.ID] = grant.Gives
-		}
+	if err := l.nameRecords(ctx, t); err != nil {
+		return nil, err
 	}
 	return t, nil
 }
 
 func (t *Timeline) list(r *audit.Record) {
-	if t.More = len(t.Records) == pageSize; t.More {
+	if len(t.Records) == pageSize {
+		t.More = true
 		return
 	}
 	t.Records = append(t.Records, r)
-	if r.Kind == audit.KindApproval {
-		t.About[r.ID] = "" // until the search reaches the call that asked
+}
+
+// nameRecords fills in Calls and About. An expired grant is known by its id alone.
+func (l Local) nameRecords(ctx context.Context, t *Timeline) error {
+	requests := map[string]bool{}
+	var listed []gate.GrantStatus
+	for _, r := range t.Records {
+		switch r.Kind {
+		case audit.KindDecision:
+			t.Calls[r.ID] = CallOf(r)
+		case audit.KindApproval:
+			requests[r.ID] = true
+		case audit.KindGrant, audit.KindRevoke:
+			status, err := l.Gate.Grant(ctx, r.ID)
+			if err == nil && status.ID == r.ID && status.Agent != "" {
+				listed = append(listed, *status)
+			}
+		}
 	}
+	answered, err := l.callsOfRequests(ctx, requests)
+	if err != nil {
+		return err
+	}
+	maps.Copy(t.Calls, answered)
+	described, err := l.describe(ctx, listed...)
+	for _, grant := range described {
+		t.About[grant.ID] = grant.Gives
+	}
+	return err
 }
 
 type point struct {
@@ -109,7 +133,8 @@ type point struct {
 }
 
 func chart(points []point, start, end time.Time) []Bucket {
-	width, out := end.Sub(start)/buckets, make([]Bucket, buckets)
+	width := end.Sub(start) / buckets
+	out := make([]Bucket, buckets)
 	for i := range out {
 		out[i].Start = start.Add(time.Duration(i) * width)
 	}

@@ -29,7 +29,7 @@ func TestApprovalRunsThatCallOnce(t *testing.T) {
 	hasty.call("drop", dropUsers)
 	expect.Same(t, "verdicts", []string{"ask", "allow", "ask", "ask"}, w.verdicts())
 	expect.Same(t, "calls", []string{"drop " + dropTmp}, w.ran())
-	w.refused("", "not found", "approve", call.ID)
+	w.refused("", "was already approved by dev", "approve", call.ID)
 }
 
 func TestApprovalCoversNoOtherCall(t *testing.T) {

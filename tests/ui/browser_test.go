@@ -26,9 +26,16 @@ import (
 
 var screenshots = flag.String("screenshots", "", "write screenshots to this `folder`")
 
-// startUI runs "knotrust ui" and returns its link.
-func startUI(w *testenv.Workspace) string {
-	cmd := w.Command("ui", "--json")
+// server is a running "knotrust ui".
+type server struct {
+	link    string
+	process *os.Process
+	// stop interrupts it and waits. The end of the test does the same.
+	stop func()
+}
+
+func startUI(w *testenv.Workspace, flags ...string) server {
+	cmd := w.Command(append([]string{"ui", "--json"}, flags...)...)
 	cmd.Stderr = os.Stderr
 	out, err := cmd.StdoutPipe()
 	if err == nil {
@@ -37,17 +44,18 @@ func startUI(w *testenv.Workspace) string {
 	if err != nil {
 		w.T.Fatal(err)
 	}
-	w.T.Cleanup(func() {
+	stop := sync.OnceFunc(func() {
 		_ = cmd.Process.Signal(os.Interrupt)
 		if err := cmd.Wait(); err != nil {
 			w.T.Errorf("knotrust ui after an interrupt: %v", err)
 		}
 	})
+	w.T.Cleanup(stop)
 	line, err := bufio.NewReader(out).ReadString('\n')
 	if err != nil {
 		w.T.Fatal(err)
 	}
-	return testenv.Lines[struct{ URL string }](w.T, line)[0].URL
+	return server{link: testenv.Lines[struct{ URL string }](w.T, line)[0].URL, process: cmd.Process, stop: stop}
 }
 
 type browser struct {
@@ -55,6 +63,8 @@ type browser struct {
 	ctx context.Context
 	// foreign is set once the tab has left knotrust's page.
 	foreign atomic.Bool
+	// failing is set where the test makes requests fail.
+	failing atomic.Bool
 }
 
 // newBrowser starts Chromium. An exception in the page, or anything that its
@@ -64,8 +74,8 @@ func newBrowser(t *testing.T) *browser {
 	if err != nil {
 		t.Fatal(err)
 	}
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU, chromedp.UserDataDir(t.TempDir()),
-		chromedp.Flag("no-sandbox", os.Geteuid() == 0))
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
+		chromedp.UserDataDir(t.TempDir()), chromedp.Flag("no-sandbox", os.Geteuid() == 0))
 	for _, name := range []string{"disable-quic", "disable-background-networking", "disable-component-update", "disable-sync"} {
 		options = append(options, chromedp.Flag(name, true))
 	}
@@ -87,7 +97,8 @@ func newBrowser(t *testing.T) *browser {
 			if err != nil {
 				return
 			}
-			if !b.foreign.Load() && !strings.Contains(m.Text, "401") && (m.IsException() || m.Type == "error") {
+			expected := strings.Contains(m.Text, "401") || b.failing.Load() && strings.Contains(m.Text, "Failed to load resource")
+			if !b.foreign.Load() && !expected && (m.IsException() || m.Type == "error") {
 				t.Errorf("in the page: %s", m)
 			}
 		}
@@ -99,7 +110,7 @@ func newBrowser(t *testing.T) *browser {
 // openUI shows the page of a new "knotrust ui". The server starts first so that
 // it stops last: a page that outlives its server reports failed requests.
 func openUI(t *testing.T, w *testenv.Workspace) *browser {
-	link := startUI(w)
+	link := startUI(w).link
 	b := newBrowser(t)
 	b.do(chromedp.Navigate(link))
 	return b
@@ -165,11 +176,19 @@ func (b *browser) press(keys string) {
 func (b *browser) tabTo(selector string) {
 	b.t.Helper()
 	for range 20 {
-		if b.press("\t"); b.eval(fmt.Sprintf("document.activeElement.matches(%q)", selector)) == "true" {
+		b.press("\t")
+		if b.eval(fmt.Sprintf("document.activeElement.matches(%q)", selector)) == "true" {
 			return
 		}
 	}
 	b.t.Fatalf("Tab does not reach %s", selector)
+}
+
+// click presses the first control that matches, wherever the focus is.
+func (b *browser) click(selector string) {
+	b.t.Helper()
+	b.await(fmt.Sprintf("document.querySelector(%q)?.checkVisibility() === true", selector))
+	b.eval(fmt.Sprintf("document.querySelector(%q).click()", selector))
 }
 
 // look shows the page in both colour schemes, which must differ and fit the window.

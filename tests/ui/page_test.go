@@ -18,9 +18,7 @@ import (
 	"github.com/knotrust/knotrust/internal/testenv"
 )
 
-// newAgent returns a function that puts a call to the workspace's gate, as a
-// door in another process than the page's would, and checks the outcome.
-func newAgent(t *testing.T, w *testenv.Workspace) func(want audit.Outcome, name, arguments string) {
+func openGate(t *testing.T, w *testenv.Workspace) *gate.Gate {
 	t.Setenv("KNOTRUST_HOME", w.State)
 	t.Setenv("HOME", w.Home)
 	g, err := gate.Open(t.Context(), gate.Options{Path: w.Path("knotrust.toml"), Door: "wrap"})
@@ -28,10 +26,18 @@ func newAgent(t *testing.T, w *testenv.Workspace) func(want audit.Outcome, name,
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = g.Close() })
+	return g
+}
+
+// newAgent returns a function that puts a call to the workspace's gate, as a
+// door in another process than the page's would, and checks the outcome.
+func newAgent(t *testing.T, w *testenv.Workspace) func(want audit.Outcome, name, arguments string) {
+	g := openGate(t, w)
 	return func(want audit.Outcome, name, arguments string) {
 		t.Helper()
 		server, tool, _ := strings.Cut(name, "/")
-		d := g.Decide(t.Context(), gate.Request{Call: entities.Call{Server: server, Tool: tool, Arguments: json.RawMessage(arguments)}, Hold: true})
+		call := entities.Call{Server: server, Tool: tool, Arguments: json.RawMessage(arguments)}
+		d := g.Decide(t.Context(), gate.Request{Call: call, Hold: true})
 		if d.Outcome != want {
 			t.Fatalf("%s %s: want %s, got %s", name, arguments, want, d.Text())
 		}
@@ -56,12 +62,13 @@ func TestInbox(t *testing.T) {
 	call(audit.Ask, "claude/Write", write)
 	call(audit.Ask, "billing/refund", refund)
 	b.count("article", 2)
+	b.do(chromedp.EmulateViewport(1040, 900, chromedp.EmulateScale(1.5)))
 	b.look("inbox") // docs/inbox.png is its light half
 	call(audit.Ask, "db/drop", drop)
 	b.count("article", 3)
 	b.await(`document.title === "(3) knotrust"`)
 	b.await(`[...document.querySelectorAll(".removed, .added")].map(e => e.textContent).join() === "-\tgo test ./...,+\tgo test -race ./..."`)
-	b.see("repo.write.files on Makefile", "1999")
+	b.see("repo.write.files on Makefile", "1999", `needs a person's approval under the policy "write-sources"`)
 
 	// All by keyboard: for an hour, once, and no.
 	settle()
@@ -86,10 +93,11 @@ func TestInbox(t *testing.T) {
 
 	b.press("2")
 	b.count("#grant-rows tr", 2)
-	b.see("1 of 1", "only in task ISSUE-253")
+	b.see("1 of 1", "only in task ISSUE-253", "billing/refund order=A-1042 cents=1999")
 	b.look("grants")
 	b.press("j" + kb.Enter)
 	b.count("#grant-rows .revoked", 1)
+	b.await(`document.activeElement.matches("#grant-rows tr")`)
 	call(audit.Ask, "claude/Write", write)
 
 	b.press("3")
@@ -97,6 +105,9 @@ func TestInbox(t *testing.T) {
 	b.see("repo.write.files on Makefile", "just keep it")
 	b.await(`document.querySelectorAll("#chart rect").length >= 3`)
 	b.look("timeline")
+	b.click("#record-rows tr:has(.badge:not(.allow, .ask, .deny)) button") // the rejection
+	b.await(`document.querySelector("dialog[open]")?.innerText.includes("db/drop") === true`)
+	b.press(kb.Escape)
 	b.press("/.env")
 	b.count("#record-rows tr", 1)
 	b.see("0 allow", "1 deny")
@@ -108,8 +119,15 @@ func TestInbox(t *testing.T) {
 	b.count("dialog[open]", 0)
 	b.await(`document.activeElement.matches("#record-rows button")`)
 
-	b.do(chromedp.EmulateViewport(390, 800))
-	for _, key := range []string{"2", "3", "1"} {
+	b.press("4")
+	b.see("Task ISSUE-253", "Asked most often", `may write "Makefile"`)
+	b.look("overview")
+
+	w.Must("grant", "issue", "--for", "30d", "--role", "network_runner")
+	b.do(chromedp.EmulateViewport(380, 800))
+	b.press("2")
+	b.await(`document.querySelector("#grant-rows .danger")?.getBoundingClientRect().right <= 380`)
+	for _, key := range []string{"2", "3", "4", "1"} {
 		b.press(key)
 		b.look("narrow-" + key)
 	}
@@ -142,12 +160,15 @@ func TestAgentsTextStaysText(t *testing.T) {
 	b.press("jj" + kb.Enter)
 	b.count("dialog[open]", 1)
 	plain()
+	b.press(kb.Escape + "4")
+	b.see("Asked most often")
+	plain()
 }
 
 func TestSignIn(t *testing.T) {
 	w := testenv.New(t)
 	newAgent(t, w)(audit.Ask, "db/drop", `{}`)
-	address, token, _ := strings.Cut(startUI(w), "#token=")
+	address, token, _ := strings.Cut(startUI(w).link, "#token=")
 	b := newBrowser(t)
 	b.do(chromedp.Navigate(strings.TrimSuffix(address, "inbox/")))
 	b.await(`document.activeElement.id === "token"`)
@@ -178,7 +199,7 @@ func TestSignIn(t *testing.T) {
 func TestOtherOriginsAreRefused(t *testing.T) {
 	w := testenv.New(t)
 	newAgent(t, w)(audit.Ask, "db/drop", `{}`)
-	address, token, _ := strings.Cut(startUI(w), "#token=")
+	address, token, _ := strings.Cut(startUI(w).link, "#token=")
 	approve := address + "api/v1/approvals/" + testenv.Lines[gate.Held](t, w.Must("approvals", "--json"))[0].ID + "/approve"
 	post := fmt.Sprintf(`void fetch(%q, {method: "POST", body: "{}", headers: {Authorization: "Bearer %s", "Content-Type": "application/json"}})
 		.then(r => document.body.append("status " + r.status), () => document.body.append("blocked"))`, approve, token)

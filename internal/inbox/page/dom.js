@@ -1,7 +1,6 @@
 // Builds the page from text nodes alone: nothing here parses markup.
 
-/** Characters that hide or reorder text. Newlines and tabs are layout in a block. */
-const hidden = /((?! )[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}])/u;
+import { visible } from "./text.js";
 
 /** @param {string} id */
 export const byID = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
@@ -26,20 +25,6 @@ export function el(tag, properties, ...children) {
 }
 
 /**
- * @param {string} text
- * @param {string} [layout] the control characters to leave as they are
- */
-export function visible(text, layout = "") {
-  const out = document.createDocumentFragment();
-  text.split(hidden).forEach((part, i) => {
-    if (i % 2 === 0 || layout.includes(part)) return out.append(part);
-    const name = { "\n": "\\n", "\r": "\\r", "\t": "\\t" }[part] ?? `\\u{${part.codePointAt(0)?.toString(16)}}`;
-    out.append(el("mark", { title: "A hidden character" }, name));
-  });
-  return out;
-}
-
-/**
  * Returns nodes as one, however many there are.
  * @param {Node[]} nodes
  */
@@ -54,6 +39,21 @@ export const block = (text) => el("pre", {}, visible(text, "\n\t"));
 
 /** @param {string} text */
 export const code = (text) => el("code", {}, text);
+
+const foldAt = 100;
+
+/**
+ * Returns code whose end is folded away if it is long, for text that is also shown whole elsewhere.
+ * @param {string} text
+ */
+export function brief(text) {
+  if (text.length <= foldAt) return code(text);
+  const start = [...text.slice(0, foldAt)].slice(0, -1).join("");
+  return el("details", { className: "brief" }, el("summary", {}, code(`${start}…`)), code(text.slice(start.length)));
+}
+
+/** @param {...(string | undefined | false)} parts */
+export const dotted = (...parts) => parts.filter(Boolean).join(" · ");
 
 /** @param {...(Node | string | undefined | false)} children */
 export const quiet = (...children) => el("span", { className: "quiet" }, ...children);
@@ -80,14 +80,35 @@ export function when(iso) {
 }
 
 /**
- * Replaces a list's items, and keeps the focus on the control that had it.
+ * Replaces a list's items, and keeps the focus on the control that had it or, if that is gone, in its place.
  * @param {HTMLElement} list
- * @param {Node[]} items
+ * @param {HTMLElement[]} items
  */
 export function refill(list, items) {
-  const focused = list.contains(document.activeElement) && document.activeElement?.id;
+  const focused = document.activeElement;
+  const place = [...list.children].findIndex((item) => item.contains(focused));
   list.replaceChildren(all(items));
-  if (focused) document.getElementById(focused)?.focus({ preventScroll: true });
+  if (place < 0) return;
+  const item = items[Math.min(place, items.length - 1)] ?? list;
+  item.tabIndex = -1;
+  (document.getElementById(focused?.id ?? "") ?? item).focus({ preventScroll: true });
+}
+
+/**
+ * Shows the dialog, and gives the focus back when it closes.
+ * @param {(Node | string)[]} title
+ * @param {...(Node | false)} body
+ */
+export function showDialog(title, ...body) {
+  const dialog = /** @type {HTMLDialogElement} */ (byID("dialog"));
+  byID("dialog-title").replaceChildren(el("span", {}, ...title));
+  refill(byID("dialog-body"), [el("div", {}, ...body)]);
+  if (dialog.open) return dialog;
+  // The control that had the focus may have been drawn anew by then.
+  const opener = document.activeElement?.id ?? "";
+  dialog.onclose = () => document.getElementById(opener)?.focus();
+  dialog.showModal();
+  return dialog;
 }
 
 /** @param {{server?: string, tool?: string}} call */
@@ -101,4 +122,14 @@ export function notify(text) {
   byID("notice").replaceChildren(visible(text));
   clearTimeout(noticeTimer);
   noticeTimer = setTimeout(() => byID("notice").replaceChildren(), noticeMS);
+}
+
+/**
+ * Shows a notice that stays until it is dismissed.
+ * @param {string} text
+ */
+export function warn(text) {
+  const dismiss = el("button", { onclick: () => warning.remove() }, "Dismiss");
+  const warning = el("div", { className: "banner row" }, el("span", {}, visible(text, "\n")), dismiss);
+  byID("warnings").append(warning);
 }

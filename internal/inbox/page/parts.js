@@ -1,6 +1,6 @@
 // The parts of a call, as a waiting card and an explanation both show them.
 
-import { all, badge, block, code, el, quiet } from "./dom.js";
+import { all, badge, block, brief, code, el, quiet } from "./dom.js";
 
 /**
  * Returns rows of a label and its content, without the rows that have none.
@@ -17,11 +17,12 @@ export const facts = (rows) =>
 export function effects(requests, details = () => []) {
   /** @param {import("./api.js").Effect} effect */
   const rank = ({ outcome }) => ["deny", "ask", "allow"].indexOf(outcome);
-  return requests.length > 0 && el("div", { className: "effects" }, all([...requests].sort((a, b) => rank(a) - rank(b)).flatMap((effect) => [
+  const sorted = requests.toSorted((a, b) => rank(a) - rank(b));
+  return sorted.length > 0 && el("div", { className: "effects" }, all(sorted.flatMap((effect) => [
     badge(effect.outcome),
     el("div", {},
       effect.resource.type === "Tool" ? quiet("call ") : el("span", {}, code(effect.action), quiet(" on ")),
-      code(effect.resource.id),
+      brief(effect.resource.id),
       ...(effect.labels ?? []).map((label) => badge(label, "label")),
       ...details(effect)),
   ])));
@@ -30,8 +31,15 @@ export function effects(requests, details = () => []) {
 /**
  * Lists arguments. A value is folded only when a diff shows it.
  * @param {import("./api.js").Field[]} list
+ * @param {import("./api.js").Effect[]} requests what the call touches
  */
-export const fields = (list) => list.length > 0 && el("dl", { className: "fields" }, all(list.flatMap(({ name, text, in_diff }) => [
-  el("dt", {}, code(name)),
-  el("dd", {}, in_diff ? el("details", {}, el("summary", {}, "Shown as a change below"), block(text)) : block(text)),
-])));
+export function fields(list, requests) {
+  const runs = requests.some(({ resource }) => resource.type === "Command");
+  return list.length > 0 && el("dl", { className: runs ? "fields command" : "fields" }, all(list.flatMap(({ name, text, in_diff }) => [
+    el("dt", {}, code(name)),
+    el("dd", {}, in_diff ? el("details", {}, el("summary", {}, "Shown as a change below"), block(text)) : block(text)),
+  ])));
+}
+
+/** @param {string[] | undefined} names */
+export const names = (names) => !!names?.length && el("ul", {}, all(names.map((name) => el("li", {}, code(name)))));

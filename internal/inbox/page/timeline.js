@@ -1,60 +1,69 @@
 // The timeline: a chart of outcomes, and the records.
 
 import { api } from "./api.js";
-import { badge, byID, callName, code, el, field, quiet, refill, row, when } from "./dom.js";
-import { explain } from "./explanation.js";
+import { badge, byID, dotted, field, quiet, refill, row, when } from "./dom.js";
+import { callLink } from "./explanation.js";
 
 const outcomes = /** @type {const} */ (["allow", "ask", "deny"]);
 
-/** The page shown holds the records before this one; 0 is the newest page. */
-let before = 0;
+/**
+ * For each turn to an older page, the record that the page comes before.
+ * @type {number[]}
+ */
+let turns = [];
 let oldestShown = 0;
 
 /** @param {() => void} changed called when the filters or the page change */
 export function watchFilters(changed) {
-  /** @param {number} seq */
-  const turnTo = (seq) => {
-    before = seq;
+  /** @param {number[]} to */
+  const turn = (to) => {
+    turns = [...new Set(to)];
     changed();
   };
   byID("filters").onsubmit = (event) => event.preventDefault();
-  byID("filters").oninput = byID("newest").onclick = () => turnTo(0);
-  byID("older").onclick = () => turnTo(oldestShown);
+  byID("filters").oninput = byID("newest").onclick = () => turn([]);
+  byID("newer").onclick = () => turn(turns.slice(0, -1));
+  byID("older").onclick = () => turn([...turns, oldestShown]);
 }
 
 export async function refreshTimeline() {
-  const query = new URLSearchParams({ text: field("search").value.trim(), outcome: field("outcome").value, span: field("span").value, before: String(before) });
+  const query = new URLSearchParams({
+    text: field("search").value.trim(), outcome: field("outcome").value, span: field("span").value, before: String(turns.at(-1) ?? 0),
+  });
   /** @type {import("./api.js").Timeline} */
   const timeline = await api(`timeline?${query}`);
   chart(timeline);
-  refill(byID("record-rows"), timeline.records.map((entry) => (entry.kind === "decision" ? decisionRow(entry) : eventRow(entry, timeline.about))));
+  refill(byID("record-rows"), timeline.records.map((entry) => recordRow(entry, timeline)));
   oldestShown = timeline.records.at(-1)?.seq ?? 0;
   byID("no-records").hidden = timeline.records.length > 0;
-  byID("older").hidden = !timeline.more;
-  byID("newest").hidden = before === 0;
+  showPager({ newest: turns.length > 1, newer: turns.length > 0, older: timeline.more });
 }
 
-/** @param {import("./api.js").Entry} entry */
-function decisionRow(entry) {
-  const effects = entry.requests?.filter(({ resource }) => resource.type !== "Tool") ?? [];
-  const decisive = effects.find(({ outcome }) => outcome === entry.outcome) ?? effects[0];
-  const open = el("button", { id: `record-${entry.seq}`, className: "link stop", onclick: () => explain(entry.id ?? "") },
-    callName(entry) || "unreadable call", " ", decisive && quiet(code(decisive.resource.id.slice(0, 160))));
-  return row(when(entry.time), badge(entry.outcome ?? ""), open, quiet(entry.reason, entry.observed && " (not enforced)"), who(entry));
+/** @param {Record<string, boolean>} shown */
+function showPager(shown) {
+  const focused = document.activeElement;
+  for (const [id, show] of Object.entries(shown)) byID(id).hidden = !show;
+  if (focused instanceof HTMLElement && focused.hidden) byID(shown.older ? "older" : "newer").focus();
 }
 
 /**
  * @param {import("./api.js").Entry} entry
- * @param {Record<string, string>} about
+ * @param {import("./api.js").Timeline} timeline
  */
-function eventRow(entry, about) {
-  const name = entry.kind === "approval" ? entry.event : entry.kind;
-  const subject = entry.id ? (Object.hasOwn(about, entry.id) && about[entry.id]) || entry.id : [entry.event, entry.task].filter(Boolean).join(" ");
-  return row(when(entry.time), badge(name ?? "", ""), el("span", { className: "quiet", title: entry.id ?? "" }, subject), quiet(entry.message), who(entry));
+function recordRow(entry, { calls, about }) {
+  const id = entry.id ?? "";
+  const call = Object.hasOwn(calls, id) && calls[id];
+  const words = Object.hasOwn(about, id) ? about[id] : id || dotted(entry.event, entry.task);
+  const subject = call ? callLink(`record-${entry.seq}`, call) : quiet(words);
+  subject.classList.toggle("stop", !!call);
+  const decided = entry.kind === "decision";
+  return row(
+    when(entry.time),
+    decided ? badge(entry.outcome ?? "") : badge((entry.kind === "approval" && entry.event) || entry.kind, ""),
+    subject,
+    decided ? quiet(entry.reason, entry.observed && " (not enforced)") : quiet(entry.message || (call && call.why)),
+    quiet(dotted(entry.by, decided && entry.agent, entry.task)));
 }
-
-/** @param {import("./api.js").Entry} entry */
-const who = (entry) => quiet([entry.by, entry.kind === "decision" && entry.agent, entry.task].filter(Boolean).join(" · "));
 
 /** @param {import("./api.js").Timeline} timeline */
 function chart({ buckets, partial }) {

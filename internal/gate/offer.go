@@ -1,0 +1,22 @@
+package gate
+
+import (
+	"context"
+
+	"github.com/knotrust/knotrust/grants"
+	"github.com/knotrust/knotrust/internal/state"
+)
+
+// Offer is [Gate.Narrowest] for a call that [Gate.Pending] or [Gate.Held] gave.
+// It does not search the waiting calls, so a list of them takes linear time.
+func (g *Gate) Offer(ctx context.Context, held *Held) (*grants.Grant, error) {
+	rules, err := g.Rules(ctx)
+	if err != nil {
+		return nil, err
+	}
+	f, err := g.fetchHeld(ctx, openRequest{Pending: state.Pending{ID: held.ID, By: held.By}, callHash: held.CallHash})
+	if err != nil {
+		return nil, err
+	}
+	return g.narrowest(ctx, rules, f)
+}
