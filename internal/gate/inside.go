@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,8 +12,10 @@ import (
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/entities"
 	"github.com/knotrust/knotrust/internal/gate/judge"
+	"github.com/knotrust/knotrust/internal/gate/undo"
 	"github.com/knotrust/knotrust/internal/model"
 	"github.com/knotrust/knotrust/internal/state"
+	"github.com/knotrust/knotrust/internal/text/calltext"
 )
 
 // screenLife is how long a running program is judged on one look at the rules and the state.
@@ -27,6 +30,8 @@ type Warrant struct {
 	Identity Identity `json:"identity"`
 	Server   string   `json:"server,omitempty"`
 	Tool     string   `json:"tool"`
+	// Text is the call as a person reads it.
+	Text string `json:"text,omitempty"`
 	// Approved is true if the call runs on a person's word or on a grant.
 	Approved bool        `json:"approved,omitempty"`
 	Allowed  []Allowance `json:"allowed,omitempty"`
@@ -45,6 +50,7 @@ func (d *Decision) Warrant() Warrant {
 	if next := d.Next(); next != Run && next != Prompt {
 		return w
 	}
+	w.Text = CallName(d.Server, d.Tool) + " " + calltext.Made(d.Record(), judge.MaxName)
 	w.Approved = d.Prompted || len(d.Grants) > 0
 	for _, request := range d.Requests {
 		if request.Outcome == audit.Allow || d.Prompted {
@@ -59,7 +65,7 @@ func (d *Decision) Warrant() Warrant {
 func (g *Gate) ServerWarrant(ctx context.Context, identity *Identity, door, server string) (Warrant, error) {
 	request := g.complete(Request{Identity: identity, Door: door})
 	_, err := g.Rules(ctx)
-	return Warrant{Door: request.Door, Identity: *request.Identity, Server: server, Tool: "*"}, err
+	return Warrant{Door: request.Door, Identity: *request.Identity, Server: server, Tool: "*", Text: "the server " + server}, err
 }
 
 // Inside answers for one contained call while it runs. It is safe for concurrent use.
@@ -67,6 +73,9 @@ type Inside struct {
 	gate    *Gate
 	ctx     context.Context
 	warrant Warrant
+	// Keeper keeps what the call's writes destroy, under the id copies.
+	Keeper *undo.Keeper
+	copies string
 
 	mu     sync.Mutex
 	rules  *judge.Rules
@@ -81,7 +90,17 @@ type Inside struct {
 func (g *Gate) Inside(ctx context.Context, w Warrant) (*Inside, error) {
 	in := &Inside{gate: g, ctx: context.WithoutCancel(ctx), warrant: w}
 	in.refresh()
-	return in, in.stale
+	if in.stale != nil {
+		return nil, in.stale
+	}
+	workspace := in.rules.Dir
+	in.copies = cmp.Or(w.Decision, newID("d"))
+	in.Keeper = undo.Measurer(workspace)
+	if !g.storesNothing() {
+		call := undo.Call{ID: in.copies, Text: w.Text, Time: time.Now().UTC(), Workspace: workspace}
+		in.Keeper = g.place.shelf(g.opened).Keeper(workspace, func() undo.Call { return call })
+	}
+	return in, nil
 }
 
 // refresh takes a new look when the last is old. If that fails, the last one stays.
@@ -220,5 +239,9 @@ func (in *Inside) Finish(r Result) error {
 	defer in.mu.Unlock()
 	d := &Decision{ID: in.warrant.Decision, Server: in.warrant.Server, Tool: in.warrant.Tool}
 	d.Identity = in.caller
-	return appendRecord(in.ctx, in.gate.store, r.record(d))
+	var sealing error
+	if in.Keeper.HasCopies() {
+		sealing = in.gate.place.shelf(in.gate.opened).Seal(in.copies)
+	}
+	return errors.Join(sealing, appendRecord(in.ctx, in.gate.store, r.record(d)))
 }

@@ -5,12 +5,15 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"strconv"
 	"sync/atomic"
 	"syscall"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/knotrust/knotrust/internal/sandbox/cell"
 )
 
 // parentVariable holds the descriptor through which a forked process reaches its parent.
@@ -37,6 +40,7 @@ func Fork() error {
 		unix.CloseOnExec(fd)
 		parent = &parentLink{socket: os.NewFile(uintptr(fd), "parent"), gone: make(chan struct{})}
 		go parent.watch()
+		debug.SetGCPercent(400) // most commands end before the heap is worth collecting
 		return os.Unsetenv(parentVariable)
 	}
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
@@ -47,33 +51,40 @@ func Fork() error {
 		return err
 	}
 	signals := catchSignals()
-	child, err := os.StartProcess("/proc/self/exe", os.Args, &os.ProcAttr{
+	child, err := syscall.ForkExec("/proc/self/exe", os.Args, &syscall.ProcAttr{
 		Env:   append(os.Environ(), parentVariable+"="+strconv.Itoa(pair[1])),
-		Files: []*os.File{os.Stdin, os.Stdout, os.Stderr},
+		Files: []uintptr{0, 1, 2},
 	})
 	if err != nil {
 		return err
 	}
 	closeDescriptors(pair[1])
-	go signals.relay(plainProcess{child})
+	go signals.relay(unreaped(child))
 	endAs(awaitChild(child, os.NewFile(uintptr(pair[0]), "child")))
 	return nil
 }
 
 // awaitChild returns the status that the child tells, or else its own.
-func awaitChild(child *os.Process, socket *os.File) syscall.WaitStatus {
+func awaitChild(child int, socket *os.File) syscall.WaitStatus {
 	var news [5]byte
 	_, err := io.ReadFull(socket, news[:])
 	told := syscall.WaitStatus(binary.NativeEndian.Uint32(news[:]))
 	if err == nil && news[4] == staysBehind {
 		return told
 	}
-	state, waitErr := child.Wait()
-	if err == nil || waitErr != nil {
+	own := cell.Reap(child)
+	if err == nil {
 		return told
 	}
-	return state.Sys().(syscall.WaitStatus)
+	return own
 }
+
+// unreaped is a child's id, which stays its own until this process ends with it.
+type unreaped int
+
+func (u unreaped) Signal(signal os.Signal) error { return unix.Kill(int(u), signal.(syscall.Signal)) }
+
+func (u unreaped) Kill() { _ = u.Signal(unix.SIGKILL) }
 
 // endAs ends this process with a status, or by the same signal.
 func endAs(status syscall.WaitStatus) {
@@ -129,9 +140,11 @@ func (l *parentLink) leaveProcessGroup() {
 	_ = unix.Setpgid(0, 0)
 }
 
-// InheritedFiles returns the pipes and files from descriptor 3 up that this
-// process was started with, with nil in the gaps. Call it once, after [Fork].
+// InheritedFiles returns the pipes and files that this process was started with,
+// from descriptor 3 up and with nil in the gaps. It closes what a shell would not
+// have given it on purpose. Call it once, after [Fork].
 func InheritedFiles() (files []*os.File) {
+	const lastOfAShell = 63
 	entries, _ := os.ReadDir("/proc/self/fd")
 	for _, entry := range entries {
 		fd, _ := strconv.Atoi(entry.Name())
@@ -141,7 +154,7 @@ func InheritedFiles() (files []*os.File) {
 			continue
 		}
 		unix.CloseOnExec(fd)
-		if kind := stat.Mode & unix.S_IFMT; kind == unix.S_IFSOCK || kind == unix.S_IFDIR { // ways to the host
+		if kind := stat.Mode & unix.S_IFMT; kind == unix.S_IFSOCK || kind == unix.S_IFDIR || fd > lastOfAShell {
 			closeDescriptors(fd)
 			continue
 		}

@@ -87,7 +87,7 @@ func (p *policy) mayFetch(e endpoint) bool {
 	}
 	d := p.decide(c)
 	if d.Outcome != audit.Allow {
-		p.report.refuse(d.Verdict, d.Approval)
+		p.report.refuse(d.Verdict, approvalOf(d))
 	}
 	return d.Outcome == audit.Allow
 }

@@ -139,7 +139,7 @@ func (l *layout) above(path string) (part, bool) {
 
 // settle drops the parts that add nothing, since a needless mount would stop
 // renames across it, and returns the rest with each folder before what it holds.
-func (l *layout) settle() []part {
+func (l *layout) settle() (mounts []cell.Mount, zones []broker.Zone) {
 	var settled []part
 	for _, target := range slices.Sorted(maps.Keys(l.parts)) {
 		p := l.parts[target]
@@ -153,30 +153,18 @@ func (l *layout) settle() []part {
 		settled = append(settled, p)
 	}
 	// A Landlock right reaches all that is mounted below, so only a folder with none of the host's in it gets one.
-	for i, p := range settled {
+	for _, p := range settled {
 		holdsHost := func(inner part) bool { return inner.access == broker.Judged && within(p.Target, inner.Target) }
 		if p.access >= broker.Direct && slices.ContainsFunc(settled, holdsHost) {
-			settled[i].access = broker.Private
+			p.access = broker.Private
 		}
-		settled[i].Direct = settled[i].access >= broker.Direct
-	}
-	return settled
-}
-
-func (l *layout) mounts() (mounts []cell.Mount) {
-	for _, p := range l.settle() {
+		p.Direct = p.access >= broker.Direct
 		mounts = append(mounts, p.Mount)
-	}
-	return mounts
-}
-
-func (l *layout) zones() (zones []broker.Zone) {
-	for _, p := range l.settle() {
 		if p.Kind != cell.Link {
 			zones = append(zones, broker.Zone{Path: p.Target, Access: p.access})
 		}
 	}
-	return zones
+	return mounts, zones
 }
 
 // within reports whether a clean path is the folder, or lies in it.

@@ -5,7 +5,9 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
+	"time"
 
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/entities"
@@ -17,6 +19,9 @@ import (
 
 // maxAsks is how many requests one sandbox may put in the inbox.
 const maxAsks = 20
+
+// appealPause is how long a refusal stands before the gate is asked again. Some programs retry in a loop.
+const appealPause = 250 * time.Millisecond
 
 // policy answers the broker and the network from the gate. It has no rules of
 // its own that refuse. It only lets pass, where no forbid applies, what every
@@ -39,6 +44,10 @@ type policy struct {
 	ignored                *ignoredFiles
 	secrets                *knownSecrets
 	registries             func() []endpoint
+	// unkept holds, by path, the error for each file that was moved with no copy for undo.
+	unkept sync.Map
+	// refusedAt holds the time of the last appeal against each objection.
+	refusedAt sync.Map
 
 	mu sync.Mutex
 	// allowed holds the requests of the call's own decision, and of those made since.
@@ -163,6 +172,18 @@ func (p *policy) decide(c gate.Capability) *gate.Decision {
 // appeal asks the gate about an access that the screen has refused, since an
 // approval or a counted grant may allow it. It tells a refusal that stands.
 func (p *policy) appeal(access entities.Access, answer judge.Screening, objections []judge.Objection) bool {
+	last, refused := p.refusedAt.Load(objections[0])
+	if refused && time.Since(last.(time.Time)) < appealPause {
+		return false
+	}
+	allowed := p.appealAnew(access, answer, objections)
+	if !allowed {
+		p.refusedAt.Store(objections[0], time.Now())
+	}
+	return allowed
+}
+
+func (p *policy) appealAnew(access entities.Access, answer judge.Screening, objections []judge.Objection) bool {
 	c := gate.Capability{Action: access.Action, Argument: "path", Value: access.Path}
 	if answer.Has(model.Secret) && access.Action == model.ReadFiles {
 		c.Action = model.ReadSecrets
@@ -170,6 +191,10 @@ func (p *policy) appeal(access entities.Access, answer judge.Screening, objectio
 	d := p.inside.Check(c)
 	// Tools try many places in the home folder, which is nothing to ask a person about.
 	worthAsking := d.Outcome == audit.Ask && access.Action == model.WriteFiles && withinAny(p.checkouts, access.Path)
+	if d.Outcome == audit.Ask && strings.Contains(access.Path+"/", "/.git/") { // git would need many approvals, one at a time
+		p.report.refuse(d.Verdict, "the git command as a line of its own, which runs outside the sandbox")
+		return false
+	}
 	covered := !slices.ContainsFunc(objections, func(o judge.Objection) bool {
 		return !slices.ContainsFunc(d.Requests, func(r audit.Request) bool { return r.Action == string(o.Action) && r.Resource.ID == o.ID })
 	})
@@ -181,7 +206,7 @@ func (p *policy) appeal(access entities.Access, answer judge.Screening, objectio
 		}
 	}
 	if covered && d.Outcome != audit.Allow {
-		p.report.refuse(d.Verdict, d.Approval)
+		p.report.refuse(d.Verdict, approvalOf(d))
 		return false
 	}
 	verdict, err := p.inside.Explain(access)
@@ -191,6 +216,14 @@ func (p *policy) appeal(access entities.Access, answer judge.Screening, objectio
 	}
 	p.report.refuse(verdict, "")
 	return false
+}
+
+// approvalOf returns the remedy for a request that waits in the inbox, or "".
+func approvalOf(d *gate.Decision) string {
+	if d.Approval == "" {
+		return ""
+	}
+	return "knotrust approve " + d.Approval + ", and then the same command again"
 }
 
 // allow lifts objections for the rest of the run.

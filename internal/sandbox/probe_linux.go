@@ -34,19 +34,20 @@ func Probe() error {
 	defer c.Close()
 	tree := newLayout()
 	tree.showSystem(Command{})
+	mounts, zones := tree.settle()
 	abi, abiErr := cell.ABI()
 	filter, err := broker.Filter(abi)
 	if err := errors.Join(abiErr, err); err != nil {
 		return err
 	}
 	const line = ": </bin/sh && : >/dev/null && ! (: >/probe)"
-	handles, err := c.Launch(cell.Plan{Mounts: tree.mounts(), Filter: filter, ABI: abi, Argv: []string{"/bin/sh", "-c", line}, Dir: "/"})
+	handles, err := c.Launch(cell.Plan{Mounts: mounts, Filter: filter, ABI: abi, Argv: []string{"/bin/sh", "-c", line}, Dir: "/"})
 	if err != nil {
 		return fmt.Errorf("the sandbox did not start: %w", err)
 	}
 	defer closeDescriptors(handles.Relay, handles.Resolver)
 	err = broker.Serve(broker.Config{
-		Cell: c, Listener: handles.Listener, Root: handles.Root, Zones: tree.zones(),
+		Cell: c, Listener: handles.Listener, Root: handles.Root, Zones: zones,
 		Policy: onlyReads{}, Roster: members, MoveLock: filepath.Join(scratch, "moves"),
 	})
 	if err != nil {

@@ -47,10 +47,15 @@ func Start(ctx context.Context, g *gate.Gate, w Warrant, c Command) (*Process, e
 		return nil, err
 	}
 	p := &Process{started: time.Now()}
-	if p.cell, err = startCell(c); err != nil { // the keeper starts up while the plan is made
-		return nil, err
+	var starting sync.WaitGroup
+	var startErr error
+	starting.Go(func() { p.cell, startErr = startCell(c) }) // the keeper starts up while the plan is made
+	prepared, err := p.prepare(ctx, g, w, c, abi)
+	starting.Wait()
+	if err = cmp.Or(startErr, err); err == nil {
+		err = p.launch(prepared)
 	}
-	if err := p.launch(ctx, g, w, c, abi); err != nil {
+	if err != nil {
 		p.close()
 		return nil, err
 	}
@@ -78,27 +83,38 @@ func startCell(c Command) (*cell.Cell, error) {
 	return cell.Start(append([]*os.File{cmp.Or(c.Stdin, null), cmp.Or(c.Stdout, null), cmp.Or(c.Stderr, null)}, c.ExtraFiles...))
 }
 
-func (p *Process) launch(ctx context.Context, g *gate.Gate, w Warrant, c Command, abi int) error {
+// preparation is all that a sandbox needs but its cell.
+type preparation struct {
+	plan     cell.Plan
+	zones    []broker.Zone
+	moveLock string
+}
+
+func (p *Process) prepare(ctx context.Context, g *gate.Gate, w Warrant, c Command, abi int) (*preparation, error) {
 	inside, err := g.Inside(ctx, w)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	places := inside.Places()
 	storage, err := openStorage(inside.Rules().State, inside.Rules().Files.Main())
 	if err != nil {
-		return fmt.Errorf("making the sandbox's folders: %w", err)
+		return nil, fmt.Errorf("making the sandbox's folders: %w", err)
 	}
-	if p.roster, err = storage.join(p.cell); err != nil {
-		return err
+	if p.roster, err = roster.Open(storage.roster()); err != nil {
+		return nil, err
 	}
-	p.policy = newPolicy(inside, w, places, c)
-	tree := p.policy.layOut(c, storage, takeLayers(storage, p.roster))
+	p.policy = newPolicy(inside, w, inside.Places(), c)
+	mounts, zones := p.policy.layOut(c, storage, takeLayers(storage, p.roster)).settle()
 	filter, err := broker.Filter(abi)
-	if err != nil {
+	plan := cell.Plan{Mounts: mounts, Filter: filter, ABI: abi, Argv: c.Argv, Env: p.policy.environment(c), Dir: c.Dir}
+	return &preparation{plan, zones, storage.moveLock()}, err
+}
+
+func (p *Process) launch(prepared *preparation) error {
+	// The keeper comes first, so that no other sandbox ever takes it for a neighbour.
+	if err := cmp.Or(p.roster.Add(roster.Keeper, uint64(p.cell.Keeper)), p.roster.Add(roster.Namespace, p.cell.Namespace)); err != nil {
 		return err
 	}
-	plan := cell.Plan{Mounts: tree.mounts(), Filter: filter, ABI: abi, Argv: c.Argv, Env: p.policy.environment(c), Dir: c.Dir}
-	handles, err := p.cell.Launch(plan)
+	handles, err := p.cell.Launch(prepared.plan)
 	if err != nil {
 		return err
 	}
@@ -109,8 +125,8 @@ func (p *Process) launch(ctx context.Context, g *gate.Gate, w Warrant, c Command
 		return err
 	}
 	return broker.Serve(broker.Config{
-		Cell: p.cell, Listener: handles.Listener, Root: handles.Root, Zones: tree.zones(), Files: networkFiles(),
-		Policy: p.policy, Network: p.network, Roster: p.roster, MoveLock: storage.moveLock(),
+		Cell: p.cell, Listener: handles.Listener, Root: handles.Root, Zones: prepared.zones, Files: networkFiles(),
+		Policy: p.policy, Network: p.network, Roster: p.roster, MoveLock: prepared.moveLock,
 	})
 }
 
@@ -164,9 +180,11 @@ func (p *Process) close() {
 	if p.network != nil {
 		p.network.Close()
 	}
-	p.cell.Close()
-	if p.roster != nil {
+	if p.roster != nil { // before the cell lets go of its namespace's number
 		p.roster.Close()
+	}
+	if p.cell != nil {
+		p.cell.Close()
 	}
 }
 

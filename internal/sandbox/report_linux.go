@@ -25,6 +25,7 @@ const (
 	maxChanges = 1_000_000
 	// builtIn is the policy named for what no sandbox may do.
 	builtIn = "sandbox"
+	wayOut  = "knotrust run --unconfined, which a person must approve"
 )
 
 // report gathers what a sandbox changed, reached and was refused.
@@ -74,8 +75,8 @@ func (r *report) reach(endpoint string) {
 	}
 }
 
-// refuse notes the request that a verdict explains. approval is its id in the inbox, if it waits there.
-func (r *report) refuse(v judge.Verdict, approval string) {
+// refuse notes the request that a verdict explains. remedy, if there is one, replaces its own.
+func (r *report) refuse(v judge.Verdict, remedy string) {
 	explained := func(request audit.Request) bool {
 		return request.Outcome == v.Outcome && request.Reason == string(v.Reason)
 	}
@@ -86,9 +87,7 @@ func (r *report) refuse(v judge.Verdict, approval string) {
 		request.Action = v.Requests[0].Action
 		request.Resource = v.Requests[0].Resource
 	}
-	if approval != "" {
-		request.Remedy = "knotrust approve " + approval + ", and then the same command again"
-	}
+	request.Remedy = cmp.Or(remedy, request.Remedy)
 	r.add(request, cmp.Or(v.Message, "the rules changed while it was judged"))
 }
 
@@ -98,6 +97,9 @@ func (r *report) fail(action model.Action, id string, reason model.Reason, cause
 		Action: string(action), Resource: audit.Entity{Type: "Path", ID: id},
 		Outcome: audit.Deny, Reason: string(reason), Policies: []string{builtIn},
 	}
+	if reason == model.Forbidden {
+		request.Remedy = wayOut
+	}
 	r.add(request, judge.Describe(&request)+": "+cause.Error())
 }
 
@@ -105,7 +107,7 @@ func (r *report) refuseSocket(id string) {
 	request := audit.Request{
 		Action: string(model.Fetch), Resource: audit.Entity{Type: "Path", ID: id},
 		Outcome: audit.Deny, Reason: string(model.Forbidden), Policies: []string{builtIn},
-		Remedy: "knotrust run --unconfined, which a person must approve",
+		Remedy: wayOut,
 	}
 	r.add(request, fmt.Sprintf("no sandbox of this workspace serves the socket %q, and those of the host are out of reach", id))
 }

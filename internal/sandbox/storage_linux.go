@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/knotrust/knotrust/internal/sandbox/cell"
 	"github.com/knotrust/knotrust/internal/sandbox/roster"
 )
 
@@ -40,6 +39,8 @@ func openStorage(state, workspace string) (storage, error) {
 
 func (s storage) temp() string { return filepath.Join(s.dir, "tmp") }
 
+func (s storage) roster() string { return filepath.Join(s.dir, "roster") }
+
 func (s storage) moveLock() string { return filepath.Join(filepath.Dir(s.dir), "moves.lock") }
 
 // sweepTemp removes old temporary files, once a day.
@@ -55,19 +56,6 @@ func (s storage) sweepTemp() {
 			os.RemoveAll(filepath.Join(s.temp(), entry.Name()))
 		}
 	}
-}
-
-// join enters a cell in the workspace's roster.
-func (s storage) join(c *cell.Cell) (*roster.Roster, error) {
-	r, err := roster.Open(filepath.Join(s.dir, "roster"))
-	if err != nil {
-		return nil, err
-	}
-	if err := errors.Join(r.Add(roster.Keeper, uint64(c.Keeper)), r.Add(roster.Namespace, c.Namespace)); err != nil {
-		r.Close()
-		return nil, err
-	}
-	return r, nil
 }
 
 // layers is the folders that hold changes to the caches. An overlay's upper

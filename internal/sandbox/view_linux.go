@@ -91,8 +91,8 @@ func (p *policy) showLabelled(l *layout) {
 			resolved, _, found := l.follow(start)
 			switch {
 			case !found:
-			case label == model.Readable && !slices.Contains(p.places.Labelled[model.Scratch], start):
-				if resolved != "/tmp" && resolved != "/var/tmp" {
+			case label == model.Readable:
+				if !slices.Contains(p.places.Labelled[model.Scratch], start) { // the temporary folders are both
 					l.show(start, cell.ReadOnly)
 				}
 			case label != model.Scratch || p.mayUse(resolved):

@@ -24,6 +24,34 @@ func (p *policy) Permit(changes []broker.Change) bool {
 			return false
 		}
 	}
+	return p.keepCopies(changes)
+}
+
+// keepCopies keeps what the changes would destroy, for undo.
+func (p *policy) keepCopies(changes []broker.Change) bool {
+	// moved is why there is no copy of the file that the next change puts in place.
+	var moved error
+	for _, change := range changes {
+		if change.Type == broker.Folder || change.Operation == broker.Touch || change.Operation == broker.Share {
+			continue
+		}
+		err := p.inside.Keeper.Before(change.Real)
+		if earlier, unkept := p.unkept.Load(change.Real); unkept {
+			err = earlier.(error)
+		}
+		switch {
+		case change.Operation == broker.MoveAway: // which loses nothing yet
+			moved = err
+		case change.Operation == broker.Create && moved != nil:
+			p.unkept.Store(change.Real, moved)
+			moved = nil
+		case change.Operation == broker.Create:
+			p.unkept.Delete(change.Real)
+		case err != nil:
+			p.report.fail(model.WriteFiles, p.idOf(change.Real), model.Forbidden, err)
+			return false
+		}
+	}
 	return true
 }
 

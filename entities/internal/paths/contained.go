@@ -42,12 +42,14 @@ type viewerGlobs struct {
 // View returns a viewer. last, unless nil, is an earlier one of the same workspace.
 func (w *Workspace) View(last *Viewer) *Viewer {
 	v := &Viewer{Survey: w.newSurvey()}
-	if last != nil && last.w == w {
+	if last != nil && last.checkouts == v.checkouts {
 		v.viewerGlobs = last.viewerGlobs
 		return v
 	}
 	v.viewerGlobs = &viewerGlobs{filter: w.newFilter(effect.Write), stems: sync.OnceValue(w.findStems)}
-	v.filter.add(w.secrets.secretsFolder)
+	open := v.checkouts.openings()
+	v.filter.add(w.secrets.secretsFolder, *w.caches(), open.systemData)
+	v.filter.add(open.readable.system, open.readable.personal, open.scratch.system, open.scratch.personal)
 	return v
 }
 

@@ -129,12 +129,12 @@ func (s *Screen) Access(a entities.Access) (Screening, *Resolved) {
 	}
 	answer := s.With(nil, resolved)
 	if usual && !slices.ContainsFunc(resolved.effects, func(e grants.Effect) bool { return e.ID != answer.ID }) {
-		s.usual[key] = answer
+		s.usual[key] = answer.of(answer.ID)
 	}
 	return answer, nil
 }
 
-// of returns the same answer for another file.
+// of returns a copy of the answer, for another file.
 func (s Screening) of(id string) Screening {
 	s.ID = id
 	s.Objections = slices.Clone(s.Objections)

@@ -214,15 +214,6 @@ func (c *call) own(field string, base int) (int, error) {
 // process returns the id of the calling process.
 func (c *call) process() (int, error) { return c.own("Tgid", 10) }
 
-// adoptUmask makes new files get the mode that the program would give them.
-func (c *call) adoptUmask() error {
-	mask, err := c.own("Umask", 8)
-	if err == nil {
-		unix.Umask(mask)
-	}
-	return err
-}
-
 // descriptor returns a copy of one of the program's descriptors.
 func (c *call) descriptor(fd int) (int, error) {
 	pidfd, err := c.hold(unix.PidfdOpen(int(c.thread), 0))

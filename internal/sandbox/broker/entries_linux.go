@@ -54,11 +54,15 @@ func (c *call) makeEntry(p *place, kind FileType, do func(dir int, base string) 
 	if err != nil {
 		return err
 	}
-	if err := c.adoptUmask(); err != nil {
+	umask, err := c.own("Umask", 8)
+	if err != nil {
 		return err
 	}
 	p.Type = kind
-	return c.change(func() error { return do(dir, base) }, Change{p.Path, Create})
+	return c.change(func() error {
+		defer unix.Umask(unix.Umask(umask)) // the policy writes files on this thread too
+		return do(dir, base)
+	}, Change{p.Path, Create})
 }
 
 func (c *call) mkdir(n name, mode uint32) error {

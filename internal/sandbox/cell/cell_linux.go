@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime"
 	"slices"
 	"strconv"
 	"sync"
@@ -21,7 +22,6 @@ type Cell struct {
 	Namespace uint64
 	Keeper    int
 
-	process *os.Process
 	// pin keeps the kernel from giving Namespace to another.
 	pin  *os.File
 	news *os.File
@@ -44,6 +44,13 @@ type ExecError struct{ Errno syscall.Errno }
 
 func (e ExecError) Error() string { return e.Errno.Error() }
 
+// keeperTableSize is reached by the keeper's last descriptor. A process with threads
+// waits some milliseconds whenever its table must grow.
+const keeperTableSize = 200
+
+// closed is what a nil file has for a descriptor.
+const closed = ^uintptr(0)
+
 // Start starts a keeper. files become the program's descriptors from 0 up; a nil one stays closed.
 func Start(files []*os.File) (*Cell, error) {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
@@ -59,17 +66,22 @@ func Start(files []*os.File) (*Cell, error) {
 	}
 	defer theirNews.Close()
 	c := &Cell{control: pair[0], news: news, program: -1}
-	c.process, err = os.StartProcess("/proc/self/exe", []string{keeperName, strconv.Itoa(len(files))}, &os.ProcAttr{
+	descriptors := slices.Repeat([]uintptr{closed}, max(len(files), keeperTableSize-2))
+	for i, file := range files {
+		descriptors[i] = file.Fd()
+	}
+	defer runtime.KeepAlive(files)
+	arguments := []string{keeperName, strconv.Itoa(len(files)), strconv.Itoa(len(descriptors))}
+	c.Keeper, err = syscall.ForkExec("/proc/self/exe", arguments, &syscall.ProcAttr{
 		// A thread that is under the filter must not have to signal the others.
 		Env:   []string{"GODEBUG=asyncpreemptoff=1", "GOMAXPROCS=2"},
-		Files: append(slices.Clone(files), theirControl, theirNews),
+		Files: append(descriptors, theirControl.Fd(), theirNews.Fd()),
 		Sys:   namespaces(unix.CLONE_NEWNS | unix.CLONE_NEWNET | unix.CLONE_NEWIPC),
 	})
 	if err != nil {
 		c.Close()
 		return nil, explainNamespaces(err)
 	}
-	c.Keeper = c.process.Pid
 	c.Namespace = NamespaceOf(c.Keeper)
 	c.pin, err = os.Open("/proc/" + strconv.Itoa(c.Keeper) + "/ns/user")
 	if err != nil {
@@ -168,7 +180,7 @@ func (c *Cell) Kill() {
 	}
 }
 
-// Close releases the cell. The keeper then kills whatever is left in it.
+// Close releases the cell, once. The keeper then kills whatever is left in it.
 func (c *Cell) Close() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -178,7 +190,17 @@ func (c *Cell) Close() {
 	_ = c.news.Close()
 	_ = c.pin.Close()
 	c.pin = nil
-	if c.process != nil {
-		go func() { _, _ = c.process.Wait() }() // taking the mounts down takes a while
+	if c.Keeper > 0 {
+		go Reap(c.Keeper) // taking the mounts down takes a while
+	}
+}
+
+// Reap waits for a child process.
+func Reap(pid int) (status syscall.WaitStatus) {
+	for {
+		_, err := syscall.Wait4(pid, &status, 0, nil)
+		if !errors.Is(err, unix.EINTR) {
+			return status
+		}
 	}
 }

@@ -20,14 +20,15 @@ const keeperName = "knotrust-sandbox"
 
 // The keeper takes over here, which spares it the start-up of most other packages.
 func init() {
-	if len(os.Args) != 2 || os.Args[0] != keeperName {
+	if len(os.Args) != 3 || os.Args[0] != keeperName {
 		return
 	}
-	files, err := strconv.Atoi(os.Args[1])
-	if err != nil {
+	files, filesErr := strconv.Atoi(os.Args[1])
+	control, err := strconv.Atoi(os.Args[2])
+	if filesErr != nil || err != nil {
 		os.Exit(2)
 	}
-	k := keeper{control: files, news: files + 1}
+	k := keeper{control: control, news: control + 1}
 	k.run(files)
 	os.Exit(0)
 }

@@ -1,0 +1,6 @@
+//go:build !linux
+
+// Command probe is for Linux only.
+package main
+
+func main() {}
