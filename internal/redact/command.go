@@ -6,67 +6,71 @@ import "strings"
 // stand for the quotes that it has lost, so no secret takes the next word with it.
 func Words(words []string) string {
 	clean := make([]string, len(words))
+	var programs argv
 	for i, word := range words {
 		name, value, valued := strings.Cut(word, "=")
-		switch spaced := strings.ContainsAny(word, " \t"); {
+		spaced := strings.ContainsAny(word, " \t")
+		switch from := programs.next(word, i == len(words)-1); {
+		case from >= 0:
+			shown, _ := Text(word[:from])
+			clean[i] = shown + Mark
 		case spaced && i > 0 && secretFlag(words[i-1]) && !isReference(word):
 			clean[i] = Mark
 		case spaced && valued && skip(name, 0, isWord) == len(name) && secretName(name) && !isReference(value):
 			clean[i] = name + "=" + Mark
+		case i == 0:
+			clean[i], _ = Text(word)
 		default:
-			clean[i] = wordAfter(clean[:i], word)
+			clean[i] = wordAfter(clean[i-1], word)
 		}
 	}
 	return strings.Join(clean, " ")
 }
 
-// wordAfter redacts a word in the light of the program, its subcommand and the word before.
-func wordAfter(before []string, word string) string {
-	var lead string
-	for _, name := range before[:min(2, max(0, len(before)-1))] {
-		if len(name) <= lookBack && !strings.HasPrefix(name, "-") && !strings.ContainsAny(name, ":= ") {
-			lead += name + " "
+// wordAfter redacts a word in the light of a flag or header before it.
+func wordAfter(before, word string) string {
+	if isFlag(before) || strings.HasSuffix(before, ":") || strings.HasSuffix(before, "=") || before == "Bearer" {
+		text, _ := Text(before + " " + word)
+		if rest, ok := strings.CutPrefix(text, before+" "); ok {
+			return rest
 		}
 	}
-	if len(before) > 0 {
-		lead += before[len(before)-1] + " "
-	}
-	text, _ := Text(lead + word)
-	rest, ok := strings.CutPrefix(text, lead)
-	if !ok {
-		rest, _ = Text(word)
-	}
-	return rest
+	text, _ := Text(word)
+	return text
 }
 
-// lookBack bounds the search for the program that a flag belongs to.
-const lookBack = 200
+// maxPrograms is how many programs one word can be an argument of.
+const maxPrograms = 4
 
-// shortFlags hold a password for these programs, and something else for most.
-var shortFlags = []struct {
-	program, flag string
-	// apart is true if the value may be the next word.
-	apart bool
-}{{"mysql", "-p", false}, {"mariadb", "-p", false}, {"sshpass ", "-p", true}, {" login ", "-p", true}, {"redis-cli ", "-a", true}}
+// argv follows a list of words, any of which may start a program's own.
+type argv struct {
+	words    []string
+	programs []invocation
+}
 
-// shortPassword finds the value of such a flag in the word s[start:end], or after it.
-func shortPassword(s string, start, end int) span {
-	if s[start] != '-' {
-		return span{}
+// invocation is a program whose arguments start at a word.
+type invocation struct {
+	known []*usage
+	start int
+}
+
+// next takes another word, and returns where a secret starts in it, or -1.
+func (a *argv) next(word string, final bool) int {
+	if len(a.programs) > 0 {
+		a.words = append(a.words, word)
 	}
-	for _, short := range shortFlags {
-		if !strings.HasPrefix(s[start:end], short.flag) {
-			continue
-		}
-		command := s[max(0, start-lookBack):start]
-		if !strings.Contains(command[strings.LastIndexAny(command, ";|&\n")+1:], short.program) {
-			continue
-		}
-		from := start + len(short.flag)
-		if short.apart {
-			from = skip(s, from, isBlank)
-		}
-		return valueAt(s, from, endsShellWord)
+	for len(a.programs) > maxPrograms || len(a.programs) > 0 && len(a.words)-a.programs[0].start > maxWords {
+		a.programs = a.programs[1:]
 	}
-	return span{}
+	for _, p := range a.programs {
+		if from := secretArgument(p.known, a.words[p.start:], final); from >= 0 {
+			return from
+		}
+	}
+	if len(word) <= lookBack {
+		if known := usagesOf(word); known != nil {
+			a.programs = append(a.programs, invocation{known, len(a.words)})
+		}
+	}
+	return -1
 }

@@ -17,6 +17,12 @@ func TestWordsLoseTheirSecretsAndNothingElse(t *testing.T) {
 		"docker|login|-u|dev|-p|CANARY":                  "docker login -u dev -p #",
 		"redis-cli|-a|CANARY|ping":                       "redis-cli -a # ping",
 		"frob|--token|CANARY|a|--password|CANARY":        "frob --token # a --password #",
+		"aws|configure|set|aws_secret_access_key|CANARY": "aws configure set aws_secret_access_key #",
+		"gh|secret|set|K|-R|a/b|--body|CANARY":           "gh secret set K -R a/b --body #",
+		"sudo|/usr/bin/mongosh|-u|dev|-p|CANARY|db":      "sudo /usr/bin/mongosh -u dev -p # db",
+		"vault|login|CANARY":                             "vault login #",
+		"curl|-b|a=CANARY|example.org":                   "curl -b a=# example.org",
+		"psql|-c|ALTER USER u PASSWORD 'CANARY'":         "psql -c ALTER USER u PASSWORD '#'",
 		"mkdir|-p|src":                                   "mkdir -p src",
 	} {
 		if got := Words(strings.Split(line, "|")); got != strings.ReplaceAll(want, "#", Mark) {

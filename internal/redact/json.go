@@ -31,13 +31,15 @@ func Arguments(raw json.RawMessage) (out json.RawMessage, changed []string) {
 		text, _ := Text(string(raw))
 		return asString(text), []string{""}
 	}
-	if out = w.result(); len(out) <= maxArguments {
+	out = w.result()
+	if len(out) <= maxArguments {
 		return out, w.pointers
 	}
 	// Ever tighter bounds, so that a long value does not crowd out the short ones.
 	for _, b := range [...]bounds{{6 << 10, 1024}, {1 << 10, 128}, {256, 32}, {64, 8}} {
 		small := newWalker(out)
-		small.bounds, small.pointers = b, slices.Clone(w.pointers)
+		small.bounds = b
+		small.pointers = slices.Clone(w.pointers)
 		if small.document() == nil && len(small.result()) <= maxArguments {
 			return small.result(), small.pointers
 		}
@@ -114,7 +116,7 @@ func newWalker(raw []byte, options ...jsontext.Options) *walker {
 }
 
 func (w *walker) document() error {
-	if _, err := w.value(false); err != nil {
+	if _, err := w.value(false, nil); err != nil {
 		return err
 	}
 	if _, err := w.dec.ReadToken(); !errors.Is(err, io.EOF) {
@@ -127,7 +129,8 @@ func (w *walker) result() []byte {
 	if w.out == nil {
 		return w.in
 	}
-	w.out, w.copied = append(w.out, w.in[w.copied:]...), len(w.in)
+	w.out = append(w.out, w.in[w.copied:]...)
+	w.copied = len(w.in)
 	return w.out
 }
 
@@ -152,8 +155,9 @@ func (w *walker) replace(n int, text []byte) {
 	}
 }
 
-// value walks one value, and returns its text if it is a string.
-func (w *walker) value(secret bool) (string, error) {
+// value walks one value, and returns its text if it is a string. In an array, words
+// has the strings before it.
+func (w *walker) value(secret bool, words *argv) (string, error) {
 	if kind := w.dec.PeekKind(); kind == '{' || kind == '[' {
 		return "", w.container(kind == '{', secret)
 	}
@@ -169,18 +173,29 @@ func (w *walker) value(secret bool) (string, error) {
 		return "", nil
 	}
 	text := unquote(raw)
-	safe, count := Mark, 1
-	switch {
-	case w.text > 0:
-		safe, count = shorten(text, w.text), len(text)-len(Cut(text, w.text))
-	case !secret || text == "":
-		safe, count = Text(text)
-	}
+	safe, count := w.clean(text, secret, words)
 	if safe != text {
 		w.count += count
 		w.replace(len(raw), quote(safe))
 	}
 	return text, nil
+}
+
+// clean returns a string as it may be shown, and what that adds to the count.
+func (w *walker) clean(text string, secret bool, words *argv) (string, int) {
+	if w.text > 0 {
+		return shorten(text, w.text), len(text) - len(Cut(text, w.text))
+	}
+	if secret && text != "" {
+		return Mark, 1
+	}
+	if words != nil {
+		if from := words.next(text, true); from >= 0 {
+			shown, count := Text(text[:from])
+			return shown + Mark, count + 1
+		}
+	}
+	return Text(text)
 }
 
 func (w *walker) container(object, secret bool) error {
@@ -189,6 +204,10 @@ func (w *walker) container(object, secret bool) error {
 	}
 	// announced is set by ["--password", …] and by {"name": "DB_PASSWORD", "value": …}.
 	announced := false
+	var words *argv
+	if !object {
+		words = new(argv)
+	}
 	for n := 0; w.dec.PeekKind() != '}' && w.dec.PeekKind() != ']'; n++ {
 		if w.items > 0 && n == w.items {
 			return w.dropRest()
@@ -198,14 +217,14 @@ func (w *walker) container(object, secret bool) error {
 			return err
 		}
 		w.path = append(w.path, name)
-		text, err := w.value(secret || object && secretName(name) || announced && (!object || oneOf(name, "value")))
+		text, err := w.value(secret || object && secretName(name) || announced && (!object || isValueName(name)), words)
 		if err != nil {
 			return err
 		}
 		w.path = w.path[:len(w.path)-1]
 		if !object {
 			announced = secretFlag(text)
-		} else if oneOf(name, "name", "key") {
+		} else if isKeyName(name) {
 			announced = secretName(text)
 		}
 	}

@@ -29,7 +29,8 @@ func Filter(result json.RawMessage, redactSecrets bool, maxText int) (out json.R
 		return result, 0, 0, nil
 	}
 	f := &filter{redact: redactSecrets, maxText: maxText, left: maxText}
-	if out, err = edit(result, f.member); err != nil {
+	out, err = edit(result, f.member)
+	if err != nil {
 		return nil, 0, 0, fmt.Errorf("the result firewall cannot read the result: %w", err)
 	}
 	return out, f.redactions, f.cutBytes, nil
@@ -115,8 +116,10 @@ func (f *filter) text(value []byte) ([]byte, error) {
 		return value, nil
 	}
 	cut := len(text) - len(kept)
-	f.left, f.cutBytes = 0, f.cutBytes+cut
-	return jsontext.AppendQuote(nil, fmt.Sprintf("%s\n[knotrust cut %d bytes here: the limit is %d. Ask for a smaller part.]", kept, cut, f.maxText))
+	f.left = 0
+	f.cutBytes += cut
+	notice := fmt.Sprintf("\n[knotrust cut %d bytes here: the limit is %d. Ask for a smaller part.]", cut, f.maxText)
+	return jsontext.AppendQuote(nil, kept+notice)
 }
 
 func (f *filter) blob(value []byte) []byte {
