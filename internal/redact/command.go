@@ -74,3 +74,12 @@ func (a *argv) next(word string, final bool) int {
 	}
 	return -1
 }
+
+// Printed is [Words] for a command in a line of which some command [ReadsSecret]:
+// what it prints may be that secret.
+func Printed(words []string) string {
+	if len(words) > 1 && (words[0] == "echo" || words[0] == "printf") {
+		return words[0] + " " + Mark
+	}
+	return Words(words)
+}

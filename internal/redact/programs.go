@@ -234,6 +234,9 @@ func isOperand(before []string, arg string, place int, final bool) bool {
 
 // ReadsSecret reports whether a command takes a secret on its standard input.
 func ReadsSecret(words []string) bool {
+	if len(words) > 0 && listed("grep egrep rg sed awk tee echo printf cat git", " ", words[0]) {
+		return false // to these, such words are only text
+	}
 	for i, word := range words {
 		next := words[i+1 : min(len(words), i+3)]
 		before := func(others string) bool {

@@ -50,6 +50,7 @@ var texts = []string{
 	`curl -sS -b 'session=«abc; theme=dark»' -udev:«CANARY» example.org`,
 	`curl -d x https://hooks.slack.com/services/«T0/B0/CANARY»`,
 	`https://discord.com/api/webhooks/«1234567890/` + strings.Repeat("aB3_", 17) + `»?wait=true`,
+	`https://hooks.slack.com:443/services/«T0/B0/CANARY»`,
 	`https://chat.example.org/hooks/«xq1wz9rk3fgh7jmbp5ntc8dyoa».`,
 	`https://api.telegram.org/bot123456789:«AA` + strings.Repeat("x1Y", 11) + `»/sendMessage`,
 	`sh -c "docker exec db /usr/bin/mongosh -u root -p «CANARY»" && ls`,

@@ -34,8 +34,9 @@ var hookPaths = [...]string{
 func webhook(s string, i int) span {
 	inPath := func(c byte) bool { return isDotted(c) || c == '/' || c == ':' || c == '@' || c == '%' || c == '+' }
 	url := strings.TrimRight(s[i:skip(s[:min(len(s), i+512)], i, inPath)], ".:")
+	bare := strings.Replace(url, ":443/", "/", 1)
 	for _, lead := range hookPaths {
-		_, rest, found := strings.Cut(url, lead)
+		_, rest, found := strings.Cut(bare, lead)
 		ownHost := lead[0] != '/'
 		if found && (ownHost && strings.Contains(rest, "/") || hasRandomPart(rest)) {
 			return span{i + len(url) - len(rest), i + len(url)}
