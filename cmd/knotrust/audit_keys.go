@@ -69,21 +69,6 @@ func localKeys(needed bool) ([]ed25519.PublicKey, error) {
 	return nil, nil
 }
 
-// replicaKeys returns the keys of the other machines that may prune a log in a
-// database. That log opens only under a trusted configuration.
-func replicaKeys(p *config.Project) []ed25519.PublicKey {
-	if p.Store == "" {
-		return nil
-	}
-	var found []ed25519.PublicKey
-	for _, issuer := range p.Issuers {
-		if key, err := keys.ParsePublic(issuer.Key); err == nil {
-			found = append(found, key)
-		}
-	}
-	return found
-}
-
 // readItems parses each line of a file that is neither blank nor a comment.
 func readItems[T any](path, what string, parse func(string) (T, error)) (items []T, err error) {
 	text, err := textfile.Read(path, 16<<20)

@@ -49,8 +49,14 @@ func pruneLog(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	opts.Trusted = replicaKeys(p)
-	report, err := offerPrune(c, log, opts)
+	opts.Trusted = p.ReplicaKeys()
+	if opts.Archive == "" {
+		opts.Archive, err = p.Audit.ArchiveDir(p.Dir)
+	}
+	var report pruneReport
+	if err == nil {
+		report, err = offerPrune(c, log, opts)
+	}
 	if err := errors.Join(err, log.Close()); err != nil {
 		return err
 	}

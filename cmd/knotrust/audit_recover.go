@@ -47,7 +47,7 @@ func recoverLog(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	report, err := offerRecovery(c, log, replicaKeys(p))
+	report, err := offerRecovery(c, log, p.ReplicaKeys())
 	if err := errors.Join(err, log.Close()); err != nil {
 		return err
 	}

@@ -179,7 +179,7 @@ func (v *verification) ownLog() (audit.Span, error) {
 	shown, done := withProgress(v.c, io.MultiReader(&parts, lines), int64(total), countLines)
 	defer done()
 	local, _ := localKeys(false)
-	return audit.VerifyPruned(shown, slices.Concat(v.trusted, local, replicaKeys(p)), append(known, v.checkpoints...)...)
+	return audit.VerifyPruned(shown, slices.Concat(v.trusted, local, p.ReplicaKeys()), append(known, v.checkpoints...)...)
 }
 
 // openArchive adds the files of any --archive, and returns their last record.

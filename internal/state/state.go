@@ -37,8 +37,6 @@ type State struct {
 	// ForgottenGrants and ForgottenPermits cover those that expired after they were used or ended.
 	ForgottenGrants  Forgotten `json:"forgotten_grants,omitzero"`
 	ForgottenPermits Forgotten `json:"forgotten_permits,omitzero"`
-	// Horizon is the latest expiry in either.
-	Horizon time.Time `json:"horizon"`
 	// Tasks and Trusted hold each workspace's current task and trusted digest.
 	Tasks   map[string]Task   `json:"tasks"`
 	Trusted map[string]string `json:"trusted"`

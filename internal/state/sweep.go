@@ -46,11 +46,6 @@ func (s *State) sweepTokens(now time.Time) {
 	}
 	s.ForgottenGrants = s.ForgottenGrants.with(grants)
 	s.ForgottenPermits = s.ForgottenPermits.with(permits)
-	for _, at := range append(grants, permits...) {
-		if at > s.Horizon.Unix() {
-			s.Horizon = time.Unix(at, 0).UTC()
-		}
-	}
 }
 
 func (s *State) sweepRequests(now time.Time) {

@@ -1,6 +1,7 @@
 package audit_test
 
 import (
+	"crypto/rand"
 	"fmt"
 	"os"
 	"os/exec"
@@ -13,6 +14,8 @@ import (
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/grants"
 	"github.com/knotrust/knotrust/internal/keys"
+	"github.com/knotrust/knotrust/internal/store"
+	"github.com/knotrust/knotrust/internal/store/storetest"
 	"github.com/knotrust/knotrust/internal/testenv"
 )
 
@@ -28,7 +31,7 @@ func race(b *testing.B, contenders ...contender) {
 	for b.Loop() {
 		for i, c := range contenders {
 			cmd, start := c.command(), time.Now()
-			if out, err := cmd.CombinedOutput(); err != nil {
+			if out, err := cmd.CombinedOutput(); err != nil && !strings.Contains(string(out), "was not found") {
 				b.Fatalf("%s: %v\n%s", c.name, err, out)
 			}
 			wall[i] = append(wall[i], time.Since(start))
@@ -51,7 +54,8 @@ func addGrants(w *testenv.Workspace, n int) {
 	records := make([]*audit.Record, n)
 	for i := range records {
 		g := grants.Grant{
-			ID: fmt.Sprintf("g-%016d", i), Agent: "coder", Project: filepath.Base(projectFolder(w)), IssuedAt: time.Now(), Expires: time.Now().Add(time.Hour),
+			ID: fmt.Sprintf("g-%016d", i), Agent: "coder", Project: filepath.Base(projectFolder(w)),
+			IssuedAt: time.Now(), Expires: time.Now().Add(time.Hour),
 			Scopes: []grants.Scope{{Actions: []string{"repo.write.files"}, Resource: fmt.Sprintf("scripts/%d/**", i)}},
 		}
 		token, err := grants.Sign(g, key)
@@ -96,5 +100,40 @@ func BenchmarkVerify(b *testing.B) {
 		contender{"sha256sum", func() *exec.Cmd { return exec.Command("sha256sum", file.Name()) }},
 		contender{"store", func() *exec.Cmd { return w.Command("audit", "verify") }},
 		contender{"export", func() *exec.Cmd { return w.Command("audit", "verify", "log") }},
+	)
+}
+
+// BenchmarkLookups times look-ups among 1,000,000 records, of which 100 are from the last hour.
+func BenchmarkLookups(b *testing.B) {
+	const size = 1_000_000
+	w := testenv.New(b)
+	log, err := store.Open(b.Context(), store.Options{Dir: projectFolder(w)})
+	must(b, err)
+	var batch []*audit.Record
+	var oldID string
+	for i := range size {
+		r := storetest.Decision(i)
+		r.ID = "d-" + strings.ToLower(rand.Text()[:16])
+		r.Time = time.Now().Add(time.Duration(i-size) * 36 * time.Second)
+		if i == 1000 {
+			oldID = r.ID
+		}
+		batch = append(batch, r)
+		if len(batch) == 1000 {
+			storetest.Append(b, log, batch...)
+			batch = nil
+		}
+	}
+	must(b, log.Close())
+	command := func(name string, args ...string) contender {
+		w.Run(args...) // the first look-up finishes the index
+		return contender{name, func() *exec.Cmd { return w.Command(args...) }}
+	}
+	race(b,
+		command("last", "audit", "list", "--last", "20"),
+		command("since", "audit", "list", "--since", "1h"),
+		command("explain-old", "explain", oldID),
+		command("explain-mistyped", "explain", "d-0000000000000000"),
+		command("report", "report", "--since", "1h"),
 	)
 }

@@ -14,21 +14,6 @@ import (
 	"github.com/knotrust/knotrust/internal/testenv"
 )
 
-// wantOneUse checks that a grant of one use still has it, and no more.
-func wantOneUse(w *testenv.Workspace) {
-	w.T.Helper()
-	wantAllowed(w.T, writeScript(w))
-	want(w.T, writeScript(w), 0, asks)
-	want(w.T, w.Run("audit", "verify"), 0)
-}
-
-func wantLog(w *testenv.Workspace, log string) {
-	w.T.Helper()
-	if got := w.Must("audit", "export"); got != log {
-		w.T.Fatalf("the log changed:\n%s", got)
-	}
-}
-
 // A limit on file size stands for the disk: both let a write stop part-way.
 func TestFullDisk(t *testing.T) {
 	t.Parallel()
@@ -126,7 +111,8 @@ func TestTornLastLine(t *testing.T) {
 	grantScripts(w, "--uses", "1")
 	const torn = `{"v":1,"seq":3,"prev":"sha2`
 	edit(t, segment(w), func(log string) string { return log + torn })
-	want(t, w.Run("audit", "verify"), 0, "OK: 2 records")
+	want(t, w.Run("audit", "verify"), 0, "OK: 2 records", "The last line is torn: 27 bytes")
+	want(t, w.Run("audit", "verify", "--json"), 0, `"torn":27`)
 	wantOneUse(w)
 	want(t, w.Run("audit", "list", "--kind", "recovery"), 0, "torn", "27 bytes was set aside")
 	if aside, err := os.ReadFile(only(t, projectFolder(w), "aside", "*")); err != nil || string(aside) != torn {

@@ -126,3 +126,18 @@ func onPostgres(t *testing.T) *testenv.Workspace {
 	w.Configure(`store = "${DATABASE_URL}"`)
 	return w
 }
+
+// wantOneUse checks that a grant of one use still has it, and no more.
+func wantOneUse(w *testenv.Workspace) {
+	w.T.Helper()
+	wantAllowed(w.T, writeScript(w))
+	want(w.T, writeScript(w), 0, asks)
+	want(w.T, w.Run("audit", "verify"), 0)
+}
+
+func wantLog(w *testenv.Workspace, log string) {
+	w.T.Helper()
+	if got := w.Must("audit", "export"); got != log {
+		w.T.Fatalf("the log changed:\n%s", got)
+	}
+}
