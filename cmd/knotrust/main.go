@@ -59,6 +59,7 @@ func newApp() *cli.App {
 		OnUsageError:              usageError,
 		Action:                    listCommands,
 		Commands: []*cli.Command{
+			allowCommand(),
 			approvalsCommand(),
 			approveCommand(),
 			auditCommand(),
@@ -81,6 +82,7 @@ func newApp() *cli.App {
 			proveCommand(),
 			rejectCommand(),
 			replayCommand(),
+			reportCommand(),
 			runCommand(),
 			schemaCommand(),
 			serveCommand(),
