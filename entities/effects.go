@@ -29,6 +29,8 @@ type builder struct {
 	out  *Resolved
 	// doubt is why the map does not account for the call.
 	doubt string
+	// feedsSecret is true if a command of the call reads a credential from its input.
+	feedsSecret bool
 	// seen holds the place of each request in out.
 	seen map[requestKey]int
 }
@@ -93,6 +95,7 @@ func (b *builder) effects(set effect.Set) error {
 	if len(set.Commands)+len(set.Files)+len(set.URLs)+len(set.Repos) > effect.Max {
 		return toolmap.ErrTooMany
 	}
+	b.feedsSecret = slices.ContainsFunc(set.Commands, func(c effect.Command) bool { return redact.ReadsSecret(c.Words) })
 	for _, c := range set.Commands {
 		b.command(c)
 	}
@@ -195,8 +198,12 @@ func (b *builder) command(c effect.Command) {
 			operands = append(operands, types.String(word))
 		}
 	}
+	id := redact.Words(c.Words)
+	if b.feedsSecret {
+		id = redact.Printed(c.Words)
+	}
 	q := Request{
-		Action: c.Action, Resource: uid("Command", validText(redact.Words(c.Words))),
+		Action: c.Action, Resource: uid("Command", validText(id)),
 		Guarded: c.Authority, Why: c.Why, Hint: c.Hint, UnseenCode: c.UnseenCode,
 	}
 	if c.Authority {

@@ -142,6 +142,12 @@ func TestEveryWorktreeIsTheWorkspace(t *testing.T) {
 	if diff := cmp.Diff([]string{f.Path("../beside/src/a.go")}, written); diff != "" {
 		t.Error(diff)
 	}
+	f.git("worktree", "add", "-q", "-b", "one", "src/.claude")
+	f.git("worktree", "add", "-q", "-b", "two", "../secrets")
+	f.expect(
+		`repo.write.files {"path":"src/.claude/settings.json"}`, "write settings.json knotrust !",
+		`repo.write.files {"path":"../secrets/notes.txt"}`, "write notes.txt",
+	)
 	// A folder that only claims to be a worktree is none.
 	f.Write("../claimed/.git", f.Read("../beside/.git"))
 	f.expect(`repo.write.files {"path":"../claimed/src/a.go"}`, "write TOP/claimed/src/a.go")

@@ -114,7 +114,7 @@ func TestAncestorsCarryNoLabels(t *testing.T) {
 
 func TestTrees(t *testing.T) {
 	f := newFixture(t, "")
-	f.Write("tests/keys/a.pem", "")
+	f.Write("tests/keys/a.pem", "CANARY")
 	f.Write("src/kit/workflows/ci.yml", "")
 	f.Write("src/sub/.git/config", "")
 	f.expect(

@@ -118,7 +118,10 @@ var readableFolders = []string{
 // systemData lies among the system's folders, and holds settings and data rather than programs.
 var systemData = []string{"/usr/{src,local/src,home}/**", "/{usr/local,opt/*,home/linuxbrew/.linuxbrew}/{etc,var}/**"}
 
-var tempFolders = []string{"/tmp", "/var/tmp"}
+var tempFolders = []string{"/tmp", "/var/tmp", "/private/tmp"}
+
+// userTemp is where macOS puts $TMPDIR, which a host does not always pass on.
+const userTemp = "/{,private/}var/folders/*/*/T/*/**"
 
 // toolchainVariables name folders that are readable.
 var toolchainVariables = []string{"JAVA_HOME", "VIRTUAL_ENV", "CONDA_PREFIX", "ANDROID_HOME", "DOTNET_ROOT"}
@@ -145,7 +148,7 @@ func BuiltIn(label model.Label) []string {
 	case model.Readable:
 		return slices.Concat(readableFolders, dependencyCaches)
 	case model.Scratch:
-		return folderGlobs(tempFolders)
+		return append(folderGlobs(tempFolders), userTemp)
 	}
 	return nil
 }

@@ -92,11 +92,16 @@ type name struct {
 	real bool
 	// via is the link that gives the file this name, if the agent cannot have made it.
 	via string
+	// outer is true for a worktree's file as it is seen from around that worktree.
+	// It gives only labels that guard against writing, and not by the config's globs.
+	outer bool
 }
 
-func (s *Survey) name(path string) name {
+func (s *Survey) name(path string) name { return s.nameIn(s.checkouts.rootOf(path), path) }
+
+func (s *Survey) nameIn(root, path string) name {
 	n := name{path: path}
-	n.exact[atWorkspace] = relative(s.checkouts.rootOf(path), path)
+	n.exact[atWorkspace] = relative(root, path)
 	n.exact[atHome] = relative(s.w.home, path)
 	n.exact[atTop] = filepath.ToSlash(path)
 	n.exact[anywhere] = n.exact[atWorkspace]
@@ -124,6 +129,12 @@ func relative(dir, path string) string {
 func (s *Survey) namesOf(p place) []name {
 	names := []name{s.name(p.real)}
 	names[0].real = true
+	// A worktree made at ".claude" must not turn the settings there into plain files.
+	if root := s.checkouts.rootOf(p.real); root != "" && root != s.w.root {
+		n := s.nameIn(s.checkouts.rootOf(filepath.Dir(root)), p.real)
+		n.outer = true
+		names = append(names, n)
+	}
 	for _, alias := range p.aliases {
 		names = append(names, s.name(alias))
 	}
@@ -158,6 +169,11 @@ func (s *Survey) hasAnyName(l *label, p place, names []name) bool {
 		n := &names[i]
 		own := l.own.matches(n)
 		held := l.fixed.matches(n) || l.inDependencies.matches(n) || s.hasBuiltIn(l, p, n)
+		if n.outer {
+			own = false
+			held = held && l.name != model.Secret // a worktree may well be called "secrets"
+			n = &names[0]
+		}
 		held = held && !l.fixedExcept.matches(n)
 		if held && l.isFixed || (held || own) && !l.except.matches(n) {
 			return true
@@ -179,6 +195,9 @@ func (s *Survey) surelyHas(l *label, names []name) bool {
 	var held, own, heldExcepted, excepted bool
 	for i := range names {
 		n := &names[i]
+		if n.outer {
+			continue
+		}
 		held = held || s.w.surelyMatches(&l.fixed, n) || s.surelyHasBuiltIn(l.name, &names[0], n)
 		own = own || s.w.surelyMatches(&l.own, n)
 		heldExcepted = heldExcepted || l.fixedExcept.matches(n)

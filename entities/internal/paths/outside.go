@@ -35,7 +35,7 @@ func (w *Workspace) newOpenings(roots []string) *openings {
 	}
 	return &openings{
 		readable:   w.newOutside(readable),
-		scratch:    w.newOutside(slices.Concat(folderGlobs(w.temp), own.Notes)),
+		scratch:    w.newOutside(slices.Concat(folderGlobs(w.temp), []string{userTemp}, own.Notes)),
 		systemData: style{}.compile(systemData...),
 	}
 }
@@ -165,26 +165,4 @@ func (s *Survey) holdsAStart(names []name) bool {
 		}
 	}
 	return false
-}
-
-// Starts returns the real folders and files outside the workspace at which a
-// label's globs start, as far as they exist.
-func (w *Workspace) Starts(name model.Label) []string {
-	s := w.newSurvey()
-	var starts []string
-	for i := range w.labels {
-		if w.labels[i].name != name {
-			continue
-		}
-		for _, start := range s.startsOutside(&w.labels[i]) {
-			for _, spelling := range w.spellings(start) {
-				p := w.locate(spelling, route{})
-				if p.exists && s.checkouts.rootOf(p.real) == "" && w.trusts(p, s.checkouts) {
-					starts = append(starts, p.real)
-				}
-			}
-		}
-	}
-	slices.Sort(starts)
-	return slices.Compact(starts)
 }

@@ -35,6 +35,8 @@ type place struct {
 
 	// opened is true for a file that the call reads by name. Its content is looked at whatever it is called.
 	opened bool
+	// searched is true for a file that the call reads as part of a folder.
+	searched bool
 	// copyOf is the file whose content the call puts here, if any.
 	copyOf string
 	// versions, unless it is or returns nil, gives the contents in git's history that the call reads.

@@ -146,9 +146,13 @@ func isIgnoredSecrets(file string) bool {
 }
 
 // isCleared reports whether a place has content, and all of it passes the test.
+// An empty file waits for its secret, but gives a search nothing.
 func (p place) isCleared(harmless func(text []byte) bool) bool {
 	versions, known := p.contents(maxContent)
-	return known && len(versions) > 0 && !slices.ContainsFunc(versions, func(text []byte) bool { return !harmless(text) })
+	if !known || len(versions) == 0 {
+		return known && p.searched && p.exists
+	}
+	return !slices.ContainsFunc(versions, func(text []byte) bool { return !harmless(text) })
 }
 
 // holds reports whether some content of a place passes the test, or ifUnknown if it cannot be read.
@@ -163,7 +167,8 @@ func (p place) holds(limit int64, test func(text []byte) bool, ifUnknown bool) b
 // contents returns each text that the call may find at a place: none if no regular file is there.
 func (p place) contents(limit int64) (versions [][]byte, known bool) {
 	if p.versions != nil {
-		if versions = p.versions(); versions != nil {
+		versions = p.versions()
+		if versions != nil {
 			isCut := func(text []byte) bool { return len(text) >= effect.MaxVersion }
 			return versions, !slices.ContainsFunc(versions, isCut)
 		}

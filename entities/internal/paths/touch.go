@@ -240,13 +240,6 @@ func (s *Survey) id(path string) string {
 	return norm.NFC.String(filepath.ToSlash(path))
 }
 
-// Describe returns the touches of one real path, whose links the caller has resolved.
-func (w *Workspace) Describe(path string, access effect.Access, exists, dir bool) []Touch {
-	s := w.newSurvey()
-	p := place{real: path, exists: exists, dir: dir, opened: access == effect.Read}
-	return s.readings(s.touch(p, access))
-}
-
 // SecretAmong returns those of the files that are secret. Their names are relative to the workspace, with "/".
 func (w *Workspace) SecretAmong(names []string) (secret []string) {
 	s := w.newSurvey()

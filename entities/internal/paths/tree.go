@@ -194,6 +194,7 @@ func (t *tree) visit(f folder, e fs.DirEntry) (next folder, isFolder bool) {
 	if t.From != "" {
 		p = t.destination(f.at, e.Name(), source)
 	}
+	p.searched = t.access == effect.Read
 	linked := len(p.aliases) > 0
 	for _, alias := range f.at.aliases {
 		p.aliases = append(p.aliases, child(alias, e.Name()))
