@@ -53,6 +53,11 @@ func runTest(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	p, release, err := suite.InWorkspace(p)
+	if err != nil {
+		return err
+	}
+	defer release()
 	var results []suite.Result
 	failed := 0
 	for _, one := range cases {

@@ -119,7 +119,7 @@ func TestApprovedTaskPublishesOnlyThatTask(t *testing.T) {
 	github := w.wrap("github", "1ms")
 	for _, task := range []string{"ISSUE-2", "ISSUE-1"} {
 		w.Must("task", "start", task)
-		github.call("create_pull_request", `{"owner":"o","repo":"r","title":"ISSUE-1","head":"h","base":"main","task_id":"ISSUE-1"}`)
+		github.call("create_pull_request", `{"owner":"o","repo":"r","title":"ISSUE-1","head":"h","base":"main","body":"task_id: ISSUE-1"}`)
 		github.call("merge_pull_request", `{"owner":"o","repo":"r","pullNumber":1}`)
 	}
 	expect.Same(t, "verdicts", []string{"deny missing_attribute", "deny missing_role", "allow", "deny missing_role"}, w.verdicts())

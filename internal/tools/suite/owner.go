@@ -1,6 +1,7 @@
 package suite
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -29,4 +30,27 @@ func Subject(p *config.Project) (folder string, policies []*cedar.Policy) {
 	}
 	others := func(policy *cedar.Policy) bool { return policy.Layer != string(owner.Name) }
 	return folder, slices.DeleteFunc(slices.Clone(p.Set.Policies()), others)
+}
+
+// InWorkspace returns the project to judge cases in. A layer's own folder is under
+// self-protection, so there an empty folder stands in, which release removes.
+func InWorkspace(p *config.Project) (_ *config.Project, release func(), err error) {
+	if !slices.ContainsFunc(p.Files.Layers, func(layer config.Layer) bool { return layer.Dir == p.Dir }) {
+		return p, func() {}, nil
+	}
+	empty, err := os.MkdirTemp("", "knotrust-test-")
+	if err != nil {
+		return nil, nil, err
+	}
+	release = func() { _ = os.Remove(empty) }
+	files := *p.Files
+	files.Dir, err = filepath.EvalSymlinks(empty)
+	if err == nil {
+		p, err = config.BuildIn(&files, p.State)
+	}
+	if err != nil {
+		release()
+		return nil, nil, err
+	}
+	return p, release, nil
 }
