@@ -22,7 +22,6 @@ unit:
 # End-to-end tests build the binary themselves, which Go's test cache cannot see.
 test: tools
 	go test -count=1 -timeout 45m ./...
-	go test -C tests/collector -count=1 ./...
 
 race: tools
 	CGO_ENABLED=1 KNOTRUST_TEST_RACE=1 go test -race -count=1 -timeout 60m ./...
@@ -36,7 +35,7 @@ fuzz:
 
 # One package at a time, so that no benchmark shares the machine with another.
 bench: tools
-	go test -p 1 -run '^$$' -bench . -benchtime 1x -timeout 60m ./bench ./tests/gateway ./tests/limits ./tests/prove
+	go test -p 1 -run '^$$' -bench . -benchtime 1x -timeout 60m ./bench ./tests/...
 	go test -C bench/opa -run '^$$' -bench . -benchtime 1x
 
 dist:

@@ -76,7 +76,8 @@ func Load(sources ...Source) (*Set, error) {
 		}
 		for _, p := range parsed {
 			if first := s.byID[p.ID]; first != nil {
-				errs = append(errs, &Error{p.File, p.Line, p.Column, fmt.Sprintf("the id %q is already used at %s:%d", p.ID, first.File, first.Line)})
+				message := fmt.Sprintf("the id %q is already used at %s:%d", p.ID, first.File, first.Line)
+				errs = append(errs, &Error{p.File, p.Line, p.Column, message})
 				continue
 			}
 			s.add(&p, source.Layer)

@@ -58,7 +58,8 @@ func (s *Set) study(action string) *toolFacts {
 		applies := policyast.Always
 		for _, clause := range policyast.Clauses(p.tree) {
 			inputs = appendInputs(inputs, clause)
-			if applies = min(applies, request.Truth(clause)); applies == policyast.Never {
+			applies = min(applies, request.Truth(clause))
+			if applies == policyast.Never {
 				break // as evaluation does, so later clauses read nothing
 			}
 		}

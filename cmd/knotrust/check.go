@@ -70,8 +70,8 @@ func runCheck(c *cli.Context) error {
 		return err
 	}
 	defer g.Close()
-	k := &checker{c: c, gate: g, seen: map[audit.Outcome]bool{}}
-	if k.dir = c.String("dir"); k.dir != "" && !filepath.IsAbs(k.dir) {
+	k := &checker{c: c, gate: g, dir: c.String("dir"), seen: map[audit.Outcome]bool{}}
+	if k.dir != "" && !filepath.IsAbs(k.dir) {
 		k.dir = filepath.Join(g.Workspace(), k.dir)
 	}
 	if c.IsSet("calls") {

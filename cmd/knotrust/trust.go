@@ -63,16 +63,15 @@ func runTrust(c *cli.Context) error {
 	if p.Files.Gone == nil {
 		warnOfMistakes(c, p)
 	}
-	if !before {
-		if report.Trusted = c.Bool("yes"); !report.Trusted {
-			if report.Trusted, err = confirm(c, "Trust these files?"); err != nil {
-				return err
-			}
+	report.Trusted = before || c.Bool("yes")
+	if !report.Trusted {
+		if report.Trusted, err = confirm(c, "Trust these files?"); err != nil {
+			return err
 		}
-		if report.Trusted {
-			if err := gate.Trust(c.Context, p, operator()); err != nil {
-				return err
-			}
+	}
+	if report.Trusted { // files that were trusted earlier become the last trusted again
+		if err := gate.Trust(c.Context, p, operator()); err != nil {
+			return err
 		}
 	}
 	switch {
@@ -112,7 +111,8 @@ func warnOfMistakes(c *cli.Context, p *config.Project) {
 	findings, _ := lint.Run(p.Files) // a courtesy: its failure must not keep a person from trusting
 	for _, f := range findings {
 		if f.Severity == lint.Error {
-			fmt.Fprintln(c.App.ErrWriter, "knotrust: warning:", redact.Visible(fmt.Sprintf("%s:%d: %s [%s]", f.File, f.Line, f.Message, f.Rule)))
+			warning := fmt.Sprintf("%s:%d: %s [%s]", f.File, f.Line, f.Message, f.Rule)
+			fmt.Fprintln(c.App.ErrWriter, "knotrust: warning:", redact.Visible(warning))
 		}
 	}
 }

@@ -30,7 +30,8 @@ func (c *Config) validate(doc *tomlfile.Document, layer LayerName) {
 	if c.Durability != SyncAuthority && c.Durability != SyncAll {
 		doc.Reportf(key("durability"), "durability must be %q or %q", SyncAuthority, SyncAll)
 	}
-	if c.Store != "" && !slices.ContainsFunc([]string{"postgres://", "postgresql://", "${"}, func(p string) bool { return strings.HasPrefix(c.Store, p) }) {
+	startsStore := func(prefix string) bool { return strings.HasPrefix(c.Store, prefix) }
+	if c.Store != "" && !slices.ContainsFunc([]string{"postgres://", "postgresql://", "${"}, startsStore) {
 		doc.Reportf(key("store"), `store must be a postgres:// URL, or "${NAME}" to take one from the environment`)
 	}
 	if c.Approvals.Hold < 0 || c.Approvals.Expire <= 0 {
@@ -92,7 +93,8 @@ func CheckActions(actions []string) error {
 	known := model.Strings(append(model.Capabilities(), model.ToolsCall, model.ShellRun))
 	for _, action := range actions {
 		if strings.Contains(action, "*") {
-			return fmt.Errorf(`%q is no action: list each by name, or a group (%s, %s), without "*"`, action, model.ToolsCall, model.ShellRun)
+			return fmt.Errorf(`%q is no action: list each by name, or a group (%s, %s), without "*"`,
+				action, model.ToolsCall, model.ShellRun)
 		}
 		if !model.Action(action).IsTool() && !slices.Contains(known, action) {
 			return unknown("action", action, append(known, "SERVER/TOOL"))

@@ -153,5 +153,6 @@ func (d *Decision) ObserveWarning() string {
 	if !d.Observed {
 		return ""
 	}
-	return fmt.Sprintf("OBSERVE ONLY: %s runs, but would be refused (%s); see: knotrust explain %s", CallName(d.Server, d.Tool), d.Reason, d.ID)
+	return fmt.Sprintf("OBSERVE ONLY: %s runs, but would be refused (%s); see: knotrust explain %s",
+		CallName(d.Server, d.Tool), d.Reason, d.ID)
 }

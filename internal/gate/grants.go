@@ -108,7 +108,8 @@ func (g *Gate) add(ctx context.Context, token, by string, fresh bool) (*GrantSta
 			return nil, errSignedBeforeLoss
 		}
 		if !fresh && st.ForgottenGrants.Covers(grant.Expires) {
-			return nil, fmt.Errorf("the grant expires at %s, which the log has already passed; check the clock", grant.Expires.Format(time.RFC3339))
+			expires := grant.Expires.Format(time.RFC3339)
+			return nil, fmt.Errorf("the grant expires at %s, which the log has already passed; check the clock", expires)
 		}
 		rec, err := grantRecord(st, grant, token, by)
 		return []*audit.Record{rec}, err

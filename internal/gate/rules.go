@@ -161,9 +161,9 @@ func (g *Gate) Notice(rules *judge.Rules) string {
 	g.source.mu.Unlock()
 	switch {
 	case gone:
-		return `knotrust: this workspace's policy files are gone, so the last trusted ones hold; "knotrust trust" accepts their removal`
+		return `knotrust: the policy files are gone, so the last trusted ones hold; "knotrust trust" accepts their removal`
 	case rules.Unreviewed() != nil:
-		return `knotrust: this workspace's policy files are not reviewed; what they forbid holds now, and what they allow after "knotrust trust"`
+		return `knotrust: the policy files are not reviewed; what they forbid holds now, and what they allow after "knotrust trust"`
 	}
 	return ""
 }

@@ -39,7 +39,8 @@ func (g *Gate) StartTask(ctx context.Context, id, profile, by string) error {
 func (g *Gate) EndTask(ctx context.Context, by string) (id string, err error) {
 	dir := g.opened.Files.Main()
 	err = g.store.Update(ctx, func(st *state.State) ([]*audit.Record, error) {
-		if id = st.Tasks[dir].ID; id == "" {
+		id = st.Tasks[dir].ID
+		if id == "" {
 			return nil, errors.New("no task has been started in this workspace")
 		}
 		return []*audit.Record{endRecord(dir, id, by)}, nil

@@ -113,7 +113,13 @@ func Trust(ctx context.Context, p *config.Project, by string) (err error) {
 		return err
 	}
 	record.PolicySet = p.Set.Hash()
-	if err := appendRecord(ctx, log, record); err != nil {
+	err = log.Update(ctx, func(st *state.State) ([]*audit.Record, error) {
+		if st.Trusted[workspace] == record.Digest {
+			return nil, nil
+		}
+		return []*audit.Record{record}, nil
+	})
+	if err != nil {
 		return err
 	}
 	return at.bind(p)

@@ -88,7 +88,8 @@ func (s *ruleSource) isStale() bool {
 
 func (s *ruleSource) reload() {
 	s.working = nil
-	if s.files, s.broken = config.Read(s.path); s.broken == nil {
+	s.files, s.broken = config.Read(s.path)
+	if s.broken == nil {
 		s.working, s.broken = config.BuildIn(s.files, s.state)
 	}
 }

@@ -54,8 +54,19 @@ func (id Identity) inTask(current state.Task) Identity {
 	return id
 }
 
-// viewOf returns the caller as this set sees them. given is what the door said,
-// and completed what the project's own rules made of it.
+// viewsOf returns the caller as each set of rules sees them. given is what the
+// door said, and completed what the project's own rules made of it.
+func (r *Rules) viewsOf(given, completed Identity, st *state.State) ([]Identity, error) {
+	views := make([]Identity, len(r.sets))
+	for i, set := range r.sets {
+		var err error
+		if views[i], err = set.viewOf(given, completed, st); err != nil {
+			return nil, err
+		}
+	}
+	return views, nil
+}
+
 func (s *ruleSet) viewOf(given, completed Identity, st *state.State) (Identity, error) {
 	if s.kind == ownRules {
 		return completed, nil

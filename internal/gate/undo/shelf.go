@@ -210,7 +210,7 @@ func chooseByID(packs []*Pack, prefix string) (*Pack, []Step, error) {
 	packs = slices.DeleteFunc(slices.Clone(packs), func(p *Pack) bool { return !strings.HasPrefix(p.ID, prefix) })
 	switch len(packs) {
 	case 0:
-		return nil, nil, fmt.Errorf("%w for %q: it destroyed nothing that git cannot restore, or its copies have expired", ErrNothing, prefix)
+		return nil, nil, fmt.Errorf("%w for %q: it destroyed no unsaved work, or its copies have expired", ErrNothing, prefix)
 	case 1:
 		steps, err := packs[0].Plan()
 		return packs[0], steps, err

@@ -42,7 +42,8 @@ func (p *Policy) checkTokens() (int, *Error) {
 		case t.Text == "?":
 			return 0, p.errorAt(t, "templates (?principal, ?resource) are not supported; name the entity, or issue a grant")
 		case name == "Path" && previous == ":" && !norm.NFC.IsNormalString(t.Text):
-			return 0, p.errorAt(t, "this path has an accent apart from its letter, and so would match nothing; write Path::%s (Unicode form NFC)", norm.NFC.String(t.Text))
+			const problem = "this path has an accent apart from its letter, and so would match nothing"
+			return 0, p.errorAt(t, "%s; write Path::%s (Unicode form NFC)", problem, norm.NFC.String(t.Text))
 		case nesting(t.Text) > 0 || t.Text == "if":
 			open = append(open, t.Text)
 		case nesting(t.Text) < 0 && len(open) > 0:
@@ -65,7 +66,8 @@ func (p *Policy) checkTokens() (int, *Error) {
 		if unary > maxUnary {
 			return 0, p.errorAt(t, "more than %d of %s in a row", maxUnary, t.Text)
 		}
-		if previous = t.Text; previous != ":" {
+		previous = t.Text
+		if previous != ":" {
 			name = previous
 		}
 	}
@@ -78,7 +80,8 @@ func (p *Policy) checkTree(tokens int) *Error {
 	start := Token{Line: p.Line, Column: p.Column}
 	for _, uid := range ScopeEntities(p.AST.Action) {
 		if uid.Type != "Action" && !strings.HasSuffix(string(uid.Type), "::Action") {
-			return p.errorAt(p.Find(string(uid.Type), ":", ":", Quote(string(uid.ID))), "%s is not an action; write Action::%s", uid, Quote(string(uid.ID)))
+			id := Quote(string(uid.ID))
+			return p.errorAt(p.Find(string(uid.Type), ":", ":", id), "%s is not an action; write Action::%s", uid, id)
 		}
 	}
 	if len(p.AST.Conditions) > maxChain {

@@ -87,12 +87,16 @@ func (p *Policy) reword(message string, before, refused, next Token) *Error {
 	case message == "expected ident" && before.Text == "." && found[0] >= '0' && found[0] <= '9':
 		return p.errorAt(refused, `Cedar has no fractions; write decimal("1.5")`)
 	case strings.HasPrefix(message, "expected "):
-		return p.errorAt(refused, "%s, found `%s`", strings.NewReplacer("ident", "a name", "string literal", "a string", "string", "a string").Replace(message), found)
+		plain := strings.NewReplacer("ident", "a name", "string literal", "a string", "string", "a string")
+		return p.errorAt(refused, "%s, found `%s`", plain.Replace(message), found)
 	case message == "unexpected token":
 		return p.errorAt(refused, "unexpected `%s`; an entity is written Type::\"id\"", found)
 	case strings.HasPrefix(message, "`"):
 		name, _, _ := strings.Cut(message[1:], "`")
-		known := []string{"contains", "containsAll", "containsAny", "isEmpty", "hasTag", "getTag", "lessThan", "lessThanOrEqual", "greaterThan", "greaterThanOrEqual"}
+		known := []string{
+			"contains", "containsAll", "containsAny", "isEmpty", "hasTag", "getTag",
+			"lessThan", "lessThanOrEqual", "greaterThan", "greaterThanOrEqual",
+		}
 		return p.errorAt(p.Find(name, "("), "%s%s", message, suggest.Hint(name, known))
 	}
 	return p.errorAt(refused, "%s", message)
@@ -105,7 +109,8 @@ func short(token string) string { return fmt.Sprintf("%.40s", token) }
 func (p *Policy) Find(texts ...string) Token {
 	var window []Token
 	for t := range p.Tokens() {
-		if window = append(window, t); len(window) > len(texts) {
+		window = append(window, t)
+		if len(window) > len(texts) {
 			window = window[1:]
 		}
 		if len(texts) > 0 && slices.EqualFunc(window, texts, func(t Token, text string) bool { return t.Text == text }) {

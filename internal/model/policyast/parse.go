@@ -91,12 +91,14 @@ func Parse(name string, text []byte) ([]Policy, error) {
 	var errs []error
 	for p := range split(name, source) {
 		if err := p.parse(); err != nil {
-			if errs = append(errs, err); len(errs) == maxErrors {
+			errs = append(errs, err)
+			if len(errs) == maxErrors {
 				break
 			}
 			continue
 		}
-		if p.ID = p.Annotation("id"); p.ID == "" {
+		p.ID = p.Annotation("id")
+		if p.ID == "" {
 			p.ID = fmt.Sprintf("%s:%d", name, p.Line)
 			if len(policies) > 0 && policies[len(policies)-1].Line == p.Line {
 				p.ID += fmt.Sprintf(":%d", p.Column)
@@ -129,7 +131,8 @@ func split(name, source string) iter.Seq[Policy] {
 		var begun, effect bool
 		cut := func() bool {
 			begun, effect, depth = false, false, 0
-			return yield(Policy{File: name, Line: first.Line, Column: first.Column, Text: source[first.offset : last.offset+len(last.Text)]})
+			text := source[first.offset : last.offset+len(last.Text)]
+			return yield(Policy{File: name, Line: first.Line, Column: first.Column, Text: text})
 		}
 		for t := range scan(source, 1, 1) {
 			isEffect := (t.Text == "permit" || t.Text == "forbid") && last.Text != "@"

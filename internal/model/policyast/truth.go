@@ -34,7 +34,8 @@ func ToolRequest(action string) *Partial {
 	server, _, _ := strings.Cut(action, "/")
 	r := ActionRequest(model.Action(action))
 	r.Resource = types.NewEntityUID("Tool", types.String(action))
-	r.Entities[r.Resource] = types.Entity{UID: r.Resource, Parents: types.NewEntityUIDSet(types.NewEntityUID("Server", types.String(server)))}
+	parent := types.NewEntityUID("Server", types.String(server))
+	r.Entities[r.Resource] = types.Entity{UID: r.Resource, Parents: types.NewEntityUIDSet(parent)}
 	return r
 }
 

@@ -76,7 +76,8 @@ func (d *Document) placed(t reflect.Type, err error) error {
 
 // misplaced gives a hint for a top-level setting that was added below a table's header.
 func misplaced(t reflect.Type, key toml.Key) string {
-	if field := Fields(t)[key[len(key)-1]]; len(key) > 1 && field != nil && (field.Kind() == reflect.Bool || field.Kind() == reflect.String) {
+	field := Fields(t)[key[len(key)-1]]
+	if len(key) > 1 && field != nil && (field.Kind() == reflect.Bool || field.Kind() == reflect.String) {
 		return "; if the top-level key is meant, move it above the first [table]"
 	}
 	return ""
@@ -94,7 +95,8 @@ func check(t reflect.Type, key toml.Key, tomlType string) (toml.Key, string) {
 			t = t.Elem()
 		case t.Kind() == reflect.Struct:
 			known := Fields(t)
-			if t = known[part]; t == nil {
+			t = known[part]
+			if t == nil {
 				return key[:i+1], fmt.Sprintf("unknown key %q%s", key[:i+1].String(), suggest.Hint(part, slices.Collect(maps.Keys(known))))
 			}
 		default:
@@ -172,7 +174,8 @@ func (d *Document) locate(key toml.Key) (line, column int) {
 			line = at.Position.Line
 		}
 		var tables []map[string]toml.Primitive
-		if table = nil; d.meta.PrimitiveDecode(value, &tables) == nil {
+		table = nil
+		if d.meta.PrimitiveDecode(value, &tables) == nil {
 			table = map[string]toml.Primitive{}
 			for _, t := range tables {
 				maps.Copy(table, t)
