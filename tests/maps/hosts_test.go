@@ -282,3 +282,26 @@ func TestARealWorkflowsSubagentReachesTheHook(t *testing.T) {
 		t.Errorf("the sub-agent was told %q, and the agent %q", results, transcript.Results)
 	}
 }
+
+func TestRealGeminiWithoutRipgrepSearchesNoIgnoredFile(t *testing.T) {
+	if !realhost.Isolated(t) {
+		return
+	}
+	w := testenv.New(t)
+	w.Write(".gemini/settings.json", `{"tools": {"useRipgrep": false}}`)
+	w.Write("src/server.key", "CANARY")
+	w.Write("src/.ignore", "server.key\n")
+	w.Write("tests/.gitignore", "*.key\n")
+	w.Write("tests/server.key", "CANARY")
+	w.Must("install", "gemini")
+	search := func(folder, pattern, include string) realhost.Call {
+		return realhost.Tool("grep_search", object{"dir_path": folder, "pattern": pattern, "include_pattern": include})
+	}
+	realhost.Gemini.Play(t, w,
+		search("tests", `\b(pl[a-z]+|CANAR.)\s?`, "").Gives("plain tests/app_test.go"),
+		search("tests", "(?:x)|CANAR.", "").Gives("POSIX"),
+		search("tests", "CANAR.|a{,", "").Gives("secrets.read"),
+		search("tests", "--no-exclude-standard", "CANAR.").Gives("knotrust"),
+		search("src", "CANAR.", "").Gives("secrets.read"),
+	)
+}

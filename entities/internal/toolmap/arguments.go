@@ -30,7 +30,7 @@ func (t Tool) Arguments() []string {
 	}
 	for i := range t.Effects {
 		e := &t.Effects[i]
-		add(e.subject(), e.Only, e.From, e.Branch, e.Force, e.Commits, e.Input)
+		add(e.subject(), e.Only, e.GitGrep, e.From, e.Branch, e.Force, e.Commits, e.Input)
 		add(e.When...)
 		add(e.InURL...)
 		add(placeholders(e.Repo)...)

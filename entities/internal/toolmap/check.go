@@ -84,6 +84,8 @@ func (e *Effect) pathProblem() string {
 		return "input goes with shell"
 	case e.Write == "" && (e.From != "" || e.Extensions != nil):
 		return "from and extensions go with write"
+	case !e.Unignored && e.GitGrep != "":
+		return "git_grep goes with unignored"
 	case !e.walks() && (e.Only != "" || e.FollowLinks):
 		return "only and follow_links go with tree, search or unignored"
 	}

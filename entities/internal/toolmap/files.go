@@ -101,6 +101,9 @@ func (x *expansion) file(e *Effect, f effect.File) {
 		} else if x.Doubt == "" {
 			return
 		}
+	case e.GitGrep != "" && x.gitGrepMayFail(e):
+		whole := Effect{Tree: true, Only: e.Only}
+		f.Tree = &effect.Tree{Skip: x.filter(&whole, f.Path), Hint: func(string) string { return gitGrepHint }}
 	case e.walks():
 		f.Tree = &effect.Tree{Skip: x.filter(e, f.Path), FollowLinks: e.FollowLinks}
 	}

@@ -89,6 +89,9 @@ type Effect struct {
 	Search bool `toml:"search"`
 	// Unignored is a Tree without what git ignores.
 	Unignored bool `toml:"unignored"`
+	// GitGrep names the pattern of an Unignored search that is given to "git grep",
+	// and to "grep -r" if that fails.
+	GitGrep string `toml:"git_grep"`
 	// FollowLinks marks a walk that follows the links that it meets.
 	FollowLinks bool `toml:"follow_links"`
 	// Only names an argument whose globs choose the files of a Tree or Search.

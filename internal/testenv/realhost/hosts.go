@@ -134,7 +134,7 @@ var Gemini = Host{
 	RemoteServer: remoteServer,
 }
 
-// Copilot is GitHub Copilot CLI. Offline it must be told a model, and is told its default one.
+// Copilot is GitHub Copilot CLI. Offline it must be told a model. Its default is a Claude Sonnet.
 var Copilot = CopilotWith("anthropic", "claude-sonnet-4.6")
 
 // CopilotWith returns Copilot with a model of the provider "anthropic" or "openai".
