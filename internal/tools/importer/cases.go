@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -17,7 +16,7 @@ import (
 	"github.com/knotrust/knotrust/internal/tools/suite"
 )
 
-var bareKey = regexp.MustCompile(`^\w+$`)
+var bareKey = compiledOnce(`^\w+$`)
 
 // testCase is a call, and the answer that it has under the imported policies.
 type testCase struct {
@@ -115,7 +114,7 @@ func (c testCase) text() string {
 	var members []string
 	for _, name := range slices.Sorted(maps.Keys(c.call.arguments)) {
 		key := name
-		if !bareKey.MatchString(name) {
+		if !bareKey().MatchString(name) {
 			key = tomlString(name)
 		}
 		members = append(members, key+" = "+tomlString(c.call.arguments[name]))

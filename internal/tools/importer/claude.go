@@ -3,7 +3,6 @@ package importer
 import (
 	"errors"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,9 +13,9 @@ import (
 )
 
 var (
-	claudeRuleShape = regexp.MustCompile(`(?s)^([\w*-]+)(?:\((.*)\))?$`)
-	hostName        = regexp.MustCompile(`^(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*$`)
-	starRuns        = regexp.MustCompile(`\*+`)
+	claudeRuleShape = compiledOnce(`(?s)^([\w*-]+)(?:\((.*)\))?$`)
+	hostName        = compiledOnce(`^(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*$`)
+	starRuns        = compiledOnce(`\*+`)
 	parentheses     = strings.NewReplacer(`\(`, "(", `\)`, ")", `\\`, `\`)
 )
 
@@ -29,7 +28,7 @@ var (
 // claudeRule reads one entry, which is Tool or Tool(specifier).
 func (s Source) claudeRule(line int, outcome audit.Outcome, text string) *Rule {
 	r := newRule(line, outcome, text)
-	parts := claudeRuleShape.FindStringSubmatch(text)
+	parts := claudeRuleShape().FindStringSubmatch(text)
 	if parts == nil || strings.Contains(text, wildcard) {
 		r.leaveOut("it is not a rule, which looks like Tool or Tool(specifier)")
 		return r
@@ -112,7 +111,7 @@ func (r *Rule) claudeCommand(specifier, home string) error {
 	}
 	c := commands{host: table.Claude, isPrefix: isPrefix}
 	for _, word := range words {
-		c.words = append(c.words, []string{starRuns.ReplaceAllString(word, wildcard)})
+		c.words = append(c.words, []string{starRuns().ReplaceAllString(word, wildcard)})
 	}
 	r.subject = c
 	return nil
@@ -125,7 +124,7 @@ func (r *Rule) claudeDomain(specifier string) error {
 		return errors.New("only WebFetch(domain:HOST) means something to Claude Code")
 	}
 	pattern := strings.ReplaceAll(host, "*", wildcard)
-	if holdsCredential(host) || !hostName.MatchString(host) && (r.allows() || !hostName.MatchString(example(pattern))) {
+	if holdsCredential(host) || !hostName().MatchString(host) && (r.allows() || !hostName().MatchString(example(pattern))) {
 		r.limits = isKind[webHost]
 		return errors.New("it is not a plain host name")
 	}

@@ -206,7 +206,7 @@ func networkRule(d declaration) (*Rule, error) {
 	host = strings.TrimSuffix(strings.ToLower(strings.TrimSpace(host)), ".")
 	fetch := func(url string) call { return callWith("codex/Bash", "command", "curl "+url) }
 	switch {
-	case !hostName.MatchString(host) || strings.Contains(host, "*") || holdsCredential(host):
+	case !hostName().MatchString(host) || strings.Contains(host, "*") || holdsCredential(host):
 		r.limits = isKind[webHost]
 		r.leaveOut("it is not a plain host name")
 	case r.allows() && protocol != "http" && protocol != "https":

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -31,7 +30,7 @@ var (
 	errNoHome    = errors.New("there is no home folder")
 
 	// oneCharacter matches the parts of a glob that Cedar has only a wider wildcard for.
-	oneCharacter = regexp.MustCompile(`\?|\[[^\]]*\]|\{[^}]*\}|\\.`)
+	oneCharacter = compiledOnce(`\?|\[[^\]]*\]|\{[^}]*\}|\\.`)
 )
 
 const globCharacters = `*?[{\`
@@ -85,7 +84,7 @@ func (f files) exact() bool {
 	if len(rest) == 2 && rest[0] == "**" {
 		rest = rest[1:]
 	}
-	return len(rest) == 0 || len(rest) == 1 && !oneCharacter.MatchString(rest[0]) && !strings.ContainsAny(rest[0], `[{\`)
+	return len(rest) == 0 || len(rest) == 1 && !oneCharacter().MatchString(rest[0]) && !strings.ContainsAny(rest[0], `[{\`)
 }
 
 func (f files) policies(allows bool) []policy {
@@ -182,9 +181,9 @@ func (f files) prefix() string {
 	return strings.TrimSuffix(f.base, "/") + "/"
 }
 
-var stars = regexp.MustCompile(`(\*\*/|\*)+`)
+var stars = compiledOnce(`(\*\*/|\*)+`)
 
 // widened returns a pattern that matches at least what a glob does.
 func widened(glob string) string {
-	return stars.ReplaceAllString(oneCharacter.ReplaceAllString(glob, "*"), wildcard)
+	return stars().ReplaceAllString(oneCharacter().ReplaceAllString(glob, "*"), wildcard)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/redact"
@@ -60,14 +61,14 @@ var errCredential = errors.New("it holds what may be a credential")
 
 var (
 	// opaque finds what may be a token of a kind that has no known shape.
-	opaque    = regexp.MustCompile(`[A-Za-z0-9+]{20,}|(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
-	separator = regexp.MustCompile(`[^a-z0-9]+`)
+	opaque    = compiledOnce(`[A-Za-z0-9+]{20,}|(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+	separator = compiledOnce(`[^a-z0-9]+`)
 )
 
 // masked returns the text without its credentials. It errs on the side of masking.
 func masked(text string) string {
 	text, _ = redact.Text(text)
-	return opaque.ReplaceAllStringFunc(text, func(word string) string {
+	return opaque().ReplaceAllStringFunc(text, func(word string) string {
 		if strings.ContainsAny(word, "0123456789") {
 			return "[redacted]"
 		}
@@ -83,6 +84,11 @@ func holdsCredential(words ...string) bool {
 
 // slug returns a name of letters, digits and hyphens.
 func slug(text string, limit int) string {
-	text = strings.Trim(separator.ReplaceAllString(strings.ToLower(text), "-"), "-")
+	text = strings.Trim(separator().ReplaceAllString(strings.ToLower(text), "-"), "-")
 	return strings.TrimSuffix(text[:min(len(text), limit)], "-")
+}
+
+// compiledOnce keeps a pattern's cost out of the start of every other command.
+func compiledOnce(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }

@@ -2,17 +2,16 @@ package importer
 
 import (
 	"errors"
-	"regexp"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
 )
 
 var (
-	plainWord       = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-	openEnded       = regexp.MustCompile(`(\w)\x00$`)
-	escaped         = regexp.MustCompile(`\\(.)`)
-	escapedInQuotes = regexp.MustCompile("\\\\([\"\\\\$`])")
+	plainWord       = compiledOnce(`^[\w@%+=:,./-]+$`)
+	openEnded       = compiledOnce(`(\w)\x00$`)
+	escaped         = compiledOnce(`\\(.)`)
+	escapedInQuotes = compiledOnce("\\\\([\"\\\\$`])")
 )
 
 // The reasons why a text is not a command that a policy can name.
@@ -64,9 +63,9 @@ func wordText(parts []syntax.WordPart, home string, inQuotes bool) (text, quoted
 				value = home + value[1:]
 			}
 			if inQuotes {
-				text += escapedInQuotes.ReplaceAllString(value, "$1")
+				text += escapedInQuotes().ReplaceAllString(value, "$1")
 			} else {
-				text += escaped.ReplaceAllString(value, "$1")
+				text += escaped().ReplaceAllString(value, "$1")
 			}
 		case *syntax.SglQuoted:
 			if part.Dollar {
@@ -96,7 +95,7 @@ func wordText(parts []syntax.WordPart, home string, inQuotes bool) (text, quoted
 
 // exampleWord returns a word that fits a pattern. One such as "status*" is taken to mean "status".
 func exampleWord(pattern string) string {
-	return example(openEnded.ReplaceAllString(pattern, "$1"))
+	return example(openEnded().ReplaceAllString(pattern, "$1"))
 }
 
 // commandLine returns a shell line that fits the patterns.
@@ -104,7 +103,7 @@ func commandLine(patterns []string) string {
 	words := make([]string, len(patterns))
 	for i, pattern := range patterns {
 		words[i] = exampleWord(pattern)
-		if quoted, err := syntax.Quote(words[i], syntax.LangBash); err == nil && !plainWord.MatchString(words[i]) {
+		if quoted, err := syntax.Quote(words[i], syntax.LangBash); err == nil && !plainWord().MatchString(words[i]) {
 			words[i] = quoted
 		}
 	}
