@@ -70,7 +70,7 @@ func TestMistakesHaveALineAndAMend(t *testing.T) {
 		"[approvals]\nhold = 45":                   `:3:1: approvals.hold needs a unit`,
 		"[approvals]\nnotify = \"say hi\"":         `:3:1: "approvals.notify"`,
 		"[issuers.a]\nkey = \"AAAA\"":              `:3:1: not an OpenSSH public key`,
-		"[servers.a]\nmap = \"nothing\"":           `unknown map "nothing"; there are: claude`,
+		"[servers.a]\nmap = \"nothing\"":           `unknown map "nothing"; there are: chrome-devtools, claude`,
 		"[servers.a]\n[servers.a.result]\nx = 1":   `did you mean "results"?`,
 		"[labels]\nsecret = [\"[a\"]":              `:3:1:`,
 		"labels = [\"a\"]":                         `labels must be a table`,
