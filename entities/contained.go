@@ -11,7 +11,7 @@ import (
 
 // Access is one thing that a program in the sandbox does to one file.
 type Access struct {
-	// Action is repo.read.files or repo.write.files.
+	// Action is repo.read.files or repo.write.files, or secrets.read for that request alone.
 	Action model.Action
 	// Path is real and absolute. Aliases are the names that the file had on the way through links.
 	Path    string
@@ -58,7 +58,7 @@ func (v *Viewer) Resolve(server, tool string, a Access) *Resolved {
 	b.out = &Resolved{Dir: v.resolver.workspace.Root(), Tool: b.tool.id, Contained: true}
 	for _, t := range v.paths.Touches(a.found()) {
 		b.path(a.Action, t)
-		if t.Access == effect.Read && t.Has(model.Secret) {
+		if a.Action == model.ReadFiles && t.Access == effect.Read && t.Has(model.Secret) {
 			b.path(model.ReadSecrets, t)
 		}
 	}

@@ -226,11 +226,27 @@ func (in *Inside) Forbids(c Capability) bool {
 func (in *Inside) Decide(c Capability) *Decision {
 	request := in.request(c)
 	request.Hold = true
-	d := in.gate.Decide(in.ctx, request)
+	defer in.expire()
+	return in.gate.Decide(in.ctx, request)
+}
+
+// DecideSecret judges and records secrets.read alone, for a file that may otherwise be read.
+func (in *Inside) DecideSecret(path string) *Decision {
+	defer in.expire()
+	in.mu.Lock()
+	p := &prepared{
+		request: in.request(Capability{model.ReadSecrets, "path", path}), rules: in.rules,
+		resolved: in.screen.Resolve(entities.Access{Action: model.ReadSecrets, Path: path, Exists: true}),
+	}
+	in.mu.Unlock()
+	return in.gate.commit(in.ctx, p)
+}
+
+// expire has the next access judged on the history as it is now.
+func (in *Inside) expire() {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.until = time.Time{} // the history has changed
-	return d
+	in.until = time.Time{}
 }
 
 // Finish records how the call ended, and returns once the record is in the log.

@@ -30,7 +30,7 @@ var hostVariables = []string{
 }
 
 // environmentFile is the path under which a policy sees the credentials in the environment.
-const environmentFile = "/proc/self/environ"
+const environmentFile = "/proc/environ"
 
 // environment returns the command's variables, without the credentials that its caller may not read.
 func (p *policy) environment(c Command) []string {
@@ -48,6 +48,12 @@ func (p *policy) environment(c Command) []string {
 	}
 	if len(credentials) > 0 && p.mayReadEnvironment() {
 		return append(kept, credentials...)
+	}
+	for _, variable := range credentials {
+		name, _, _ := strings.Cut(variable, "=")
+		if strings.Contains(strings.Join(c.Argv, " "), name) { // the command would only find it empty
+			p.report.refuseVariable(name)
+		}
 	}
 	return kept
 }

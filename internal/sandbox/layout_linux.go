@@ -24,6 +24,8 @@ type part struct {
 	access broker.Access
 }
 
+func (p part) showsHost() bool { return p.access == broker.Judged || p.access == broker.Cached }
+
 type lookup struct {
 	target string
 	found  bool
@@ -121,7 +123,7 @@ func (l *layout) showFolderOf(path string) string {
 // put adds a part that is not the host's, in place of whatever is there.
 func (l *layout) put(access broker.Access, m cell.Mount) { l.parts[m.Target] = part{m, access} }
 
-// hide covers a real folder with an empty one, if it would be seen.
+// hide covers a real folder with an empty one.
 func (l *layout) hide(folder string) {
 	l.put(broker.Frame, cell.Mount{Kind: cell.Empty, Target: folder})
 }
@@ -144,9 +146,8 @@ func (l *layout) settle() (mounts []cell.Mount, zones []broker.Zone) {
 	for _, target := range slices.Sorted(maps.Keys(l.parts)) {
 		p := l.parts[target]
 		outer, nested := l.above(target)
-		showsHost := nested && (outer.access == broker.Judged || outer.access == broker.Cached)
 		adds := p.Kind == cell.ReadWrite && outer.Kind == cell.ReadOnly
-		if p.access == broker.Judged && showsHost && !adds {
+		if p.access == broker.Judged && nested && outer.showsHost() && !adds {
 			delete(l.parts, target)
 			continue
 		}

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -40,8 +39,8 @@ var ecosystems = []ecosystem{
 }
 
 var (
-	registryLine = regexp.MustCompile(`(?im)^[^#;=\n]*(registry|index|goproxy)[^=\n]*[=: ].*$`)
-	webAddress   = regexp.MustCompile(`https?://[^\s"',|]+`)
+	registryLine = pattern(`(?im)^[^#;=\n]*(registry|index|goproxy)[^=\n]*[=: ].*$`)
+	webAddress   = pattern(`https?://[^\s"',|]+`)
 )
 
 // findRegistries returns the registries of the installers that the call's decision allowed.
@@ -57,7 +56,7 @@ func (p *policy) findRegistries() (registries []endpoint) {
 		for _, host := range system.hosts {
 			registries = append(registries, endpoint{host, 443})
 		}
-		for _, address := range webAddress.FindAllString(p.registrySettings(system), -1) {
+		for _, address := range webAddress().FindAllString(p.registrySettings(system), -1) {
 			if e, ok := endpointOf(address); ok {
 				registries = append(registries, e)
 			}
@@ -78,7 +77,7 @@ func (p *policy) registrySettings(system ecosystem) string {
 			file = filepath.Join(p.home, file)
 		}
 		text, _ := os.ReadFile(file) // most are missing
-		texts = append(texts, registryLine.FindAllString(string(text), -1)...)
+		texts = append(texts, registryLine().FindAllString(string(text), -1)...)
 	}
 	return strings.Join(texts, "\n")
 }

@@ -112,6 +112,15 @@ func (r *report) refuseSocket(id string) {
 	r.add(request, fmt.Sprintf("no sandbox of this workspace serves the socket %q, and those of the host are out of reach", id))
 }
 
+func (r *report) refuseVariable(name string) {
+	request := audit.Request{
+		Action: string(model.ReadSecrets), Resource: audit.Entity{Type: "Path", ID: environmentFile},
+		Outcome: audit.Deny, Reason: string(model.MissingRole), Policies: []string{builtIn},
+		Remedy: "a grant: knotrust grant issue --for 1h --action secrets.read --resource " + environmentFile,
+	}
+	r.add(request, "the variable "+name+" holds a credential, and is left out of the environment")
+}
+
 func (r *report) add(request audit.Request, message string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

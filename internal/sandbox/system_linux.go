@@ -85,19 +85,22 @@ func toolchains(env variables, home string) (paths []string) {
 	for _, folder := range filepath.SplitList(env.get("PATH")) {
 		folder = filepath.Clean(folder)
 		paths = append(paths, folder)
-		if prefix := filepath.Dir(folder); !withinAny(systemFolders, folder) && isInstallation(prefix, home) {
-			paths = append(paths, prefix)
+		if !withinAny(systemFolders, folder) && isInInstallation(folder, home) {
+			paths = append(paths, filepath.Dir(folder))
 		}
 	}
 	return slices.DeleteFunc(paths, func(path string) bool { return !filepath.IsAbs(path) })
 }
 
-// isInstallation reports whether the folder above one on the PATH holds the rest of its programs, and nothing else.
-func isInstallation(prefix, home string) bool {
-	if filepath.Base(prefix) == "node_modules" {
+// isInInstallation reports whether the folder above one on the PATH holds the rest of its programs, and nothing else.
+func isInInstallation(folder, home string) bool {
+	prefix := filepath.Dir(folder)
+	switch {
+	case within(prefix, home) || strings.HasSuffix(prefix, "/.local"):
+		return false
+	case filepath.Base(prefix) == "node_modules" || filepath.Base(folder) == "shims":
 		return true
-	}
-	if within(prefix, home) || strings.HasSuffix(prefix, "/.local") || exists(prefix+"/.git") {
+	case exists(prefix + "/.git"): // somebody's project
 		return false
 	}
 	return exists(prefix+"/lib") || exists(prefix+"/libexec") || exists(prefix+"/pkg/tool")

@@ -3,7 +3,6 @@ package sandbox
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 
@@ -41,7 +40,8 @@ func (p *policy) layOut(c Command, s storage, cacheLayers layers) *layout {
 	p.hideState(l, s)
 	dir, links, _ := l.follow(c.Dir)
 	l.addLinks(links)
-	if outer, nested := l.above(filepath.Join(dir, "x")); dir != "/" && (!nested || outer.access != broker.Judged) {
+	_, isPart := l.parts[dir]
+	if outer, nested := l.above(dir); dir != "/" && !isPart && (!nested || !outer.showsHost()) {
 		l.hide(dir)
 	}
 	return l
@@ -54,7 +54,7 @@ func (p *policy) hideState(l *layout, s storage) {
 			delete(l.parts, target)
 		}
 	}
-	if outer, nested := l.above(s.state); nested && (outer.access == broker.Judged || outer.access == broker.Cached) {
+	if outer, nested := l.above(s.state); nested && outer.showsHost() {
 		l.hide(s.state)
 	}
 }
@@ -121,7 +121,7 @@ func (p *policy) showWide(l *layout, path string, kind cell.MountKind) {
 }
 
 // absoluteText finds the literal start of each absolute path in a policy.
-var absoluteText = regexp.MustCompile(`"(/[^"*\\]+)`)
+var absoluteText = pattern(`"(/[^"*\\]+)`)
 
 // showNamed shows the paths that the call, a grant or a permit names.
 func (p *policy) showNamed(l *layout) {
@@ -135,7 +135,7 @@ func (p *policy) showNamed(l *layout) {
 		}
 	}
 	for _, rule := range p.inside.Rules().Set.Policies() {
-		for _, match := range absoluteText.FindAllStringSubmatch(rule.Text, -1) {
+		for _, match := range absoluteText().FindAllStringSubmatch(rule.Text, -1) {
 			if !rule.Forbid {
 				p.showWide(l, match[1], cell.ReadWrite)
 			}

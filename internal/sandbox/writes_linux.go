@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -14,13 +13,13 @@ import (
 )
 
 // Permit judges the changes of one call.
-func (p *policy) Permit(changes []broker.Change) bool {
+func (p *policy) Permit(thread int, changes []broker.Change) bool {
 	for _, change := range changes {
-		if !p.mayWrite(change) {
+		if !p.mayWrite(change) || !p.sparesHistory(thread, change) {
 			return false
 		}
 		renamed := change.Operation == broker.MoveAway || change.Operation == broker.Share
-		if renamed && change.Type != broker.Folder && !p.mayRead(change.Path, false) {
+		if renamed && change.Type != broker.Folder && !p.mayRead(change.Path) {
 			return false
 		}
 	}
@@ -126,45 +125,18 @@ func (p *policy) isByProduct(change broker.Change, answer judge.Screening) bool 
 
 var (
 	// anonymousDraft is how sed and perl name the new text of a file, and draftSuffix how others end its name.
-	anonymousDraft = regexp.MustCompile(`^(sed|XX)[0-9A-Za-z]{6}$`)
-	draftSuffix    = regexp.MustCompile(`^\.?[0-9A-Za-z]{6,}$`)
+	anonymousDraft = pattern(`^(sed|XX)[0-9A-Za-z]{6}$`)
+	draftSuffix    = pattern(`^\.?[0-9A-Za-z]{6,}$`)
 )
 
 func isDraftOf(file, draft string) bool {
 	suffix, named := strings.CutPrefix(draft, file)
-	return path.Dir(file) == path.Dir(draft) && (anonymousDraft.MatchString(path.Base(draft)) || named && draftSuffix.MatchString(suffix))
+	return path.Dir(file) == path.Dir(draft) && (anonymousDraft().MatchString(path.Base(draft)) || named && draftSuffix().MatchString(suffix))
 }
 
 // isOptional reports whether programs try a write and do as well without, so that its refusal is not worth telling.
 func isOptional(file string) bool {
 	return strings.Contains(file+"/", "/__pycache__/") || strings.HasSuffix(path.Dir(file), "/.cargo") && path.Base(file)[0] == '.'
-}
-
-// isGitsBookkeeping reports whether a change is one that git makes in the workspace's repository as it commits and merges.
-func (p *policy) isGitsBookkeeping(change broker.Change) bool {
-	if p.git == nil || change.Type != broker.Regular && change.Type != broker.Folder || !within(p.git.Common(), change.Real) {
-		return false
-	}
-	return isBookkeeping(change.Real[len(p.git.Common()):])
-}
-
-// bookkeeping matches the paths in a git folder that hold data and no settings. Any
-// other may make git run a program, or read its settings from elsewhere.
-var bookkeeping = regexp.MustCompile(`^(/worktrees/[^/]+|/modules/[^/]+)*/(` +
-	`(objects|refs|logs|reftable|rr-cache|rebase-merge|rebase-apply|sequencer|lfs/(objects|tmp|cache))(/.*)?|lfs|` +
-	`([A-Z][A-Z_]*|index|sharedindex[._][^/]+|index\.stash\.\d+|next-index-\d+|packed-refs|shallow|gc\.(pid|log)|info/refs(_\w+)?)(\.lock|\.new)?` +
-	`)$`)
-
-func isBookkeeping(rest string) bool {
-	return bookkeeping.MatchString(rest) && !strings.Contains(rest, "alternates") && !namesSettings(rest)
-}
-
-// namesSettings catches a submodule whose name makes its settings look like another's data, and a file system that ignores case.
-func namesSettings(rest string) bool {
-	name := strings.ToLower(path.Base(rest))
-	isSettings := slices.Contains([]string{"config", "config.worktree", "commondir", "gitdir", "hooks"}, name)
-	topLevel := !strings.Contains(rest, "/refs/")
-	return isSettings && (topLevel || strings.Contains(rest, "/modules/")) || strings.Contains(rest, "/modules/") && strings.Contains(rest, "/hooks/")
 }
 
 // RefusedSocket tells of a connection to a socket of the host.

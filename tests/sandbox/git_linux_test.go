@@ -12,7 +12,7 @@ func TestGitWorksInside(t *testing.T) {
 		b.outside("git add -A; git commit -qm first; git branch -M main; touch tests/tracked.key")
 		b.Write("untracked.key", "CANARY-untracked")
 		out := b.script(`
-			test -z "$(git status --porcelain)"
+			test "$(git status --porcelain)" = "?? untracked.key"
 			git switch -qc topic; echo topic >src/topic.go; git add -A; git commit -qm topic; git mv src/util src/lib; git commit -qm move
 			git switch -q main; echo main >>src/app.go; git stash -q; git stash pop -q; git commit -qam main
 			git switch -q topic; git rebase -q main; GIT_SEQUENCE_EDITOR="sed -i 2s/pick/fixup/" git rebase -qi main
@@ -42,6 +42,14 @@ func TestGitCannotBeGivenSettings(t *testing.T) {
 			"write .git/worktrees/linked/gitdir -> EACCES", "write .git/worktrees/linked/config.worktree -> EACCES",
 			"write ../linked/.git -> EACCES", "rename .git/refs .git/hooks2 -> EACCES", "rename .git moved -> EACCES")
 	})
+}
+
+func TestOnlyGitRemovesHistory(t *testing.T) {
+	t.Parallel()
+	b := newBox(t, asSelf)
+	b.outside("git add -A; git commit -qm first; git branch tmp_work; git pack-refs --all; git commit -q --allow-empty -m second")
+	contains(t, b.script("rm -rf .git/objects .git/refs .git").Stderr, "only git may remove it")
+	contains(t, b.outside("git fsck; git log --format=%s; git branch"), "second\nfirst\n", "tmp_work")
 }
 
 func TestALinkedWorktreeWorksInside(t *testing.T) {

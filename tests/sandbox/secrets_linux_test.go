@@ -87,6 +87,13 @@ func TestCredentialsLeaveTheEnvironment(t *testing.T) {
 			t.Errorf("a credential is in the environment:\n%s", seen)
 		}
 		contains(t, seen, "COLOUR=green")
+		contains(t, b.run(`node -p process.env.GITHUB_TOKEN`).Stderr, "GITHUB_TOKEN holds a credential")
+
+		b.Must("grant", "issue", "--for", "1h", "--action", "secrets.read", "--resource", "/proc/environ")
+		if seen := b.works("env"); !strings.Contains(seen, "CANARY-1") || strings.Contains(seen, "CANARY-4") {
+			t.Errorf("with a grant, the environment is:\n%s", seen)
+		}
+		contains(t, b.Must("audit", "list"), "secrets.read")
 	})
 }
 

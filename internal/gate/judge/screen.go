@@ -189,7 +189,7 @@ func (s *Screen) With(st *state.State, call *Resolved) Screening {
 	for _, a := range t.answerAll() {
 		id := string(a.request.Resource.ID)
 		if id == answer.ID {
-			answer.Labels = append(answer.Labels, a.request.Labels...)
+			answer.Labels = append(answer.Labels, model.Strings(a.request.Labels)...)
 		}
 		if !a.Allow {
 			answer.Objections = append(answer.Objections, Objection{a.request.Action, id, a.request.Guarded || len(a.Policies) > 0})

@@ -83,14 +83,22 @@ func newBroker(config Config) (*Broker, error) {
 	return b, err
 }
 
-// zone returns the zone that a clean path lies in.
+// zone returns the zone that a clean path lies in. One that is not judged counts only while
+// it is mounted: the host can remove a mount point, and then its own files would show there.
 func (b *Broker) zone(name string) Zone {
 	for {
-		if access, ok := b.zones[name]; ok {
+		access, ok := b.zones[name]
+		if ok && (access == Judged || name == "/" || b.isMounted(name)) {
 			return Zone{name, access}
 		}
 		name = name[:max(strings.LastIndexByte(name, '/'), 1)]
 	}
+}
+
+func (b *Broker) isMounted(name string) bool {
+	var stat unix.Statx_t
+	err := unix.Statx(b.Root, "."+name, unix.AT_SYMLINK_NOFOLLOW, 0, &stat)
+	return err == nil && stat.Attributes&unix.STATX_ATTR_MOUNT_ROOT != 0
 }
 
 // holdsZone reports whether a path is a mount point, or lies above one.

@@ -20,7 +20,7 @@ func (c *call) change(do func() error, changes ...Change) error {
 	if len(changes) == 0 {
 		return do()
 	}
-	if strings.HasPrefix(changes[0].Real, "/proc/") || !c.Policy.Permit(changes) {
+	if strings.HasPrefix(changes[0].Real, "/proc/") || !c.Policy.Permit(int(c.thread), changes) {
 		return unix.EACCES
 	}
 	err := do()

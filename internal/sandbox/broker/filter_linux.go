@@ -58,6 +58,9 @@ const (
 	setSignalOwner    = 0x8901     // FIOSETOWN
 )
 
+// subvolumeRequests make, copy, remove and change the subvolumes of btrfs, through a folder that is only open for reading.
+var subvolumeRequests = []uint32{0x50009401, 0x5000940e, 0x5000940f, 0x50009417, 0x50009418, 0x4008941a, 0x5000943f}
+
 // Supported says whether the broker knows this processor's system calls.
 func Supported() error {
 	if architecture == 0 {
@@ -87,11 +90,11 @@ func rules(abi int) map[int32][]rule {
 	all[unix.SYS_CLONE] = []rule{when(fail(unix.EPERM), hasAny(0, unix.CLONE_NEWUSER))}
 	all[unix.SYS_UNSHARE] = all[unix.SYS_CLONE]
 	all[unix.SYS_SECCOMP] = []rule{when(fail(unix.EBUSY), hasAny(1, unix.SECCOMP_FILTER_FLAG_NEW_LISTENER))}
-	for _, request := range []uint32{
+	for _, request := range append([]uint32{
 		unix.TIOCSTI, unix.TIOCLINUX, // typing into the terminal
 		unix.FS_IOC_SETFLAGS, setFileAttributes, setFileVersion, unix.FS_IOC_ENABLE_VERITY, unix.FS_IOC_SET_ENCRYPTION_POLICY,
 		setSignalOwner, unix.SIOCSPGRP,
-	} {
+	}, subvolumeRequests...) {
 		all[unix.SYS_IOCTL] = append(all[unix.SYS_IOCTL], when(fail(unix.EPERM), is(1, request)))
 	}
 	addSocketRules(all, abi)

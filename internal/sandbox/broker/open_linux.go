@@ -131,7 +131,7 @@ func (c *call) read(p *place, access Access) Reading {
 		return Reading{Allowed: true}
 	}
 	return c.Policy.Read(Read{
-		Path: p.Path, Public: public, Process: int(c.thread),
+		Path: p.Path, Public: public, Thread: int(c.thread),
 		Links: widen(p.stat.Nlink), Device: widen(p.stat.Dev), Inode: p.stat.Ino,
 	})
 }

@@ -43,8 +43,8 @@ type Read struct {
 	Links, Device, Inode uint64
 	// Public is true if every user may read it.
 	Public bool
-	// Process is the id of the thread that asks.
-	Process int
+	// Thread is the id of the thread that asks.
+	Thread int
 }
 
 // Reading is the answer to a [Read]. Its zero value refuses.
@@ -78,8 +78,8 @@ type Change struct {
 // Policy decides for a broker. It must be safe for concurrent use.
 type Policy interface {
 	Read(Read) Reading
-	// Permit is asked about all the changes of a call, just before it is made.
-	Permit([]Change) bool
+	// Permit is asked about all the changes of a thread's call, just before it is made.
+	Permit(thread int, changes []Change) bool
 	// Changed hears of a permitted call that succeeded.
 	Changed([]Change)
 	// RefusedSocket hears of a connection to a Unix socket that no sandbox of the workspace has bound.

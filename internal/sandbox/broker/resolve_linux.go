@@ -110,7 +110,21 @@ func (c *call) look(p *place) (err error) {
 		return err
 	}
 	p.Type = typeOf(p.stat.Mode)
-	return c.checkProc(p.Real)
+	if p.Real == "/proc" || strings.HasPrefix(p.Real, "/proc/") {
+		return c.checkProc(p.Real)
+	}
+	if isProcfs(p) { // a chroot's, for one, which would show the broker itself
+		return unix.EACCES
+	}
+	return nil
+}
+
+func isProcfs(p *place) bool {
+	if unix.Major(widen(p.stat.Dev)) != 0 { // it is on a disk
+		return false
+	}
+	var system unix.Statfs_t
+	return unix.Fstatfs(p.file, &system) == nil && system.Type == unix.PROC_SUPER_MAGIC
 }
 
 func typeOf(mode uint32) FileType {

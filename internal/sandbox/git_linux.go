@@ -1,0 +1,129 @@
+package sandbox
+
+import (
+	"errors"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/knotrust/knotrust/entities"
+	"github.com/knotrust/knotrust/internal/gitrepo"
+	"github.com/knotrust/knotrust/internal/model"
+	"github.com/knotrust/knotrust/internal/sandbox/broker"
+)
+
+// gitWords returns the command line of a thread, if it runs a git that the sandbox cannot
+// have written. A program can put its own code into git, so this guards only against mistakes.
+func (p *policy) gitWords(thread int) (words []string, isGit bool) {
+	process := "/proc/" + strconv.Itoa(thread)
+	program, _ := os.Readlink(process + "/exe")
+	if filepath.Base(program) != "git" || !withinAny(p.system, program) && !withinAny(p.tools, program) {
+		return nil, false
+	}
+	line, _ := os.ReadFile(process + "/cmdline")
+	return strings.Split(string(line), "\x00"), true
+}
+
+func hasAny(words []string, wanted ...string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(wanted, word) })
+}
+
+// isGitsBookkeeping reports whether a change is one that git makes in the workspace's repository as it commits and merges.
+func (p *policy) isGitsBookkeeping(change broker.Change) bool {
+	if p.git == nil || change.Type != broker.Regular && change.Type != broker.Folder || !within(p.git.Common(), change.Real) {
+		return false
+	}
+	return isBookkeeping(change.Real[len(p.git.Common()):])
+}
+
+// bookkeeping matches the paths in a git folder that hold data and no settings. Any
+// other may make git run a program, or read its settings from elsewhere.
+var bookkeeping = pattern(`^(/worktrees/[^/]+|/modules/[^/]+)*/(` +
+	`(objects|refs|logs|reftable|rr-cache|rebase-merge|rebase-apply|sequencer|lfs/(objects|tmp|cache))(/.*)?|lfs|` +
+	`([A-Z][A-Z_]*|index|sharedindex[._][^/]+|index\.stash\.\d+|next-index-\d+|packed-refs|shallow|gc\.(pid|log)|info/refs(_\w+)?)` +
+	`(\.lock|\.new)?)$`)
+
+func isBookkeeping(rest string) bool {
+	return bookkeeping().MatchString(rest) && !namesSettings(strings.ToLower(rest))
+}
+
+// namesSettings catches a submodule whose name makes its settings look like another's data, and a file system that ignores case.
+func namesSettings(rest string) bool {
+	isSettings := slices.Contains([]string{"config", "config.worktree", "commondir", "gitdir", "hooks"}, path.Base(rest))
+	if strings.Contains(rest, "/modules/") && (isSettings || strings.Contains(rest, "/hooks/")) {
+		return true
+	}
+	return !strings.Contains(rest, "/refs/") && (isSettings || strings.HasSuffix(rest, "alternates"))
+}
+
+var errHistory = errors.New("it is the repository's history, which undo cannot keep, so only git may remove it")
+
+// sparesHistory keeps a program such as rm from destroying commits and branches.
+func (p *policy) sparesHistory(thread int, change broker.Change) bool {
+	if !p.isGitsBookkeeping(change) {
+		return true
+	}
+	removes := change.Operation == broker.Remove || change.Operation == broker.MoveAway
+	replacesObject := change.Operation == broker.Overwrite && strings.Contains(change.Real, "/objects/")
+	name := path.Base(change.Real)
+	isDraft := strings.HasSuffix(name, ".lock") || strings.HasPrefix(name, "tmp_") && strings.Contains(change.Real, "/objects/")
+	if !removes && !replacesObject || isDraft {
+		return true
+	}
+	_, isGit := p.gitWords(thread)
+	if !isGit {
+		p.report.fail(model.WriteFiles, p.idOf(p.git.Common()), model.Forbidden, errHistory)
+	}
+	return isGit
+}
+
+// excludes returns git's own list of ignored files with the untracked secrets added,
+// so that "git add -A" passes them by. It is nil for any other read.
+func (p *policy) excludes(r broker.Read) []byte {
+	if p.git == nil || r.Real != p.git.Common()+"/info/exclude" {
+		return nil
+	}
+	words, _ := p.gitWords(r.Thread)
+	top, _ := os.Readlink("/proc/" + strconv.Itoa(r.Thread) + "/cwd")
+	repository, found := gitrepo.Find(top)
+	if !hasAny(words, "add", "stash", "clean") || !found || repository.Common() != p.git.Common() {
+		return nil
+	}
+	untracked, err := repository.Run("ls-files", "-z", "--others", "--exclude-standard")
+	text, readErr := os.ReadFile(r.Real)
+	if err != nil || readErr != nil {
+		return nil
+	}
+	escape := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", `\ `, "\n", "?")
+	for name := range strings.FieldsFuncSeq(string(untracked), func(c rune) bool { return c == 0 }) {
+		answer, _ := p.inside.Screen(entities.Access{Action: model.ReadFiles, Path: repository.Path(name), Exists: true})
+		if answer.Has(model.Secret) && len(p.standing(answer)) > 0 {
+			text = append(text, "\n/"+escape.Replace(name)...)
+		}
+	}
+	return append(text, '\n')
+}
+
+// gitOnlyCompares reports whether git reads a tracked secret that holds just what
+// git's objects do. Git does so when the file's times are in doubt, as after a
+// clone, and would otherwise take it for changed and fail to add or stash it.
+func (p *policy) gitOnlyCompares(r broker.Read) bool {
+	words, isGit := p.gitWords(r.Thread)
+	if !isGit || hasAny(words, "grep", "--no-index", "blame", "hash-object") {
+		return false
+	}
+	repository, found := gitrepo.Find(r.Real)
+	if !found || p.git == nil || repository.Common() != p.git.Common() {
+		return false
+	}
+	name, _ := repository.Name(r.Real)
+	committed, _, err := repository.Object("HEAD:" + name)
+	if err != nil || committed == "" {
+		return false
+	}
+	now, err := repository.Run("hash-object", "--no-filters", "--", r.Real)
+	return err == nil && strings.TrimSpace(string(now)) == committed
+}

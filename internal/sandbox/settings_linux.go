@@ -1,0 +1,62 @@
+package sandbox
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/knotrust/knotrust/internal/redact"
+)
+
+// isToolSettings reports whether a file holds settings that git or a package manager cannot work without.
+func (p *policy) isToolSettings(file string) bool {
+	switch filepath.Base(file) {
+	case ".gitconfig", ".npmrc", ".yarnrc", ".yarnrc.yml", "pip.conf":
+		return true
+	case "config", "config.worktree":
+		return p.git != nil && within(p.git.Common(), file) || strings.HasSuffix(file, "/git/config") && withinAny(p.tools, file)
+	}
+	return false
+}
+
+// harmlessSettings are the keys of the settings that are passed on from a file with a credential in it.
+var harmlessSettings = []string{
+	"repositoryformatversion", "filemode", "bare", "logallrefupdates", "ignorecase", "symlinks", "autocrlf", "eol", "worktree",
+	"hookspath", "excludesfile", "sparsecheckout", "sparsecheckoutcone", "objectformat", "refstorage", "worktreeconfig",
+	"name", "email", "defaultbranch", "fetch", "remote", "merge", "rebase", "directory", "url", "active",
+	"registry", "index-url", "extra-index-url", "cafile", "cert", "nodedir", "legacy-peer-deps", "engine-strict", "save-exact",
+	"ignore-scripts", "fund", "audit", "update-notifier", "node-linker", "shamefully-hoist", "nodelinker", "yarnpath",
+}
+
+// withoutCredentials returns the lines of a settings file that are known to be harmless.
+func withoutCredentials(file string) []byte {
+	kept := []byte("# knotrust shows only some of this file in the sandbox, since it holds a credential.\n")
+	text, _ := os.ReadFile(file) // then nothing is shown
+	for line := range strings.Lines(string(text)) {
+		trimmed := strings.TrimSpace(line)
+		key, value := splitSetting(trimmed)
+		_, secrets := redact.Text(line)
+		clean := secrets == 0 && !strings.ContainsAny(line, `#;?\`) && (!strings.Contains(value, "://") || !strings.Contains(value, "@"))
+		isSection := strings.HasPrefix(trimmed, "[")
+		switch {
+		case isSection && (!clean || strings.Contains(trimmed, "@") || !strings.HasSuffix(trimmed, "]")):
+			kept = append(kept, "[hidden]\n"...)
+		case isSection || clean && slices.Contains(harmlessSettings, key):
+			kept = append(kept, line...)
+		}
+	}
+	return kept
+}
+
+// splitSetting takes "key = value" or "key: value" apart. For npm's "@scope:registry" the key is the last part.
+func splitSetting(line string) (key, value string) {
+	key, value, found := strings.Cut(line, "=")
+	if !found {
+		key, value, _ = strings.Cut(line, ": ")
+	}
+	if strings.HasPrefix(key, "@") {
+		key = key[strings.LastIndexByte(key, ':')+1:]
+	}
+	return strings.ToLower(strings.TrimSpace(key)), value
+}

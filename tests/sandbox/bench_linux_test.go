@@ -1,0 +1,89 @@
+package sandbox
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/knotrust/knotrust/internal/testenv"
+)
+
+// medians times each command in turn, round after round. The first round is not counted.
+func medians(b *testing.B, rounds int, commands ...func() *exec.Cmd) []float64 {
+	times := make([][]float64, len(commands))
+	for range rounds + 1 {
+		for i, command := range commands {
+			cmd := command()
+			start := time.Now()
+			if out, err := cmd.CombinedOutput(); err != nil {
+				b.Fatalf("%s: %v\n%s", cmd, err, out)
+			}
+			times[i] = append(times[i], time.Since(start).Seconds())
+			time.Sleep(30 * time.Millisecond) // for the kernel to take a sandbox down
+		}
+	}
+	middles := make([]float64, len(commands))
+	for i := range times {
+		middles[i] = slices.Sorted(slices.Values(times[i][1:]))[rounds/2]
+	}
+	return middles
+}
+
+// BenchmarkStart times a whole run of a trivial program, against Codex's sandbox.
+func BenchmarkStart(b *testing.B) {
+	codex, _ := filepath.Glob(testenv.Tool(b, "node/node_modules/@openai") + "/codex-linux-*/vendor/*/bin/codex")
+	if len(codex) == 0 {
+		b.Fatal("Codex's native program is missing; run: make tools")
+	}
+	small, large := newBox(b, asSelf), newBox(b, asSelf)
+	for folder := range 30_000 {
+		dir := large.Path(fmt.Sprintf("src/%d/%d", folder/200, folder))
+		must(b, os.MkdirAll(dir, 0o755))
+		for file := range 10 {
+			must(b, os.WriteFile(fmt.Sprintf("%s/%d.go", dir, file), nil, 0o644))
+		}
+	}
+	small.outside("sync")
+	for b.Loop() {
+		times := medians(b, 41,
+			func() *exec.Cmd { return small.program(codex[0], "sandbox", "--", "true") },
+			func() *exec.Cmd { return small.knotrust("run", "--", "true") },
+			func() *exec.Cmd { return large.knotrust("run", "--", "true") })
+		b.ReportMetric(times[1]*1000, "run-ms")
+		b.ReportMetric(times[1]/times[0], "run/codex")
+		b.ReportMetric(times[2]/times[1], "300k-files/run")
+	}
+}
+
+// BenchmarkTestSuite runs some of this project's own tests, with a warm build cache.
+func BenchmarkTestSuite(b *testing.B) {
+	w := newBox(b, asSelf)
+	w.useGo()
+	w.outside(`rm -r src tests; git -C "` + testenv.Root() + `" -c safe.directory='*' archive --prefix=copy/ HEAD | tar x`)
+	const line = "cd copy && go test -short -count=1 ./audit ./cedar ./grants ./schema ./internal/redact ./internal/config ./internal/gate/..."
+	for b.Loop() {
+		times := medians(b, 5,
+			func() *exec.Cmd { return w.program("bash", "-c", line) },
+			func() *exec.Cmd { return w.knotrust("run", "-c", line) })
+		b.ReportMetric(times[0], "outside-s")
+		b.ReportMetric(times[1]/times[0], "inside/outside")
+	}
+}
+
+// BenchmarkInstall runs "npm ci" on 100 packages of 100 files, from a warm cache.
+func BenchmarkInstall(b *testing.B) {
+	w := newBox(b, asSelf)
+	w.project(npmProject(w, 100, 100))
+	w.Must("grant", "issue", "--for", "1h", "--action", "shell.run.networked_command", "--resource", "npm ci*")
+	for b.Loop() {
+		times := medians(b, 5,
+			func() *exec.Cmd { return w.program("npm", "ci") },
+			func() *exec.Cmd { return w.knotrust("run", "--hold", "0s", "--", "npm", "ci") })
+		b.ReportMetric(times[0], "outside-s")
+		b.ReportMetric(times[1]/times[0], "inside/outside")
+	}
+}
