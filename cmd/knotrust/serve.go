@@ -29,7 +29,7 @@ without identity; on any other address it needs [serve.oidc].
 			&cli.StringFlag{Name: "listen", Value: "127.0.0.1:8080", Usage: "listen on `ADDRESS`"},
 			&cli.StringFlag{Name: "tls-cert", TakesFile: true, Usage: "speak TLS with the PEM certificate chain in `FILE`"},
 			&cli.StringFlag{Name: "tls-key", TakesFile: true, Usage: "read the certificate's private key from `FILE`"},
-			&cli.DurationFlag{Name: "hold", Usage: "hold a call for `TIME` while it waits for approval", DefaultText: "45s, or as configured"},
+			callHoldFlag(),
 			&cli.DurationFlag{Name: "grace", Value: 25 * time.Second, Usage: "on a signal, give the calls in flight `TIME` to finish"},
 			&cli.StringFlag{Name: "log-level", Value: "info", Usage: "log from `LEVEL` up: debug, info, warn or error"},
 			&cli.BoolFlag{Name: "json", Usage: "log JSON, a line for each entry", DisableDefaultText: true},

@@ -37,9 +37,15 @@ command or --url, it uses the server under [servers.NAME] in knotrust.toml.
 		Flags: slices.Concat(upstreamFlags(), []cli.Flag{
 			&cli.StringFlag{Name: "map", Usage: "read the server's tools with the tool map `NAME`", DefaultText: "the server's name"},
 			&cli.BoolFlag{Name: "sandbox", Usage: "confine the command to what the policies allow", DisableDefaultText: true},
-			&cli.DurationFlag{Name: "hold", Usage: "hold a call for `TIME` while it waits for approval", DefaultText: "45s, or as configured"},
+			callHoldFlag(),
 		}, identityFlags(), []cli.Flag{observeFlag(), trustFlag(), configFlag()}),
 		Action: wrap,
+	}
+}
+
+func callHoldFlag() cli.Flag {
+	return &cli.DurationFlag{
+		Name: "hold", Usage: "hold a call for `TIME` while it waits for approval", DefaultText: "45s, or as configured",
 	}
 }
 

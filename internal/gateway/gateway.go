@@ -161,7 +161,8 @@ func (g *Gateway) checkExposure() error {
 	case !onLoopback && g.settings.URL == "":
 		return errors.New("set url under [serve] to the address at which clients reach the gateway")
 	case !onLoopback && !g.opts.TLS:
-		g.opts.Log.Warn("listening without TLS; bearer tokens are safe only if a proxy in front ends TLS and the network behind it is private")
+		g.opts.Log.Warn("listening without TLS; bearer tokens are safe only if a proxy in front ends TLS and the " +
+			"network behind it is private")
 	}
 	return nil
 }

@@ -23,6 +23,11 @@ const (
 	maxEnded = 16
 )
 
+var (
+	errNoSession   = errors.New("the session has ended, or is at another replica; start a new one")
+	errOtherRights = errors.New("the session's server is confined to other roles; start a new one")
+)
+
 // streams has the streams of a legacy session. A client that lost one resumes it
 // from here, never from the server, so a replay holds only what passed the relay.
 type streams struct {
@@ -140,12 +145,12 @@ func (g *Gateway) inSession(q *request, serve func(*request, *session)) {
 	}
 	s := g.sessions.find(q.key)
 	if s == nil {
-		q.fail(http.StatusNotFound, jsonrpc.CodeInvalidRequest, errors.New("the session has ended, or is at another replica; start a new one"))
+		q.fail(http.StatusNotFound, jsonrpc.CodeInvalidRequest, errNoSession)
 		return
 	}
 	defer g.sessions.release(s)
 	if !s.suits(q) {
-		q.fail(http.StatusNotFound, jsonrpc.CodeInvalidRequest, errors.New("the session's server is confined to other roles; start a new one"))
+		q.fail(http.StatusNotFound, jsonrpc.CodeInvalidRequest, errOtherRights)
 		return
 	}
 	serve(q, s)

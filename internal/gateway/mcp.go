@@ -93,7 +93,8 @@ func (g *Gateway) route(q *request) {
 	mismatch := streamable.CheckHeaders(q.Header, q.msg, modern)
 	switch {
 	case named != "" && named != q.version || len(q.Header.Values(streamable.HeaderVersion)) > 1:
-		g.turnAway(q, jsonrpc.CodeHeaderMismatch, fmt.Errorf("the %s header must be the version in the body's _meta", streamable.HeaderVersion))
+		err := fmt.Errorf("the %s header must be the version in the body's _meta", streamable.HeaderVersion)
+		g.turnAway(q, jsonrpc.CodeHeaderMismatch, err)
 	case modern && !slices.Contains(jsonrpc.Versions(), q.version):
 		q.failVersion()
 	case modern && named == "" && q.msg.IsRequest():

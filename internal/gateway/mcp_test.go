@@ -1,7 +1,9 @@
 package gateway
 
 import (
+	"fmt"
 	"net/http/httptest"
+	"strings"
 	"testing"
 
 	"github.com/knotrust/knotrust/internal/mcp/jsonrpc"
@@ -44,4 +46,15 @@ func TestABatchIsJudgedCallByCallInTheVersionThatHasThem(t *testing.T) {
 	r.want(r.request("first", "/mcp/db", batch, append(session, "Mcp-Name", "fill")...), 400, "Mcp-Name")
 	r.want(r.request("first", "/mcp/db", batch, r.session("first", jsonrpc.Legacy)...), 400, "batches")
 	expect.Same(t, "calls that ran", 1, r.ran.Load())
+}
+
+func TestOneCallerCannotFillTheInbox(t *testing.T) {
+	r := newRig(t, "rate = 0")
+	queued := 0
+	for i := range 150 {
+		w := r.want(r.modernCall("first", jsonrpc.Modern, "drop", fmt.Sprintf(`{"n":%d}`, i)), 200, "approval_required")
+		queued += strings.Count(w.Body.String(), "It is pending")
+	}
+	expect.Same(t, "its calls in the inbox", 100, queued)
+	r.want(r.modernCall("second", jsonrpc.Modern, "drop", "{}"), 200, "It is pending")
 }

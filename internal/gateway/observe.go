@@ -20,7 +20,8 @@ func (g *Gateway) decided(d *gate.Decision, took time.Duration) {
 	case d.Outcome != audit.Allow:
 		level = slog.LevelInfo
 	}
-	if ctx := context.Background(); g.opts.Log.Enabled(ctx, level) {
+	ctx := context.Background()
+	if g.opts.Log.Enabled(ctx, level) {
 		g.opts.Log.Log(ctx, level, "decision", "id", d.ID, "outcome", d.Outcome, "reason", d.Reason, "agent", d.Agent,
 			"call", gate.CallName(d.Server, d.Tool), "approval", d.Approval, "traceparent", d.Traceparent, "detail", d.Message)
 	}

@@ -41,7 +41,8 @@ func newRig(t *testing.T, serve string) *rig {
 	server := httptest.NewServer(http.HandlerFunc(r.serveDB))
 	t.Cleanup(server.Close)
 	files := config.StarterFiles(t.TempDir())
-	const toml = "project = \"test\"\n[approvals]\nhold = \"0s\"\n[servers.db]\nurl = %q\n[serve]\n%s\n[serve.oidc]\nissuer = %q\naudience = %q"
+	const toml = "project = \"test\"\n[approvals]\nhold = \"0s\"\n[servers.db]\nurl = " +
+		"%q\n[serve]\n%s\n[serve.oidc]\nissuer = %q\naudience = %q"
 	files.Config.Text = fmt.Appendf(nil, toml, server.URL, serve, r.provider.URL, oidctest.Audience)
 	files.Policies = append(files.Policies, config.File{Name: "policies/test.cedar", Text: []byte(testPolicy)})
 	p, err := config.BuildIn(files, t.TempDir())

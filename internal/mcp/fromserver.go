@@ -113,7 +113,8 @@ func (s *Session) serverCancellation(e *jsonrpc.Envelope, call []byte) {
 	s.mu.Lock()
 	x := s.asks[jsonrpc.Key(id)]
 	s.mu.Unlock()
-	if listen := s.subscription(id); x == nil && listen != nil {
+	listen := s.subscription(id)
+	if x == nil && listen != nil {
 		s.endSubscription(listen, e)
 		return
 	}

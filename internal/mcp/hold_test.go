@@ -26,7 +26,8 @@ func (r *rig) timesOut(id string) {
 	r.want(&r.client)
 	time.Sleep(2 * time.Second)
 	m := r.refused(id, string(model.ApprovalRequired))
-	if text := m.Result.Content[0].Text; !strings.Contains(text, "knotrust approve "+m.verdict().Approval) || !strings.Contains(text, "retry") {
+	text := m.Result.Content[0].Text
+	if !strings.Contains(text, "knotrust approve "+m.verdict().Approval) || !strings.Contains(text, "retry") {
 		r.Fatalf("got %s", text)
 	}
 }
@@ -176,7 +177,8 @@ func TestSamplingIsJudgedInBothEras(t *testing.T) {
 		}
 
 		r.passes(call("3", "echo", "{}", modernMeta))
-		r.fromServer(result("3", `{"resultType":"input_required","inputRequests":{"k":{"method":"roots/list","Method":"sampling/createMessage"}}}`))
+		r.fromServer(result("3",
+			`{"resultType":"input_required","inputRequests":{"k":{"method":"roots/list","Method":"sampling/createMessage"}}}`))
 		r.refused("3", string(model.BadInput))
 	})
 }

@@ -80,7 +80,8 @@ func (s *Session) conclude(x *exchange, d *gate.Decision, run func(*gate.Decisio
 
 // tellNotice logs what the gate has for the person, once for as long as it lasts.
 func (s *Session) tellNotice(notice string) {
-	if last := s.notice.Swap(notice); notice != "" && last != notice {
+	last := s.notice.Swap(notice)
+	if notice != "" && last != notice {
 		s.logf("%s", strings.TrimPrefix(notice, "knotrust: "))
 	}
 }

@@ -18,8 +18,10 @@ import (
 
 func TestUntouchedMessagesPassByteForByte(t *testing.T) {
 	relayTest(t, setup{}, func(r *rig) {
-		r.passes(`{ "x-trace":[1.0,1e3], "id":"\u0061", "jsonrpc":"2.0", "method":"tools/call", "params":{"name":"echo","arguments":{"page":null, "temp":0.73219,"s":"<\u00e9>"}} }`)
-		r.returns(`{"result":{"content":[{"type":"text","text":"cut \ud83d"}], "structuredContent":{"n":1.10,"big":12345678901234567890},"x-new":{}},"jsonrpc":"2.0","id":"\u0061","extra":0}`)
+		r.passes(`{ "x-trace":[1.0,1e3], "id":"\u0061", "jsonrpc":"2.0", "method":"tools/call", "params":{"name":"echo",` +
+			`"arguments":{"page":null, "temp":0.73219,"s":"<\u00e9>"}} }`)
+		r.returns(`{"result":{"content":[{"type":"text","text":"cut \ud83d"}], "structuredContent":{"n":1.10,` +
+			`"big":12345678901234567890},"x-new":{}},"jsonrpc":"2.0","id":"\u0061","extra":0}`)
 		r.passes(note("notifications/initialized", "{ }"))
 		r.returns(note("notifications/message", `{"level":"info", "data":1}`))
 		r.returns(ask("0", "roots/list", "{}"))
@@ -67,7 +69,8 @@ func TestBadInputIsRefusedAndRecorded(t *testing.T) {
 		{"two methods", `{"jsonrpc":"2.0","id":1,"method":"ping","method":"tools/call"}`, "1", jsonrpc.CodeInvalidRequest},
 		{"two paths", call("1", "echo", `{"path":"a","path":".env"}`), "1", 0},
 		{"path in two cases", call("1", "echo", `{"path":"a","PATH":".env"}`), "1", 0},
-		{"nested too deeply", call("1", "echo", `{"a":`+strings.Repeat("[", 300)+strings.Repeat("]", 300)+"}"), "1", jsonrpc.CodeInvalidRequest},
+		{"nested too deeply", call("1", "echo", `{"a":`+strings.Repeat("[", 300)+strings.Repeat("]", 300)+"}"), "1",
+			jsonrpc.CodeInvalidRequest},
 		{"no id", note(jsonrpc.CallTool, `{"name":"echo"}`), "null", jsonrpc.CodeInvalidRequest},
 		{"null id", call("null", "echo", "{}"), "null", jsonrpc.CodeInvalidRequest},
 		{"no name", ask("1", jsonrpc.CallTool, `["echo"]`), "1", jsonrpc.CodeInvalidParams},
@@ -110,7 +113,8 @@ func TestConfiguredMethodsPass(t *testing.T) {
 func TestRefusalsFitTheRequest(t *testing.T) {
 	relayTest(t, setup{}, func(r *rig) {
 		r.fromClient(call("1", "wipe", "{}"))
-		if m := r.refused("1", string(model.Forbidden)); m.Result.ResultType != "complete" || !strings.Contains(m.Result.Content[0].Text, "policies/test.cedar") {
+		m := r.refused("1", string(model.Forbidden))
+		if m.Result.ResultType != "complete" || !strings.Contains(m.Result.Content[0].Text, "policies/test.cedar") {
 			r.Errorf("got %+v", m.Result)
 		}
 		env := fmt.Sprintf("%q", "file://"+r.dir+"/.env")
@@ -212,7 +216,8 @@ func TestEveryOpenCallFailsWithTheServer(t *testing.T) {
 
 func TestEachCallerIsJudgedAndAnsweredApart(t *testing.T) {
 	const trace = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
-	relayTest(t, setup{policy: `permit (principal in Role::"admin", action == Action::"db/drop", resource);`, toml: "[approvals]\nhold = \"0s\""}, func(r *rig) {
+	const policy = `permit (principal in Role::"admin", action == Action::"db/drop", resource);`
+	relayTest(t, setup{policy: policy, toml: "[approvals]\nhold = \"0s\""}, func(r *rig) {
 		var admin, guest inbox
 		text := call("1", "drop", "{}", `"_meta":{"progressToken":"p"}`)
 		r.session.FromCaller(jsonrpc.Message{Data: []byte(text), Headers: &jsonrpc.Headers{Traceparent: trace}}, &Caller{
@@ -232,7 +237,8 @@ func TestEachCallerIsJudgedAndAnsweredApart(t *testing.T) {
 		r.want(&admin, progress, sample)
 		r.want(&r.server, note(jsonrpc.Cancelled, `{"requestId":1}`))
 		r.want(&r.client)
-		if first := r.records(audit.KindDecision)[0]; first.Agent != "ops" || first.Traceparent != trace || admin.ends != 1 || guest.ends != 1 {
+		first := r.records(audit.KindDecision)[0]
+		if first.Agent != "ops" || first.Traceparent != trace || admin.ends != 1 || guest.ends != 1 {
 			r.Errorf("record %+v; ends %d, %d", first, admin.ends, guest.ends)
 		}
 	})
@@ -245,7 +251,8 @@ func TestResultFirewall(t *testing.T) {
 			{call("1", "echo", "{}"), result("1", secret)},
 			{call("1", "echo", "{}"), result("1", `{"content":[{"type":"text","text":"`+strings.Repeat("x ", 200)+`CANARY"}]}`)},
 			{call("1", "echo", "{}"), string(jsonrpc.ErrorResponse([]byte("1"), -1, "DB_PASSWORD=CANARY-value", nil))},
-			{ask("1", jsonrpc.Read, `{"uri":"memo://a"}`), result("1", `{"contents":[{"uri":"memo://a","text":"DB_PASSWORD=CANARY-value"}]}`)},
+			{ask("1", jsonrpc.Read, `{"uri":"memo://a"}`),
+				result("1", `{"contents":[{"uri":"memo://a","text":"DB_PASSWORD=CANARY-value"}]}`)},
 			{ask("1", jsonrpc.TaskResult, `{"taskId":"t"}`), result("1", secret)},
 			{ask("1", jsonrpc.GetTask, `{"taskId":"t"}`), result("1", `{"status":"completed","result":`+secret+`}`)},
 			{ask("2", "ping", "{}"), note(jsonrpc.TaskChanged, `{"status":"completed","result":`+secret+`}`)},

@@ -115,9 +115,11 @@ func relayTest(t *testing.T, set setup, test func(*rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{T: t, gate: openGate(t, set)}
 		r.dir = r.gate.Workspace()
-		options := Options{Gate: r.gate, Server: upstream.Server{Name: "db"}, Client: &r.client, Log: func(line string) { jsonrpc.Tell(&r.log, jsonrpc.Message{Data: []byte(line)}) }}
+		options := Options{Gate: r.gate, Server: upstream.Server{Name: "db"}, Client: &r.client}
+		options.Log = func(line string) { jsonrpc.Tell(&r.log, jsonrpc.Message{Data: []byte(line)}) }
+		dial := func(context.Context, jsonrpc.Receiver) (jsonrpc.Conn, error) { return &r.server, nil }
 		var err error
-		r.session, err = NewSession(t.Context(), options, func(context.Context, jsonrpc.Receiver) (jsonrpc.Conn, error) { return &r.server, nil })
+		r.session, err = NewSession(t.Context(), options, dial)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -147,7 +149,8 @@ func note(method, params string) string { return string(jsonrpc.Notification(met
 
 // call is a tools/call; more is further members of its parameters.
 func call(id, tool, arguments string, more ...string) string {
-	return ask(id, jsonrpc.CallTool, "{"+strings.Join(append([]string{fmt.Sprintf(`"name":%q,"arguments":%s`, tool, arguments)}, more...), ",")+"}")
+	members := append([]string{fmt.Sprintf(`"name":%q,"arguments":%s`, tool, arguments)}, more...)
+	return ask(id, jsonrpc.CallTool, "{"+strings.Join(members, ",")+"}")
 }
 
 // want checks that exactly these messages have arrived.

@@ -35,7 +35,8 @@ func TestAClientThatStopsReadingEndsTheSession(t *testing.T) {
 		unread, out := io.Pipe()
 		defer unread.Close()
 		start := time.Now()
-		err := ServeStdio(t.Context(), Options{Gate: r.gate, Server: upstream.Server{Name: "db"}}, dialEcho, strings.NewReader(call("1", "echo", "{}")), out)
+		err := ServeStdio(t.Context(), Options{Gate: r.gate, Server: upstream.Server{Name: "db"}}, dialEcho,
+			strings.NewReader(call("1", "echo", "{}")), out)
 		if took := time.Since(start); !errors.Is(err, stdio.ErrDeaf) || took < time.Minute || took > 70*time.Second {
 			t.Errorf("after %s: %v", took, err)
 		}

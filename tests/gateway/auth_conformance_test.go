@@ -14,7 +14,8 @@ var authVerdict = regexp.MustCompile(`(?m)^(✓|✗) (auth/\S+?):.*$`)
 func TestTheClientAuthorizationScenariosPass(t *testing.T) {
 	// These test extensions of MCP that knotrust does not have.
 	lacking := []string{
-		"auth/cross-app-access-complete-flow", "auth/enterprise-managed-authorization", "auth/dpop", "auth/dpop-nonce", "auth/wif-jwt-bearer",
+		"auth/cross-app-access-complete-flow", "auth/enterprise-managed-authorization", "auth/dpop", "auth/dpop-nonce",
+		"auth/wif-jwt-bearer",
 	}
 	for _, tc := range []struct {
 		name, suite string

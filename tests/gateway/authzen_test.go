@@ -67,5 +67,6 @@ func TestOnlyAHostIsBelieved(t *testing.T) {
 	ask(token(p, "second"), merge).want(t, 403)
 	ask(token(p, "second", "host"), merge).want(t, 200, `"decision":true`)
 	// The gateway cannot see the host's files, so it cannot know what a path leads to.
-	ask(token(p, "first"), question(admin, "repo.read.files", "path", "README.md")).want(t, 200, `"decision":false`, "files on another machine")
+	ask(token(p, "first"), question(admin, "repo.read.files", "path", "README.md")).want(t, 200, `"decision":false`,
+		"files on another machine")
 }

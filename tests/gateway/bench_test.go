@@ -62,7 +62,8 @@ func BenchmarkReplicas(b *testing.B) {
 			inserts += m.pgbench("insert into baseline (line) values (repeat('x', 600))",
 				fmt.Sprint("--client=", clients), "--jobs=2", fmt.Sprint("--time=", round.Seconds())) / rounds
 			for _, n := range []int{1, 3} {
-				rates[fmt.Sprint("calls-on-", n)] += perSecond(b, ran, func(i int) response { return m.client(i%n).call("count", tmp) }) / rounds
+				rates[fmt.Sprint("calls-on-", n)] += perSecond(b, ran,
+					func(i int) response { return m.client(i%n).call("count", tmp) }) / rounds
 				rates[fmt.Sprint("evaluations-on-", n)] += perSecond(b, `"decision":true`, func(i int) response {
 					return fetch(b.Context(), "POST", m.replicas[i%n].url+"/access/v1/evaluation", evaluation)
 				}) / rounds

@@ -27,7 +27,8 @@ func conform(t *testing.T, suite, url string, flags ...string) score {
 	t.Helper()
 	dir := t.TempDir()
 	script := testenv.Tool(t, "node/node_modules/"+suite+"/dist/index.js")
-	cmd := exec.CommandContext(t.Context(), testenv.Tool(t, "conda/bin/node"), append([]string{script, "server", "--url", url, "-o", dir}, flags...)...)
+	cmd := exec.CommandContext(t.Context(), testenv.Tool(t, "conda/bin/node"),
+		append([]string{script, "server", "--url", url, "-o", dir}, flags...)...)
 	cmd.Dir = dir
 	out, err := cmd.CombinedOutput()
 	files, _ := filepath.Glob(filepath.Join(dir, "*", "checks.json"))

@@ -94,7 +94,8 @@ func serve(w *testenv.Workspace, flags ...string) *replica {
 		_ = r.cmd.Wait()
 	}()
 	t.Cleanup(func() {
-		if r.stop(); t.Failed() {
+		r.stop()
+		if t.Failed() {
 			log := r.log.String()
 			t.Logf("the end of the gateway's log:\n%s", log[max(0, len(log)-3000):])
 		}
@@ -199,7 +200,8 @@ func open(ctx context.Context, method, url, body string, headers ...string) (*ht
 	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set("Accept", "application/json, text/event-stream")
 	for i := 0; i < len(headers); i += 2 {
-		if req.Header.Set(headers[i], headers[i+1]); headers[i+1] == "" {
+		req.Header.Set(headers[i], headers[i+1])
+		if headers[i+1] == "" {
 			req.Header.Del(headers[i])
 		}
 	}
@@ -284,7 +286,8 @@ func (c client) list() response {
 }
 
 const (
-	hello       = `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"` + legacy + `","capabilities":{},"clientInfo":{"name":"test","version":"1"}}}`
+	hello = `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"` + legacy + `",` +
+		`"capabilities":{},"clientInfo":{"name":"test","version":"1"}}}`
 	initialized = `{"jsonrpc":"2.0","method":"notifications/initialized"}`
 )
 

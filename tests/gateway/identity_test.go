@@ -47,7 +47,8 @@ func TestBadTokensAreRefusedWithTheirCause(t *testing.T) {
 func TestClaimsGiveTheAgentRolesAndTask(t *testing.T) {
 	t.Parallel()
 	w := dbWorkspace(t)
-	w.Policy("admin", `@id("admin-drops") permit (principal in Role::"admin", action == Action::"db/drop", resource) when { context.task_id == "T-1" };`)
+	w.Policy("admin",
+		`@id("admin-drops") permit (principal in Role::"admin", action == Action::"db/drop", resource) when { context.task_id == "T-1" };`)
 	p := withIdentity(w, "agent_claim = \"azp\"\nroles_claim = \"realm.groups\"\n[serve.oidc.roles]\ndba = [\"admin\"]")
 	r := serve(w, "--hold", "0s")
 	drop := func(group, task string) response {
@@ -64,7 +65,8 @@ func TestWithoutIdentityOnlyLoopback(t *testing.T) {
 	t.Parallel()
 	w := testenv.New(t)
 	out := w.Run("serve", "--listen", "0.0.0.0:0")
-	if expect.Holds(t, out.Stderr, "[serve.oidc]"); out.Code != 2 {
+	expect.Holds(t, out.Stderr, "[serve.oidc]")
+	if out.Code != 2 {
 		t.Errorf("exit %d, want 2", out.Code)
 	}
 	// An agent on this machine must not be able to approve its own calls.
@@ -81,7 +83,8 @@ func TestApproversAnswerForOthersOnly(t *testing.T) {
 	fails := func(token, why string, args ...string) {
 		t.Helper()
 		out := as(w, token, r, args...)
-		if expect.Holds(t, out.Stderr, why); out.Code == 0 {
+		expect.Holds(t, out.Stderr, why)
+		if out.Code == 0 {
 			t.Errorf("%q succeeded", args)
 		}
 	}

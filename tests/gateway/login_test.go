@@ -72,7 +72,8 @@ func connect(t *testing.T, cmd *exec.Cmd, version string) *host {
 		ToolListChangedHandler: func(context.Context, *mcp.ToolListChangedRequest) { h.toolsChanged.Store(true) },
 	})
 	var err error
-	h.ClientSession, err = client.Connect(t.Context(), &mcp.CommandTransport{Command: cmd}, &mcp.ClientSessionOptions{ProtocolVersion: version})
+	h.ClientSession,
+		err = client.Connect(t.Context(), &mcp.CommandTransport{Command: cmd}, &mcp.ClientSessionOptions{ProtocolVersion: version})
 	if err != nil {
 		t.Fatal(err, h.stderr)
 	}
@@ -123,7 +124,8 @@ func TestASignInThroughABrowserOutlivesItsToken(t *testing.T) {
 	script := nodeScript(t, "provider.mjs")
 	provider := background(t, exec.Command(script[0], script[1:]...))
 	team := dbWorkspace(t)
-	team.Configure(fmt.Sprintf("[serve.oidc]\nissuer = %q\naudience = \"team\"\nscopes = [\"db\"]", printed(t, provider, `listening (\S+)\n`)))
+	team.Configure(fmt.Sprintf("[serve.oidc]\nissuer = %q\naudience = \"team\"\nscopes = [\"db\"]",
+		printed(t, provider, `listening (\S+)\n`)))
 	address := serve(team).url + "/mcp/db"
 
 	w := testenv.New(t)

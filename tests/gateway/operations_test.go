@@ -25,7 +25,8 @@ func TestProbesAndMetrics(t *testing.T) {
 	c := r.client("db", "")
 	c.call("count", tmp).want(t, 200, ran)
 	r.get("/readyz").want(t, 200)
-	r.get("/metrics").want(t, 200, `knotrust_decisions_total{door="serve",outcome="allow"`, "knotrust_sessions 1", "knotrust_decision_seconds_count 1")
+	r.get("/metrics").want(t, 200, `knotrust_decisions_total{door="serve",outcome="allow"`, "knotrust_sessions 1",
+		"knotrust_decision_seconds_count 1")
 
 	w.Write("policies/wide.cedar", "permit (")
 	eventually(t, "the change is seen", func() bool { return r.get("/readyz").status == 503 })

@@ -36,8 +36,10 @@ func TestWrapAndPinReachAURL(t *testing.T) {
 
 func TestAMissingCredentialIsNamed(t *testing.T) {
 	t.Parallel()
-	out := testenv.New(t).Run("wrap", "--name", "remote", "--url", conformanceServer(t), "--header", "Authorization: Bearer ${REMOTE_TOKEN}")
-	if expect.Holds(t, out.Stderr, "REMOTE_TOKEN"); out.Code != 2 {
+	out := testenv.New(t).Run("wrap", "--name", "remote", "--url", conformanceServer(t), "--header",
+		"Authorization: Bearer ${REMOTE_TOKEN}")
+	expect.Holds(t, out.Stderr, "REMOTE_TOKEN")
+	if out.Code != 2 {
 		t.Errorf("exit %d, want 2", out.Code)
 	}
 }

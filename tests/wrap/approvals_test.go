@@ -31,7 +31,8 @@ func TestEveryVersionOfTheProtocol(t *testing.T) {
 func TestARefusalIsShownAndAnApprovalRunsOnce(t *testing.T) {
 	eachClient(t, func(t *testing.T, name sdk) {
 		w := dbWorkspace(t)
-		w.Policy("users", `@id("keep-users") forbid (principal, action == Action::"db/count", resource) when { context.input.t == "users" };`)
+		w.Policy("users",
+			`@id("keep-users") forbid (principal, action == Action::"db/count", resource) when { context.input.t == "users" };`)
 		c := name.connect(t, w.Command(around("wrap --name db --hold 10ms", dbServer(w))...), "")
 		if name == "go" || name == "ts2" {
 			expect.Same(t, "version", modern, c.version())

@@ -88,7 +88,8 @@ func connectGo(t *testing.T, server *exec.Cmd, version, dialog string) *goClient
 	server.Stderr = watch(t)
 	var err error
 	c.session, err = mcp.NewClient(&mcp.Implementation{Name: "go", Version: "1"}, options).
-		Connect(t.Context(), &mcp.CommandTransport{Command: server, TerminateDuration: patience}, &mcp.ClientSessionOptions{ProtocolVersion: version})
+		Connect(t.Context(), &mcp.CommandTransport{Command: server, TerminateDuration: patience},
+			&mcp.ClientSessionOptions{ProtocolVersion: version})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -126,7 +127,8 @@ func (c *goClient) start(tool, arguments string) func() answer {
 	})
 	return func() (a answer) {
 		c.t.Helper()
-		if running.Wait(); err != nil {
+		running.Wait()
+		if err != nil {
 			c.t.Fatalf("%s %s: %v", tool, arguments, err)
 		}
 		c.mu.Lock()

@@ -176,7 +176,8 @@ func TestObserve(t *testing.T) {
 	c := connectGo(t, cmd, "", "")
 	call(c, "write_file", `{"path":"Makefile","content":"x"}`)
 	expect.Same(t, "what would have asked", "x", w.Read("Makefile"))
-	expect.Same(t, "self-protection", "self_protection", call(c, "write_file", `{"path":"knotrust.toml","content":"x"}`).Meta.Verdict.Reason)
+	expect.Same(t, "self-protection", "self_protection",
+		call(c, "write_file", `{"path":"knotrust.toml","content":"x"}`).Meta.Verdict.Reason)
 	expect.Same(t, "knotrust.toml", config, w.Read("knotrust.toml"))
 	if err := c.session.Close(); err != nil {
 		t.Fatal(err)
@@ -190,13 +191,15 @@ func TestObserve(t *testing.T) {
 func TestTheExample(t *testing.T) {
 	t.Parallel()
 	scratch := t.TempDir()
-	cmd := exec.Command(testenv.Build(t, "./examples/filesystem"), "-knotrust", testenv.Binary(t), testenv.NodeBin(t, "mcp-server-filesystem"))
+	cmd := exec.Command(testenv.Build(t, "./examples/filesystem"), "-knotrust", testenv.Binary(t),
+		testenv.NodeBin(t, "mcp-server-filesystem"))
 	cmd.Env = append(os.Environ(), "TMPDIR="+scratch)
 	out, err := cmd.CombinedOutput()
 	if err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
-	expect.Holds(t, string(out), "ALLOWED write_file src/app.py", "REFUSED read_text_file .env", "missing_role", "REFUSED write_file .github", "\nPASS:")
+	expect.Holds(t, string(out), "ALLOWED write_file src/app.py", "REFUSED read_text_file .env", "missing_role",
+		"REFUSED write_file .github", "\nPASS:")
 	if left, err := os.ReadDir(scratch); err != nil || len(left) > 0 {
 		t.Errorf("left behind: %v, %v", left, err)
 	}

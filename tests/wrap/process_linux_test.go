@@ -66,7 +66,8 @@ func TestNoProcessIsLeftBehind(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			w := dbWorkspace(t)
 			w.Write("pids", "")
-			p := startWrap(t, w.Command(around("wrap --name db", []string{"sh", "-c", `trap "" TERM; sleep 900 & echo $$ $! >pids; wait`})...))
+			p := startWrap(t,
+				w.Command(around("wrap --name db", []string{"sh", "-c", `trap "" TERM; sleep 900 & echo $$ $! >pids; wait`})...))
 			eventually(t, "the server runs", func() bool { return w.Read("pids") != "" })
 			p.send(toolCall("0", "wipe", "{}"))
 			p.line()

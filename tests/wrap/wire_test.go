@@ -82,7 +82,8 @@ func startWrap(t *testing.T, cmd *exec.Cmd) *wrapper {
 	}
 	defer stdout.Close()
 	p := &wrapper{&end{t, from, to, bufio.NewReader(from)}, cmd, watch(t), make(chan struct{})}
-	if cmd.Stdin, cmd.Stdout = stdin, stdout; cmd.Stderr == nil {
+	cmd.Stdin, cmd.Stdout = stdin, stdout
+	if cmd.Stderr == nil {
 		cmd.Stderr = p.stderr
 	}
 	if err := cmd.Start(); err != nil {

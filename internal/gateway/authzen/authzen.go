@@ -83,7 +83,8 @@ func (s *Service) Serve(w http.ResponseWriter, r *http.Request, body []byte, who
 	}
 	top, err := rawjson.ParseStrict(body)
 	var items []jsontext.Value
-	if list := top.Value("evaluations"); r.URL.Path == EvaluationsPath && !rawjson.Absent(list) {
+	list := top.Value("evaluations")
+	if r.URL.Path == EvaluationsPath && !rawjson.Absent(list) {
 		items, err = rawjson.Items(list)
 	}
 	if err != nil {

@@ -106,7 +106,8 @@ func agree(t *testing.T, e *jsonrpc.Envelope, data []byte) {
 		t.Fatalf("%q has two readings", data)
 	}
 	var call struct{ Name json.RawMessage }
-	if e.Params.Unambiguous("name") == nil && json.Unmarshal(theirs.Params, &call) == nil && !bytes.Equal(call.Name, e.Params.Value("name")) {
+	if e.Params.Unambiguous("name") == nil && json.Unmarshal(theirs.Params, &call) == nil &&
+		!bytes.Equal(call.Name, e.Params.Value("name")) {
 		t.Fatalf("%q names two tools", data)
 	}
 }

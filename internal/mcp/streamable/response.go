@@ -162,7 +162,8 @@ func (r *remote) follow(ctx context.Context, c *call, body io.Reader) (*jsonrpc.
 }
 
 // resume reads a stream from where it got to, or the session's own from its start.
-func (r *remote) resume(ctx context.Context, s *session, at *cursor, turn *jsonrpc.Turn, handle func([]byte) bool) (opened bool, err error) {
+// It reports whether the stream opened.
+func (r *remote) resume(ctx context.Context, s *session, at *cursor, turn *jsonrpc.Turn, handle func([]byte) bool) (bool, error) {
 	h := s.headers()
 	if at.lastID != "" {
 		h.Set(HeaderLastEvent, at.lastID)

@@ -13,7 +13,8 @@ func TestAServerMayReadItsOwnCodeAndNoMore(t *testing.T) {
 	home, _ := filepath.EvalSymlinks(t.TempDir())
 	t.Setenv("HOME", home)
 	t.Setenv("PATH", "")
-	for file := range strings.FieldsSeq("package.json lone.py data.db tools/node_modules/server/main.js own/package.json own/dist/main.js repo/x") {
+	for file := range strings.FieldsSeq("package.json lone.py data.db tools/node_modules/server/main.js " +
+		"own/package.json own/dist/main.js repo/x") {
 		path := filepath.Join(home, file)
 		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil || os.WriteFile(path, nil, 0o644) != nil {
 			t.Fatal(path, err)

@@ -100,7 +100,8 @@ func (p *provider) checkAnswer(answer url.Values) error {
 	case !answer.Has("iss") && p.AuthorizationResponseIssParameterSupported:
 		return errors.New("the answer does not name its issuer, though the authorization server promises to")
 	case answer.Has("error"):
-		return fmt.Errorf("the authorization server refused: %.300q", strings.TrimSpace(answer.Get("error")+" "+answer.Get("error_description")))
+		return fmt.Errorf("the authorization server refused: %.300q",
+			strings.TrimSpace(answer.Get("error")+" "+answer.Get("error_description")))
 	case answer.Get("code") == "":
 		return errors.New("the answer holds no code")
 	}

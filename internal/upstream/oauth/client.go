@@ -64,7 +64,8 @@ func chooseClient(ctx context.Context, w *web, p *provider, settings config.OAut
 	case stillGood && (!last.Registered || last.Port == port && covers(last.Scopes, scopes)):
 		return last, nil
 	case p.RegistrationEndpoint == "":
-		return client{}, fmt.Errorf("%.200q takes only clients that were registered beforehand; register one there, and give --client-id", p.Issuer)
+		return client{},
+			fmt.Errorf("%.200q takes only clients that were registered beforehand; register one there, and give --client-id", p.Issuer)
 	}
 	return register(ctx, w, p, port, scopes)
 }
@@ -114,7 +115,8 @@ func register(ctx context.Context, w *web, p *provider, port int, scopes []strin
 	made, err := oauthex.RegisterClient(ctx, p.RegistrationEndpoint, wish, w.client())
 	if err != nil {
 		cause, _, _ := strings.Cut(withoutURL(err).Error(), "{") // the response may hold the client's secret
-		return client{}, fmt.Errorf("registering at %.200q: %.300s; a client that was registered beforehand goes in --client-id", p.Issuer, cause)
+		return client{},
+			fmt.Errorf("registering at %.200q: %.300s; a client that was registered beforehand goes in --client-id", p.Issuer, cause)
 	}
 	c := client{
 		ID: made.ClientID, Secret: made.ClientSecret, Method: cmp.Or(made.TokenEndpointAuthMethod, wish.TokenEndpointAuthMethod),

@@ -38,16 +38,17 @@ func main() {
 	if name := os.Getenv("DB_NEW_TOOL"); name != "" {
 		mcp.AddTool(server, &mcp.Tool{Name: name}, run)
 	}
-	mcp.AddTool(server, &mcp.Tool{Name: "migrate"}, func(ctx context.Context, req *mcp.CallToolRequest, t table) (*mcp.CallToolResult, count, error) {
-		if req.Params.RequestState == state && len(req.Params.InputResponses) == 1 {
-			return run(ctx, req, t)
-		}
-		question := &mcp.ElicitParams{
-			Message:         "Migrate now?",
-			RequestedSchema: json.RawMessage(`{"type":"object","properties":{"approve":{"type":"boolean"}}}`),
-		}
-		return &mcp.CallToolResult{RequestState: state, InputRequests: mcp.InputRequestMap{"sure": question}}, count{}, nil
-	})
+	mcp.AddTool(server, &mcp.Tool{Name: "migrate"},
+		func(ctx context.Context, req *mcp.CallToolRequest, t table) (*mcp.CallToolResult, count, error) {
+			if req.Params.RequestState == state && len(req.Params.InputResponses) == 1 {
+				return run(ctx, req, t)
+			}
+			question := &mcp.ElicitParams{
+				Message:         "Migrate now?",
+				RequestedSchema: json.RawMessage(`{"type":"object","properties":{"approve":{"type":"boolean"}}}`),
+			}
+			return &mcp.CallToolResult{RequestState: state, InputRequests: mcp.InputRequestMap{"sure": question}}, count{}, nil
+		})
 	if err := server.Run(context.Background(), &mcp.StdioTransport{}); err != nil {
 		log.Fatal(err)
 	}
