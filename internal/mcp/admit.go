@@ -46,6 +46,9 @@ func (s *Session) admit(x *exchange) {
 // judgeTool is [Session.judge] with the tool's digest, for which a pinned server
 // is asked if the client has not listed its tools.
 func (s *Session) judgeTool(x *exchange, req gate.Request, run func(*gate.Decision)) {
+	if s.callSignIn(x, req.Tool) {
+		return
+	}
 	var known bool
 	req.ToolDigest, known = s.tools.digest(req.Tool)
 	if known || !s.pinned() {

@@ -13,6 +13,9 @@ import (
 // review looks at the server's answer to a call, and delivers what may go on.
 func (s *Session) review(x *exchange, e *jsonrpc.Envelope) {
 	x.mayRetry = false
+	if s.offerSignIn(x, e) {
+		return
+	}
 	if err := e.Result.Unambiguous("inputRequests", "requestState", "resultType", "tools", "result"); err != nil {
 		s.fail(x, fmt.Errorf("the server's answer was withheld: %w", err))
 		return

@@ -71,6 +71,8 @@ type Session struct {
 	hasDialog atomic.Bool
 	batching  atomic.Bool
 	held      atomic.Int32
+	// signInAdvice is set once a list of tools was refused for want of a sign-in.
+	signInAdvice atomic.Pointer[string]
 	// notice is the latest decision's.
 	notice atomic.Value
 

@@ -78,12 +78,17 @@ func (s Server) Endpoint(p *config.Project) (*streamable.Endpoint, error) {
 	if err != nil || endpoint.Authorized() {
 		return endpoint, err
 	}
-	remedy := "knotrust login " + shellWord(s.Name)
-	if configured := p.Servers[s.Name].URL; configured != "" && configured != s.URL {
-		remedy += " --url URL, with the URL that wrap was given" // that may hold a credential
-	}
-	endpoint.Account = &oauth.Account{State: p.State, Name: s.Name, URL: endpoint.URL, Settings: s.OAuth, Remedy: remedy}
+	endpoint.Account = &oauth.Account{State: p.State, Name: s.Name, URL: endpoint.URL, Settings: s.OAuth, Remedy: s.LoginCommand()}
 	return endpoint, nil
+}
+
+// LoginCommand returns what a person runs to sign in to the server.
+func (s Server) LoginCommand() string {
+	command := "knotrust login " + shellWord(s.Name)
+	if s.NameTaken {
+		return command + " --url URL, with the URL that wrap was given" // that may hold a credential
+	}
+	return command
 }
 
 func shellWord(name string) string {

@@ -39,6 +39,8 @@ type Server struct {
 	URL     string
 	Headers map[string]string
 	OAuth   config.OAuth
+	// NameTaken says that the configuration gives its name to another URL.
+	NameTaken bool
 	// Map is its tool map; "" leaves the choice to the rules at each call.
 	Map string
 	// Roots are the absolute folders against which it resolves relative paths,
@@ -66,7 +68,8 @@ func Describe(p *config.Project, given Server) Server {
 		}
 	}
 	// Credentials are for the configured address, not for any that takes its name.
-	if s.URL != "" && (s.URL == configured.URL || configured.URL == "") {
+	s.NameTaken = s.URL != "" && configured.URL != "" && s.URL != configured.URL
+	if s.URL != "" && !s.NameTaken {
 		s.OAuth = configured.OAuth
 		if s.OAuth.PrivateKey != "" {
 			s.OAuth.PrivateKey = p.Files.Abs(s.OAuth.PrivateKey)

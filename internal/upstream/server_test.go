@@ -56,7 +56,7 @@ oauth = { client_id = "app", client_secret = "${SECRET}" }`)
 	own := Describe(p, Server{Name: "crm"})
 	expect.Same(t, "the headers", map[string]string{"x-key": "${KEY}"}, own.Headers)
 	expect.Same(t, "the client", "app", own.OAuth.ClientID)
-	other := Server{Name: "crm", URL: "https://other.example.org/mcp", NoFiles: true}
+	other := Server{Name: "crm", URL: "https://other.example.org/mcp", NoFiles: true, NameTaken: true}
 	expect.Same(t, "another address", other, Describe(p, other))
 }
 

@@ -15,7 +15,7 @@ import (
 	"github.com/knotrust/knotrust/internal/upstream/oauth"
 )
 
-// signInPoll is how often a postponed session looks for a sign-in.
+// signInPoll is how often a session without its tools looks for a sign-in.
 const signInPoll = time.Second
 
 var errExpired = errors.New("the server has ended its session")
@@ -23,11 +23,11 @@ var errExpired = errors.New("the server has ended its session")
 // session is a legacy session with the server.
 type session struct {
 	// hello is the client's "initialize", and ready is closed once other requests may follow it.
-	hello     []byte
-	ready     chan struct{}
-	ctx       context.Context
-	cancel    context.CancelFunc
-	listening sync.Once
+	hello               []byte
+	ready               chan struct{}
+	ctx                 context.Context
+	cancel              context.CancelFunc
+	listening, watching sync.Once
 	// postponed says that only the client has this session: the server wants a sign-in first.
 	postponed atomic.Bool
 
@@ -114,6 +114,9 @@ func (r *remote) askInSession(ctx context.Context, c *call) (_ []byte, err error
 		}
 	}
 	answer, err := r.exchange(ctx, c)
+	if errors.Is(err, oauth.ErrSignIn) && c.Method == jsonrpc.ListTools {
+		r.watchForSignIn(c.session)
+	}
 	if !errors.Is(err, errExpired) {
 		return raw(answer, err)
 	}
@@ -143,7 +146,7 @@ func (r *remote) initialize(ctx context.Context, c *call) (*jsonrpc.Envelope, er
 func (r *remote) postpone(c *call, why error) []byte {
 	c.session.postponed.Store(true)
 	r.Log(why.Error())
-	go r.awaitSignIn(c.session, r.storedToken())
+	r.watchForSignIn(c.session)
 	version := c.Params.Text("protocolVersion")
 	if version > jsonrpc.Legacy || !slices.Contains(jsonrpc.Versions(), version) {
 		version = jsonrpc.Legacy
@@ -154,7 +157,11 @@ func (r *remote) postpone(c *call, why error) []byte {
 	return jsonrpc.Response(c.ID, fmt.Appendf(nil, result, rawjson.Quote(version), rawjson.Quote(r.Account.Name), rawjson.Quote(advice)))
 }
 
-// awaitSignIn starts a postponed session once there is a new token, so that the client hears of the tools.
+// watchForSignIn starts a session in place of s once there is a new token, so that the client hears of the tools.
+func (r *remote) watchForSignIn(s *session) {
+	s.watching.Do(func() { go r.awaitSignIn(s, r.storedToken()) })
+}
+
 func (r *remote) awaitSignIn(s *session, refused string) {
 	for wait := signInPoll; pause(s.ctx, wait); {
 		token := r.storedToken()
