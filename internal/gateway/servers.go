@@ -20,8 +20,7 @@ import (
 
 // describe returns a configured server. p must be trusted.
 func describe(p *config.Project, name string) upstream.Server {
-	// Beside a gateway, even a server on loopback is most often in a container of its own.
-	return upstream.Describe(p, upstream.Server{Name: name, NoFiles: p.Servers[name].URL != ""})
+	return upstream.Describe(p, upstream.Server{Name: name, AtGateway: true})
 }
 
 // dial returns the way to a server for one caller.

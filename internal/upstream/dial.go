@@ -88,6 +88,9 @@ func (s Server) LoginCommand() string {
 	if s.NameTaken {
 		return command + " --url URL, with the URL that wrap was given" // that may hold a credential
 	}
+	if s.AtGateway {
+		return command + " (where the gateway runs)"
+	}
 	return command
 }
 

@@ -50,6 +50,8 @@ type Server struct {
 	FollowsRoots bool
 	// NoFiles says that its files are not on this machine.
 	NoFiles bool
+	// AtGateway says that a gateway reaches it, for callers who may be on other machines.
+	AtGateway bool
 	// Sandbox says that it may only be started confined.
 	Sandbox bool
 	// PassEnv names the credentials that its command needs.
@@ -138,7 +140,8 @@ func mergeHeaders(under, over map[string]string) map[string]string {
 // isRemote reports a server on another machine, or a command that only leads to one.
 func (s Server) isRemote() bool {
 	if s.URL != "" {
-		return !isLoopbackURL(s.URL)
+		// Beside a gateway, even a server on loopback is most often in a container of its own.
+		return s.AtGateway || !isLoopbackURL(s.URL)
 	}
 	for i, word := range s.Command {
 		program, _, _ := strings.Cut(strings.TrimSuffix(filepath.Base(word), ".exe"), "@")

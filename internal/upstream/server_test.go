@@ -1,11 +1,15 @@
 package upstream
 
 import (
+	"errors"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/testenv/expect"
+	"github.com/knotrust/knotrust/internal/upstream/oauth"
 )
 
 func project(t *testing.T, toml string) *config.Project {
@@ -64,6 +68,25 @@ func TestTheFoldersThatEndACommandAreItsRoots(t *testing.T) {
 	p, other := project(t, ""), t.TempDir()
 	s := Describe(p, Server{Name: "files", Map: "filesystem", Command: []string{"server", "--flag", ".", other}})
 	expect.Same(t, "the roots", []string{p.Dir, other}, s.Roots)
+}
+
+func TestAServerIsKnownByItsCommandUnlessAMapWasChosen(t *testing.T) {
+	p := project(t, "[maps.own.tools.git_log]\nharmless = true")
+	command := []string{"uvx", "mcp-server-git"}
+	expect.Same(t, "under another package's name", "git-reference", Describe(p, Server{Name: "git", Command: command}).Map)
+	expect.Same(t, "with a map of its own name", "", Describe(p, Server{Name: "own", Command: command}).Map)
+}
+
+func TestAProbeTellsAMissingSignInFromOtherTrouble(t *testing.T) {
+	p := project(t, "")
+	for status, wantsSignIn := range map[int]bool{http.StatusUnauthorized: true, http.StatusBadGateway: false} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(status) }))
+		err := Probe(t.Context(), p, Describe(p, Server{Name: "my crm", URL: server.URL}))
+		server.Close()
+		if err == nil || errors.Is(err, oauth.ErrSignIn) != wantsSignIn || strings.HasSuffix(err.Error(), "login 'my crm'") != wantsSignIn {
+			t.Errorf("HTTP %d: %v", status, err)
+		}
+	}
 }
 
 func TestAChildGetsNoneOfOurCredentials(t *testing.T) {

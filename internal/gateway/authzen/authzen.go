@@ -169,7 +169,7 @@ func (s *Service) evaluate(r *http.Request, e evaluation, who *identity.Caller) 
 		return answerOf(s.Gate.Refuse(ctx, req, model.BadInput, callErr.Error()))
 	}
 	if server := rules.Servers[req.Server]; server.URL != "" || len(server.Command) > 0 {
-		described := upstream.Describe(rules.Project, upstream.Server{Name: req.Server})
+		described := upstream.Describe(rules.Project, upstream.Server{Name: req.Server, AtGateway: true})
 		req.Map = described.Map
 		req.Roots = described.Roots
 		req.NoFiles = req.NoFiles || described.NoFiles

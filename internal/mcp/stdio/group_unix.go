@@ -33,6 +33,7 @@ func startGroup(cmd *exec.Cmd) (Process, error) {
 // in a container with no shell, the group still ends in every other case.
 func (g *group) guard() {
 	sh := exec.Command("/bin/sh", "-c", `trap "" TERM; read _; kill -9 0`, "knotrust-guard")
+	sh.Env = []string{}
 	sh.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: g.id}
 	if _, err := sh.StdinPipe(); err == nil && sh.Start() == nil {
 		go func() { _ = sh.Wait() }() // this keeps the pipe open until the group ends

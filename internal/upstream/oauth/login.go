@@ -99,11 +99,11 @@ func chooseScopes(p *provider, old *login, try Attempt) []string {
 	if sameIssuer(old.Issuer, p.Issuer) {
 		earlier = old.Scopes
 	}
-	if len(try.Settings.Scopes) > 0 && old.Tokens.Access == "" {
-		return union(try.Settings.Scopes)
-	}
-	if len(try.Settings.Scopes) > 0 {
-		return union(try.Settings.Scopes, old.Wanted.Scopes)
+	if chosen := try.Settings.Scopes; len(chosen) > 0 {
+		if old.Tokens.Access == "" || len(old.Wanted.Scopes) == 0 {
+			return union(chosen)
+		}
+		return union(chosen, earlier, old.Wanted.Scopes)
 	}
 	scopes := union(earlier, try.Challenge.Scopes, old.Wanted.Scopes)
 	if len(scopes) == 0 {

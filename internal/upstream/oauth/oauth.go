@@ -81,11 +81,18 @@ func (a *Account) Refused(ctx context.Context, token string, response *http.Resp
 			return nil // another process was first
 		}
 		lacksScope := response.StatusCode == http.StatusForbidden
-		if lacksScope && token != "" && covers(l.Scopes, c.Scopes) {
+		switch {
+		case !lacksScope || token == "":
+		case covers(l.Scopes, c.Scopes):
 			return fmt.Errorf("%s wants more rights than its authorization server gives this sign-in%s", a.Name, listed(c.Scopes))
+		case a.Settings.ClientCredentials && len(a.Settings.Scopes) > 0 && !covers(a.Settings.Scopes, c.Scopes):
+			return fmt.Errorf("%s wants more rights%s than scopes under [servers.%[1]s.oauth] allows", a.Name, listed(c.Scopes))
 		}
 		l.Name = a.Name
-		l.Wanted = Challenge{Metadata: cmp.Or(c.Metadata, l.Wanted.Metadata), Scopes: union(l.Wanted.Scopes, c.Scopes)}
+		l.Wanted.Metadata = cmp.Or(c.Metadata, l.Wanted.Metadata)
+		if lacksScope || token == "" { // a token that has only expired needs no more than it had
+			l.Wanted.Scopes = union(l.Wanted.Scopes, c.Scopes)
+		}
 		if !again && !lacksScope && l.renewable() {
 			err := a.renew(ctx, l)
 			if err != nil || l.Tokens.Access != "" {

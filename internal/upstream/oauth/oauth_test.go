@@ -91,6 +91,26 @@ func TestAStepUpKeepsEarlierScopesAndIsAskedForOnce(t *testing.T) {
 	}
 }
 
+func TestChosenScopesAreWidenedOnlyByAPerson(t *testing.T) {
+	s := newSite(t)
+	s.account.Settings.Scopes = []string{"read"}
+	for range 2 {
+		_ = s.refused(401, `Bearer scope="read admin"`)
+		s.mustLogin()
+	}
+	for _, scope := range []string{"write", "delete"} {
+		wantError(t, s.refused(403, `Bearer error="insufficient_scope", scope=`+scope), "knotrust login crm")
+		s.mustLogin()
+	}
+	expect.Same(t, "the scopes", []string{"read", "read", "read write", "read write delete"}, s.asked)
+
+	s.account.Settings = config.OAuth{ClientID: "service", ClientSecret: "CANARY-own", ClientCredentials: true, Scopes: []string{"read"}}
+	if err := s.refused(401, "Bearer"); err != nil {
+		t.Fatal(err)
+	}
+	wantError(t, s.refused(403, `Bearer error="insufficient_scope", scope="write"`), "[servers.crm.oauth]")
+}
+
 func TestAClientWithItsOwnCredentialsNeedsNoPerson(t *testing.T) {
 	s := newSite(t)
 	s.mustLogin()
