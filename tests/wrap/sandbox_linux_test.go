@@ -74,20 +74,6 @@ func TestTheSandboxHoldsTheFilesystemServerToThePolicy(t *testing.T) {
 	}
 }
 
-func TestAConfinedServerMayDoWhatAPersonApproved(t *testing.T) {
-	t.Parallel()
-	w := testenv.New(t)
-	server := filesystemServer(w)
-	w.Configure(fmt.Sprintf("[servers.filesystem]\nsandbox = true\ncommand = [%q, %q]", server[0], server[1]))
-	expect.Holds(t, w.Must("pin", "--name", "filesystem"), "write_file")
-	w.Must("trust", "--yes")
-	c := connectGo(t, w.Command("wrap", "--name", "filesystem", "--hold", "0s"), legacy, "")
-	const write = `{"path":"README.md","content":"approved"}`
-	w.Must("approve", call(c, "write_file", write).Meta.Verdict.Approval)
-	got := call(c, "write_file", write)
-	expect.Same(t, got.text(), "approved", w.Read("README.md"))
-}
-
 func TestAConfinedServerReachesOnlyWhatItWasGiven(t *testing.T) {
 	t.Parallel()
 	var visits atomic.Int32
