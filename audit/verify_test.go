@@ -54,7 +54,7 @@ func TestVerifyPruned(t *testing.T) {
 	plain := chained("a", "b", "c", "d", "e")
 	l := withBase(t, plain, 2, key)
 	rewritten := chained("a", "b", "X", "d", "e")
-	moved := append(rewritten[2:], strings.Replace(l[5], hash(l[4]), hash(rewritten[4]), 1))
+	moved := append(slices.Clone(rewritten[2:]), strings.Replace(l[5], hash(l[4]), hash(rewritten[4]), 1))
 	for _, tc := range []struct {
 		name        string
 		lines       []string
@@ -64,7 +64,10 @@ func TestVerifyPruned(t *testing.T) {
 		{"whole", l, nil, "1 to 6"},
 		{"pruned", l[2:], []audit.Checkpoint{at(l, 1), at(l, 2), at(l, 6)}, "3 to 6"},
 		{"half pruned", l[1:], nil, "2 to 6"},
-		{"cut further", l[3:], nil, "record 1 is bad: record 4 stands in its place, and the base record 6 accounts only for records 1 to 2"},
+		{
+			"cut further", l[3:], nil,
+			"record 1 is bad: record 4 stands in its place, and the base record 6 accounts only for records 1 to 2",
+		},
 		{"no base", plain[2:], nil, "record 1 is bad: record 3 stands in its place, and no base record"},
 		{"a stranger's base", withBase(t, plain, 2, stranger)[2:], nil, "is refused: signed by a key that is not trusted"},
 		{"rewritten under a real base", moved, nil, "is refused: its token was signed for another place"},
@@ -147,7 +150,8 @@ func (endless) Read(p []byte) (int, error) { return len(p), nil }
 
 func TestVerifyBadInput(t *testing.T) {
 	broken := errors.New("disk error")
-	if _, _, err := audit.Verify(io.MultiReader(strings.NewReader(join(chained("a")...)+`{"v`), iotest.ErrReader(broken))); !errors.Is(err, broken) {
+	if _, _, err := audit.Verify(io.MultiReader(strings.NewReader(join(chained("a")...)+`{"v`),
+		iotest.ErrReader(broken))); !errors.Is(err, broken) {
 		t.Errorf("a failed read: %v", err)
 	}
 	if _, _, err := audit.Verify(endless{}); err == nil || !strings.Contains(err.Error(), "longer than 64 MiB") {

@@ -37,7 +37,7 @@ func auditListCommand() *cli.Command {
 			&cli.StringFlag{Name: "kind", Usage: "only records of this `KIND`, such as decision or grant"},
 			&cli.StringFlag{Name: "search", Usage: "only those with each of the `WORDS` in a name, argument or reason"},
 			&cli.UintFlag{Name: "last", Aliases: []string{"n"}, Usage: "only the latest `N` that pass", DefaultText: "all"},
-			&cli.BoolFlag{Name: "follow", Aliases: []string{"f"}, Usage: "go on showing records as they are added", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "follow", Aliases: []string{"f"}, Usage: "go on as records are added", DisableDefaultText: true},
 			configFlag(), jsonFlag(),
 		},
 		Action: withLog(listRecords),

@@ -25,8 +25,8 @@ stopped. OTEL_EXPORTER_OTLP_HEADERS and OpenTelemetry's other variables apply.
    knotrust audit ship --endpoint https://otel.example.org --follow`,
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "endpoint", Usage: "send to the collector at `URL`", DefaultText: "$OTEL_EXPORTER_OTLP_ENDPOINT"},
-			&cli.BoolFlag{Name: "follow", Aliases: []string{"f"}, Usage: "go on as records are added, through any outage", DisableDefaultText: true},
-			durationFlag(cli.DurationFlag{Name: "retry", Value: time.Minute, Usage: "without --follow, give up after an outage of `DURATION`"}),
+			&cli.BoolFlag{Name: "follow", Aliases: []string{"f"}, Usage: "go on as records are added", DisableDefaultText: true},
+			durationFlag(cli.DurationFlag{Name: "retry", Value: time.Minute, Usage: "without --follow, give up after `DURATION`"}),
 			&cli.BoolFlag{Name: "forget", Usage: "forget this collector, so that prunes stop waiting for it", DisableDefaultText: true},
 			configFlag(), jsonFlag(),
 		},

@@ -127,7 +127,8 @@ func (v *verification) print() error {
 	first := max(r.First, 1)
 	fmt.Fprintf(w, "OK: %s, head %s\n", recordCount(r.Size+1-first), r.Head)
 	if first > 1 {
-		fmt.Fprintf(w, "It is verified from record %d on. A signed base record accounts for records 1 to %d, which were pruned.\n", first, first-1)
+		const text = "It is verified from record %d on. A signed base record accounts for records 1 to %d, which were pruned.\n"
+		fmt.Fprintf(w, text, first, first-1)
 	}
 	if r.Fixed > 0 {
 		fmt.Fprintf(w, "A signed checkpoint fixes records %d to %d.\n", first, r.Fixed)
@@ -135,7 +136,7 @@ func (v *verification) print() error {
 		fmt.Fprintln(w, "Without a checkpoint, a log that was cut short or rewritten to its end passes too.")
 	}
 	if r.Unchecked > 0 {
-		fmt.Fprintf(w, "Checkpoints that fix only pruned records (%d) say nothing of the rest. To check them, add --archive.\n", r.Unchecked)
+		fmt.Fprintf(w, "Checkpoints that fix only pruned records (%d) say nothing of the rest. They need --archive.\n", r.Unchecked)
 	}
 	if r.Torn > 0 {
 		fmt.Fprintf(w, "The last line is torn: %d bytes were left unfinished, as by a crash. The next call sets them aside.\n", r.Torn)

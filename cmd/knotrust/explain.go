@@ -1,11 +1,13 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/knotrust/knotrust/internal/gate"
+	"github.com/knotrust/knotrust/internal/store"
 )
 
 func explainCommand() *cli.Command {
@@ -29,7 +31,7 @@ and what would allow it. The start of an id is enough.
 			defer log.Close()
 			e, err := gate.Find(c.Context, log, c.Args().First())
 			if err != nil {
-				return err
+				return withPruneHint(c, log, err)
 			}
 			if c.Bool("json") {
 				return printJSON(c, e.Item())
@@ -38,4 +40,12 @@ and what would allow it. The start of an id is enough.
 			return err
 		},
 	}
+}
+
+func withPruneHint(c *cli.Context, log *store.Store, err error) error {
+	first, _ := log.First(c.Context)
+	if first <= 1 || !errors.Is(err, gate.ErrNotFound) {
+		return err
+	}
+	return fmt.Errorf("%w\nknotrust: hint: records 1 to %d have been pruned", err, first-1)
 }

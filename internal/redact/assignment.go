@@ -61,7 +61,11 @@ func isPwd(s, name string, i int) bool {
 	}
 	from := skip(s, i+1, isBlank)
 	value := s[from+quoteAt(s, from):]
-	return len(value) > 2 && strings.IndexByte("/\\~.$`%", value[0]) < 0 && !strings.HasPrefix(value[1:], `:\`) && !strings.HasPrefix(value[1:], ":/")
+	if len(value) <= 2 {
+		return false
+	}
+	hasDrive := value[1:3] == `:\` || value[1:3] == ":/"
+	return !hasDrive && strings.IndexByte("/\\~.$`%", value[0]) < 0
 }
 
 // connectionValue finds a value at i in "Server=db;Password=a b;", where only ";" ends
@@ -93,7 +97,8 @@ func blockValue(s string, start int) span {
 // isLiteralWord is true of the types and constants that stand where a secret could.
 func isLiteralWord(text string) bool {
 	switch text {
-	case "", "|", "string", "str", "String", "bool", "boolean", "int", "number", "bytes", "nil", "null", "None", "undefined", "true", "false":
+	case "", "|", "string", "str", "String", "bool", "boolean", "int", "number", "bytes",
+		"nil", "null", "None", "undefined", "true", "false":
 		return true
 	}
 	return false

@@ -34,7 +34,7 @@ var usages = [...]usage{
 	{programs: "mysql mysqldump mysqladmin mysqlimport mysqlsh mysqlcheck mariadb mariadb-dump mariadb-admin", flags: "-p", joined: true},
 	{programs: "mysqladmin mariadb-admin", verbs: "password", operand: 1},
 	{programs: "mongo mongosh mongodump mongorestore mongoexport mongoimport mongostat cqlsh cypher-shell", flags: "-p"},
-	{programs: "sqlcmd bcp osql isql tsql mosquitto_pub mosquitto_sub", flags: "-P"},
+	{programs: "sqlcmd bcp osql isql tsql mosquitto_pub mosquitto_sub", flags: "-P"}, //nolint:misspell // the broker is spelt so
 	{programs: "redis-cli valkey-cli redis-benchmark", flags: "-a"},
 	{programs: "redis-cli valkey-cli", verbs: "AUTH|auth", operand: 1},
 	{programs: "redis-cli valkey-cli", verbs: "AUTH|auth", operand: 2},
@@ -245,7 +245,8 @@ func ReadsSecret(words []string) bool {
 		name, fromInput := strings.CutSuffix(word, "-stdin")
 		found := fromInput && secretName(name)
 		switch word[strings.LastIndexByte(word, '/')+1:] {
-		case "--with-token", "--passphrase-fd", "--stdinpass", "chpasswd", "passwd", "smbpasswd", "htpasswd", "kinit", "cryptsetup", "login":
+		case "--with-token", "--passphrase-fd", "--stdinpass",
+			"chpasswd", "passwd", "smbpasswd", "htpasswd", "kinit", "cryptsetup", "login":
 			found = true
 		case "secret", "secrets", "secret-tool", "env":
 			found = before("set create put add store")

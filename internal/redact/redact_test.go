@@ -65,7 +65,8 @@ var texts = []string{
 	"<server><password>«two words»</password><x:Secret a='b'>\n «CANARY»\n</x:Secret><token><![CDATA[«<x>»]]></token></server>",
 	`Server=db;Uid=u;Pwd=«CANARY»;Encrypt=yes`,
 	`Driver=x; Password=«a b&c»;PWD={«a;b»};`,
-	"machine example.org login dev password «CANARY»\nmachine b.example.org\n  login dev\n  password «hunter»\ndefault login a password «b»",
+	"machine example.org login dev password «CANARY»\nmachine b.example.org\n  login dev\n  password «hunter»\n" +
+		"default login a password «b»",
 	"     1\tmachine example.org\n     2\tlogin dev\n     3\tpassword «hunter»\n",
 	"port 6379\nrequirepass «hunter2»\n",
 	"db.example.org:5432:app:dev:«CANARY»\n",
@@ -131,15 +132,27 @@ func TestArguments(t *testing.T) {
 		changed  []string
 	}{
 		{`{"n": 49.0, "s":"\u00e9"}`, `{"n": 49.0, "s":"\u00e9"}`, nil},
-		{`{"h":{"X-Api-Key":"CANARY"},"a/b":["https://u:CANARY@example.org"]}`, `{"h":{"X-Api-Key":"[redacted]"},"a/b":["https://u:[redacted]@example.org"]}`, []string{"/h/X-Api-Key", "/a~1b/0"}},
-		{`{"credentials":{"a":["CANARY",true]},"password":1234}`, `{"credentials":{"a":["[redacted]",true]},"password":0}`, []string{"/credentials/a/0", "/password"}},
-		{`["--token","CANARY","x",{"name":"DB_PASS","value":"CANARY"}]`, `["--token","[redacted]","x",{"name":"DB_PASS","value":"[redacted]"}]`, []string{"/1", "/3/value"}},
+		{
+			`{"h":{"X-Api-Key":"CANARY"},"a/b":["https://u:CANARY@example.org"]}`,
+			`{"h":{"X-Api-Key":"[redacted]"},"a/b":["https://u:[redacted]@example.org"]}`, []string{"/h/X-Api-Key", "/a~1b/0"},
+		},
+		{
+			`{"credentials":{"a":["CANARY",true]},"password":1234}`, `{"credentials":{"a":["[redacted]",true]},"password":0}`,
+			[]string{"/credentials/a/0", "/password"},
+		},
+		{
+			`["--token","CANARY","x",{"name":"DB_PASS","value":"CANARY"}]`,
+			`["--token","[redacted]","x",{"name":"DB_PASS","value":"[redacted]"}]`, []string{"/1", "/3/value"},
+		},
 		{`{"argv":["mongosh","-p","CANARY","db"]}`, `{"argv":["mongosh","-p","[redacted]","db"]}`, []string{"/argv/2"}},
 		{`{"a":{"TOKEN=1":1,"TOKEN=2":2}}`, `{"a":{"TOKEN=[redacted]#0":1,"TOKEN=[redacted]#1":2}}`, []string{"/a"}},
 		{`{"token":"CANARY","token":"CANARY"}`, `"{\"token\":\"[redacted]\",\"token\":\"[redacted]\"}"`, []string{""}},
 		{`{"token":"CANARY`, `"{\"token\":\"[redacted]"`, []string{""}},
 		{`{"content":"` + long + `","path":"a"}`, `{"content":"` + long[:6144] + `…[13856 more bytes]","path":"a"}`, []string{"/content"}},
-		{`{"a":[1` + strings.Repeat(",1", 9000) + `],"path":"a"}`, `{"a":[1` + strings.Repeat(",1", 1023) + `],"path":"a"}`, []string{"/a"}},
+		{
+			`{"a":[1` + strings.Repeat(",1", 9000) + `],"path":"a"}`, `{"a":[1` + strings.Repeat(",1", 1023) + `],"path":"a"}`,
+			[]string{"/a"},
+		},
 	} {
 		got, changed := Arguments(json.RawMessage(tc.in))
 		if diff := cmp.Diff(tc.want, string(got)) + cmp.Diff(tc.changed, changed); diff != "" {

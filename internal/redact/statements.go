@@ -5,6 +5,9 @@ import (
 	"strings"
 )
 
+// lineNumbering is what tools put before each line of a file that they show.
+const lineNumbering = " \t0123456789:→|"
+
 // spaced finds a password that follows the word s[start:end] with only a blank
 // between: in SQL, in .netrc, and in settings such as Redis's.
 func spaced(s string, start, end int) span {
@@ -83,7 +86,8 @@ func inNetrc(before, word string) bool {
 	}
 	fields := strings.Fields(strings.ReplaceAll(before, `\n`, " "))
 	n := len(fields)
-	if n > 2 && strings.HasSuffix(strings.TrimRight(before, " \t0123456789:→|"), "\n") && isDigit(fields[n-1][0]) && fields[n-2] != "login" {
+	startsLine := strings.HasSuffix(strings.TrimRight(before, lineNumbering), "\n")
+	if n > 2 && startsLine && isDigit(fields[n-1][0]) && fields[n-2] != "login" {
 		fields = slices.Delete(fields, n-1, n) // a line's number
 		n--
 	}
@@ -99,8 +103,9 @@ func isSettingLine(s, before string, value span) bool {
 	lead := before[strings.LastIndexByte(before, '\n')+1:]
 	rest := skip(s, value.to+quoteAt(s, value.to), isBlank)
 	text := s[value.from:value.to]
-	return strings.Trim(lead, " \t0123456789:→|") == "" && (rest == len(s) || s[rest] == '\r' || s[rest] == '\n') &&
-		(hasDigit(text) || quoteAt(s, value.to) > 0) && len(text) >= 6 && !strings.ContainsAny(text, "[(") && !strings.HasPrefix(text, "=") && !isNumberType(text)
+	alone := strings.Trim(lead, lineNumbering) == "" && (rest == len(s) || s[rest] == '\r' || s[rest] == '\n')
+	isCode := strings.ContainsAny(text, "[(") || strings.HasPrefix(text, "=") || isNumberType(text)
+	return alone && !isCode && len(text) >= 6 && (hasDigit(text) || quoteAt(s, value.to) > 0)
 }
 
 func isNumberType(text string) bool {

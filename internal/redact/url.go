@@ -50,7 +50,8 @@ func hasRandomPart(path string) bool {
 	for part := range strings.SplitSeq(path, "/") {
 		digits := len(part) - len(strings.Map(dropDigit, part))
 		mixed := part != strings.ToLower(part) && part != strings.ToUpper(part)
-		if len(part) >= 20 && digits < len(part) && !strings.Contains(part, ".") && (digits >= 3 || mixed && digits > 0 || len(part) >= 60) {
+		scrambled := digits >= 3 || mixed && digits > 0 || len(part) >= 60
+		if scrambled && len(part) >= 20 && digits < len(part) && !strings.Contains(part, ".") {
 			return true
 		}
 	}

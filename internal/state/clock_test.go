@@ -14,7 +14,8 @@ var noon = time.Date(2030, 1, 2, 12, 0, 0, 0, time.UTC)
 const year = 365 * 24 * time.Hour
 
 func allowed(s *State, at time.Time, task, action string) {
-	s.Apply(&audit.Record{Kind: audit.KindDecision, Time: at, Agent: "a", Task: task, Outcome: audit.Allow, Requests: []audit.Request{{Action: action}}})
+	s.Apply(&audit.Record{Kind: audit.KindDecision, Time: at, Agent: "a", Task: task, Outcome: audit.Allow,
+		Requests: []audit.Request{{Action: action}}})
 }
 
 // busy has the log in use from a time on, and returns when that ends.

@@ -84,7 +84,8 @@ func pgbench(b *testing.B, url string) float64 {
 	sql(b, url, `CREATE TABLE IF NOT EXISTS baseline (id bigserial PRIMARY KEY, line text)`)
 	script := filepath.Join(b.TempDir(), "insert.sql")
 	must(b, os.WriteFile(script, []byte(`INSERT INTO baseline (line) VALUES (repeat('x', 900));`), 0o600))
-	out, err := exec.Command(server.Program("pgbench"), "-n", "-M", "prepared", "-c", "64", "-j", "2", "-T", "3", "-f", script, url).CombinedOutput()
+	out, err := exec.Command(server.Program("pgbench"), "-n", "-M", "prepared", "-c", "64", "-j", "2", "-T", "3", "-f", script,
+		url).CombinedOutput()
 	found := regexp.MustCompile(`tps = ([\d.]+)`).FindSubmatch(out)
 	if err != nil || found == nil {
 		b.Fatalf("pgbench: %v\n%s", err, out)

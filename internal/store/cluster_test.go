@@ -47,7 +47,8 @@ func TestEveryQueryModeBehindPgBouncer(t *testing.T) {
 			must(t, err)
 			equal(t, "blob", "\x00\xff\\x", string(blob))
 			equal(t, "size", 90, verified(t, s))
-			equal(t, "rows of JSON", 90, sql(t, opts.URL, `SELECT count(*) FROM knotrust_records WHERE project = $1 AND line LIKE '{%'`, opts.Project))
+			equal(t, "rows of JSON", 90,
+				sql(t, opts.URL, `SELECT count(*) FROM knotrust_records WHERE project = $1 AND line LIKE '{%'`, opts.Project))
 			equal(t, "state", folded(t, s), folded(t, open(t, opts)))
 		})
 	}
@@ -58,7 +59,8 @@ func TestRowsStoredInHexOpen(t *testing.T) {
 	want := used(t, opts)
 	sql(t, opts.URL, `UPDATE knotrust_records SET line = convert_to(line, 'UTF8')::text WHERE project = $1 AND seq > 2`, opts.Project)
 	sql(t, opts.URL, `DELETE FROM knotrust_blobs WHERE project = $1 AND name = 'snapshot'`, opts.Project)
-	equal(t, "rows in hex", 103, sql(t, opts.URL, `SELECT count(*) FROM knotrust_records WHERE project = $1 AND line ~ '^.x7b22'`, opts.Project))
+	equal(t, "rows in hex", 103,
+		sql(t, opts.URL, `SELECT count(*) FROM knotrust_records WHERE project = $1 AND line ~ '^.x7b22'`, opts.Project))
 	s := open(t, opts)
 	equal(t, "state", want, folded(t, s))
 	addDecisions(t, s, 1)

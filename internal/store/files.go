@@ -131,7 +131,8 @@ func (f *files) awaitLock() error {
 		case tries < 50: // the holder needs microseconds, and a sleep takes a millisecond
 			runtime.Gosched()
 		case time.Now().After(deadline):
-			return fmt.Errorf("another process has held the lock on %s for %v; resume or end it (it may be a stopped knotrust)", f.dir, f.patience)
+			const text = "another process has held the lock on %s for %v; resume or end it (it may be a stopped knotrust)"
+			return fmt.Errorf(text, f.dir, f.patience)
 		default:
 			time.Sleep(500 * time.Microsecond)
 		}

@@ -50,15 +50,12 @@ func unreadable(which string, err error) error {
 func (s *Store) enter(ctx context.Context, waiting func() bool) (torn []byte, err error) {
 	if s.state != nil {
 		torn, err = s.catchUp(ctx, waiting)
-		if !errors.Is(err, ErrDamaged) && !errors.Is(err, errOvertaken) {
+		if !mayBePruned(err) {
 			return torn, err
 		}
 		s.log.Unlock(ctx) // another process may have recovered or pruned the log: look afresh
 	}
-	err = s.load(ctx)
-	if err == nil {
-		torn, err = s.catchUp(ctx, waiting)
-	}
+	torn, err = s.start(ctx, waiting)
 	if err == nil {
 		err = s.checkSeen(ctx)
 	}
@@ -67,6 +64,30 @@ func (s *Store) enter(ctx context.Context, waiting func() bool) (torn []byte, er
 	}
 	return torn, err
 }
+
+// start loads the state and catches up. It starts over if a prune got in its way.
+func (s *Store) start(ctx context.Context, waiting func() bool) (torn []byte, err error) {
+	first, err := s.First(ctx)
+	for err == nil {
+		err = s.load(ctx, first)
+		if err == nil {
+			torn, err = s.catchUp(ctx, waiting)
+		}
+		if !mayBePruned(err) {
+			break
+		}
+		now, failed := s.First(ctx)
+		if failed != nil || now <= first {
+			break
+		}
+		s.log.Unlock(ctx)
+		first = now
+		err = nil
+	}
+	return torn, err
+}
+
+func mayBePruned(err error) bool { return errors.Is(err, ErrDamaged) || errors.Is(err, errOvertaken) }
 
 // always is for a caller that waits for as long as it takes.
 func always() bool { return true }
@@ -146,7 +167,8 @@ func (s *Store) foldInto(ctx context.Context, st *state.State, last uint64, fold
 			return damaged("the chain breaks after record %d", st.Seq)
 		}
 		if !state.Knows(r.Kind) {
-			return fmt.Errorf("the audit log's record %d has the unknown kind %q, as from a later knotrust; upgrade this one", r.Seq, r.Kind)
+			const text = "the audit log's record %d has the unknown kind %q, as from a later knotrust; upgrade this one"
+			return fmt.Errorf(text, r.Seq, r.Kind)
 		}
 		st.Apply(r)
 		st.Seq = r.Seq

@@ -20,7 +20,7 @@ type evidence struct {
 
 // load starts from the snapshot, if there is a sound one, provided that the log
 // still holds all that it is known to have held.
-func (s *Store) load(ctx context.Context) error {
+func (s *Store) load(ctx context.Context, first uint64) error {
 	snapshot, known, err := s.saved(ctx)
 	if err != nil {
 		return err
@@ -32,10 +32,6 @@ func (s *Store) load(ctx context.Context) error {
 		if err := s.holds(ctx, e.Mark, e.who); err != nil {
 			return err
 		}
-	}
-	first, err := s.First(ctx)
-	if err != nil {
-		return err
 	}
 	if snapshot.Seq+1 < first {
 		snapshot, err = s.baseState(ctx, first)

@@ -112,7 +112,8 @@ func TestLookupsReadLittleOfALongLog(t *testing.T) {
 	opts.ReadOnly = true
 	seqs(t, open(t, opts).Select(t.Context(), &store.Filter{Kind: "grant"})) // whatever indexing Close left undone
 	for f, want := range map[store.Filter]int{
-		{Since: time.Now().Add(-time.Hour)}: 60, {ID: all[50].ID}: 2, {ID: all[66_000].ID}: 1, {ID: "d-0123456789abcdef"}: 0, {Refused: true}: 1,
+		{Since: time.Now().Add(-time.Hour)}: 60, {ID: all[50].ID}: 2, {ID: all[66_000].ID}: 1, {ID: "d-0123456789abcdef"}: 0,
+		{Refused: true}: 1,
 	} {
 		s := open(t, opts)
 		read := s.CountReads()

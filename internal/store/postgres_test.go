@@ -75,7 +75,8 @@ func TestWaitingUpdatesShareATransaction(t *testing.T) {
 	}))
 	wg.Wait()
 	equal(t, "size", 64, verified(t, s))
-	equal(t, "transactions", 1, sql(t, opts.URL, `SELECT count(DISTINCT xmin::text) FROM knotrust_records WHERE project = $1`, opts.Project))
+	equal(t, "transactions", 1, sql(t, opts.URL, `SELECT count(DISTINCT xmin::text) FROM knotrust_records WHERE project = $1`,
+		opts.Project))
 }
 
 func TestDatabaseCrashLosesNothing(t *testing.T) {
@@ -103,7 +104,8 @@ func TestDatabaseCrashLosesNothing(t *testing.T) {
 	}
 	eventually(t, "calls flow", func() bool { return count.Load() > 100 })
 	server.Stop(t)
-	failures := []error{add(t, stores[0], grant("x")), add(t, open(t, opts), grant("x")), stores[1].View(ctx, func(*state.State) error { return nil })}
+	failures := []error{add(t, stores[0], grant("x")), add(t, open(t, opts), grant("x")),
+		stores[1].View(ctx, func(*state.State) error { return nil })}
 	server.Start(t)
 	atStart := count.Load()
 	eventually(t, "calls flow again", func() bool { return count.Load() > atStart+100 })
@@ -130,7 +132,8 @@ func TestDatabaseCrashLosesNothing(t *testing.T) {
 func TestErrorsHideThePassword(t *testing.T) {
 	opts := inPostgres(t)
 	good := opts.URL
-	for _, password := range []string{"hunter2", "hunter2/x", "12/hunter2", "x@hunter2", "1?hunter2", "1#hunter2", "%zzhunter2", "x hunter2"} {
+	for _, password := range []string{"hunter2", "hunter2/x", "12/hunter2", "x@hunter2", "1?hunter2", "1#hunter2", "%zzhunter2",
+		"x hunter2"} {
 		opts.URL = strings.Replace(good, testenv.PostgresPassword, password, 1)
 		s, err := store.Open(t.Context(), opts)
 		if err == nil {

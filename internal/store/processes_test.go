@@ -34,7 +34,8 @@ func init() {
 // child is the test binary as another process that uses a log.
 func child(role string) {
 	ctx := context.Background()
-	s, err := store.Open(ctx, store.Lowered(store.Options{Dir: os.Args[1], URL: os.Args[2], Project: os.Args[3], Key: signer}, 20<<10, patient))
+	s, err := store.Open(ctx, store.Lowered(store.Options{Dir: os.Args[1], URL: os.Args[2], Project: os.Args[3], Key: signer}, 20<<10,
+		patient))
 	if err != nil {
 		log.Fatal(err)
 	}

@@ -94,7 +94,8 @@ func openBackend(ctx context.Context, opts Options) (backend.Backend, error) {
 	if opts.URL == "" {
 		return openFiles(opts)
 	}
-	return backend.OpenPostgres(ctx, backend.Database{URL: opts.URL, Project: opts.Project, ReadOnly: opts.ReadOnly, Patience: opts.patience})
+	db := backend.Database{URL: opts.URL, Project: opts.Project, ReadOnly: opts.ReadOnly, Patience: opts.patience}
+	return backend.OpenPostgres(ctx, db)
 }
 
 // Memory returns an empty store that lives and ends with this process. Its state

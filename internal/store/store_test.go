@@ -24,11 +24,13 @@ func TestLineFormat(t *testing.T) {
 	eachBackend(t, func(t *testing.T, s *store.Store) {
 		at := time.Date(2030, 1, 2, 4, 4, 5, 0, time.FixedZone("", 3600))
 		storetest.Append(t, s,
-			&audit.Record{Time: at, Kind: audit.KindDecision, Arguments: []byte("{\n \"n\": 49.0, \"s\": \"<é\\n\\u0000\"}"), Outcome: audit.Deny},
+			&audit.Record{Time: at, Kind: audit.KindDecision, Arguments: []byte("{\n \"n\": 49.0, \"s\": \"<é\\n\\u0000\"}"),
+				Outcome: audit.Deny},
 			&audit.Record{Time: at, Kind: audit.KindResult, Success: new(false)})
 		first := `{"v":1,"seq":1,"prev":"sha256:` + strings.Repeat("0", 64) +
 			`","time":"2030-01-02T03:04:05Z","kind":"decision","arguments":{"n":49.0,"s":"<é\n\u0000"},"outcome":"deny"}`
-		second := fmt.Sprintf(`{"v":1,"seq":2,"prev":"sha256:%x","time":"2030-01-02T03:04:05Z","kind":"result","success":false}`, sha256.Sum256([]byte(first)))
+		second := fmt.Sprintf(`{"v":1,"seq":2,"prev":"sha256:%x","time":"2030-01-02T03:04:05Z","kind":"result","success":false}`,
+			sha256.Sum256([]byte(first)))
 		var got []string
 		for line, err := range s.Lines(t.Context(), 0) {
 			must(t, err)
@@ -70,8 +72,10 @@ func TestUpdateIsAllOrNothing(t *testing.T) {
 		addDecisions(t, s, 1)
 		before := folded(t, s)
 		refused := errors.New("no")
-		wantError(t, s.Update(t.Context(), func(*state.State) ([]*audit.Record, error) { return []*audit.Record{grant("g")}, refused }), "no")
-		wantError(t, add(t, s, grant("g"), &audit.Record{Kind: audit.KindDecision, Arguments: []byte(`{"a":`)}), "decision cannot be recorded")
+		wantError(t, s.Update(t.Context(), func(*state.State) ([]*audit.Record, error) { return []*audit.Record{grant("g")}, refused }),
+			"no")
+		wantError(t, add(t, s, grant("g"), &audit.Record{Kind: audit.KindDecision, Arguments: []byte(`{"a":`)}),
+			"decision cannot be recorded")
 		ctx, cancel := context.WithCancel(t.Context())
 		cancel()
 		wantError(t, s.Update(ctx, spend("g", 1, new(bool))), "context canceled")

@@ -31,7 +31,8 @@ func TestFullDisk(t *testing.T) {
 
 func TestExportToAFullDisk(t *testing.T) {
 	t.Parallel()
-	want(t, under(testenv.New(t), []string{"sh", "-c", `exec "$@" >/dev/full`, "sh"}, "", "audit", "export"), 2, "incomplete", "no space left")
+	want(t, under(testenv.New(t), []string{"sh", "-c", `exec "$@" >/dev/full`, "sh"}, "", "audit", "export"), 2, "incomplete",
+		"no space left")
 }
 
 func TestReadOnlyStateFolder(t *testing.T) {

@@ -104,7 +104,8 @@ func listed(w *testenv.Workspace, flags ...string) []audit.Record {
 // grantScripts lets the agent write where the starter policy would ask.
 func grantScripts(w *testenv.Workspace, flags ...string) (id, token string) {
 	w.T.Helper()
-	args := append([]string{"grant", "issue", "--json", "--for", "1h", "--action", "repo.write.files", "--resource", "scripts/**"}, flags...)
+	args := append([]string{"grant", "issue", "--json", "--for", "1h", "--action", "repo.write.files", "--resource", "scripts/**"},
+		flags...)
 	grant := testenv.Lines[struct{ ID, Token string }](w.T, w.Must(args...))[0]
 	return grant.ID, grant.Token
 }

@@ -57,7 +57,8 @@ func TestFilters(t *testing.T) {
 		t.Errorf("list differs from export:\n%s", diff)
 	}
 	want(t, w.Run("audit", "list", "--until", "2020-01-02 05:01"), 0, "2  2020-01-02 05:00:00  result")
-	want(t, w.Run("audit", "list", "--last", "1"), 0, "deny", "coder  claude/Write  .github/workflows/ci.yml  task=café  reason=scope_not_allowed")
+	want(t, w.Run("audit", "list", "--last", "1"), 0, "deny",
+		"coder  claude/Write  .github/workflows/ci.yml  task=café  reason=scope_not_allowed")
 	want(t, w.Run("audit", "list", "--agent", "nobody"), 0, "No records")
 	want(t, w.Run("audit", "list", "--outcome", "denied"), 2, `"denied"`, "allow, ask, deny")
 	want(t, w.Run("audit", "list", "--since", "yesterday"), 2, `"yesterday" is not a time`)

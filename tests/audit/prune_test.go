@@ -64,6 +64,7 @@ func TestPruneKeepsAuthorityAndVerifies(t *testing.T) {
 		}
 		want(t, w.Run("audit", "verify"), 0, "OK: 1 record,", fmt.Sprintf("from record %d on", size+1))
 		want(t, w.Run("audit", "list"), 0, "base", "were pruned")
+		want(t, w.Run("explain", "d-"), 2, "not found", "have been pruned")
 		want(t, w.Pipe(token, "grant", "add", "-"), 2, "revoked")
 		wantOneUse(w)
 

@@ -42,7 +42,7 @@ type collector struct {
 	took []shipped
 }
 
-func newCollector(t *testing.T, flags ...string) *collector {
+func newCollector(t *testing.T) *collector {
 	if out, err := buildCollector(); err != nil {
 		t.Fatalf("building the collector: %v\n%s", err, out)
 	}
@@ -50,7 +50,7 @@ func newCollector(t *testing.T, flags ...string) *collector {
 	must(t, err)
 	c := &collector{t: t, address: free.Addr().String()}
 	must(t, free.Close())
-	c.start(flags...)
+	c.start()
 	return c
 }
 

@@ -3,6 +3,7 @@ package firewall
 import (
 	"encoding/base64"
 	"encoding/json"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -27,13 +28,16 @@ var cases = []struct {
 	{name: "nothing found", redact: true, maxText: 9, in: `{ "content" : [{"type":"text","text":"\u00e9 \ud800"}], "x":1.0e400}`},
 	{
 		name: "text and resources", redact: true,
-		in:   `{"content":[{"text":"a\nDB_PASSWORD=CANARY\n"}, {"resource":{"uri":"db://u:CANARY@h","text":"token=CANARY"}}],"n":1.0}`,
-		want: filtered{`{"content":[{"text":"a\nDB_PASSWORD=[redacted]\n"}, {"resource":{"uri":"db://u:[redacted]@h","text":"token=[redacted]"}}],"n":1.0}`, 3, 0},
+		in: `{"content":[{"text":"a\nDB_PASSWORD=CANARY\n"}, {"resource":{"uri":"db://u:CANARY@h","text":"token=CANARY"}}],"n":1.0}`,
+		want: filtered{`{"content":[{"text":"a\nDB_PASSWORD=[redacted]\n"}, ` +
+			`{"resource":{"uri":"db://u:[redacted]@h","text":"token=[redacted]"}}],"n":1.0}`, 3, 0},
 	},
 	{
 		name: "structured content keeps its shape", redact: true,
-		in:   `{"structuredContent":{"rows":[{"password":1234,"apiKey":"CANARY","id":9223372036854775801,"token":null}],"nextPageToken":"n2"}}`,
-		want: filtered{`{"structuredContent":{"rows":[{"password":0,"apiKey":"[redacted]","id":9223372036854775801,"token":null}],"nextPageToken":"n2"}}`, 2, 0},
+		in: `{"structuredContent":{"rows":[{"password":1234,"apiKey":"CANARY",` +
+			`"id":9223372036854775801,"token":null}],"nextPageToken":"n2"}}`,
+		want: filtered{`{"structuredContent":{"rows":[{"password":0,"apiKey":"[redacted]",` +
+			`"id":9223372036854775801,"token":null}],"nextPageToken":"n2"}}`, 2, 0},
 	},
 	{
 		name: "blobs", redact: true,
@@ -50,11 +54,15 @@ var cases = []struct {
 		in:   `{"code":-1,"message":"no db://u:CANARY@h"}`,
 		want: filtered{`{"code":-1,"message":"no db://u:[redacted]@h"}`, 1, 0},
 	},
-	{name: "state for the client", redact: true, maxText: 20, in: `{"resultType":"input_required","requestState":"eyJhbGciOiJFZERTQSJ9.eyJ2IjoxfQ.c2lnbmF0dXJl"}`},
+	{
+		name: "state for the client", redact: true, maxText: 20,
+		in: `{"resultType":"input_required","requestState":"eyJhbGciOiJFZERTQSJ9.eyJ2IjoxfQ.c2lnbmF0dXJl"}`,
+	},
 	{
 		name: "one limit for all text", maxText: 5,
 		in: `{"content":[{"text":"ab"},{"data":"AAAAAAAA"},{"text":"ééé"}],"structuredContent":{"s":"abcdefg"}}`,
-		want: filtered{`{"content":[{"text":"ab"},{"data":"AAAAAAAA"},{"text":"é\n[knotrust cut 4 bytes here: the limit is 5. Ask for a smaller part.]"}],` +
+		want: filtered{`{"content":[{"text":"ab"},{"data":"AAAAAAAA"},` +
+			`{"text":"é\n[knotrust cut 4 bytes here: the limit is 5. Ask for a smaller part.]"}],` +
 			`"structuredContent":{"s":"abcde…[2 more bytes]"}}`, 0, 6},
 	},
 	{
@@ -94,4 +102,20 @@ func FuzzFilter(f *testing.F) {
 			t.Errorf("Filter(%q) = %q, %d, %d", in, out, redactions, cut)
 		}
 	})
+}
+
+func TestSecretsInFilesThatAToolReads(t *testing.T) {
+	for _, file := range []string{
+		"env:\n  - name: DB_PASSWORD\n    value: CANARY\n",
+		"users:\n- user:\n    client-key-data: CANARY\n",
+		"<server>\n  <password>CANARY</password>\n</server>",
+		"Server=db;Uid=app;Pwd=CANARY;",
+		"machine example.org\r\n\tlogin dev\r\n\tpassword CANARY\r\n",
+	} {
+		result := fmt.Appendf(nil, `{"content":[{"type":"text","text":%q}],"structuredContent":{"content":%q}}`, file, file)
+		out, count, _, err := Filter(result, true, 0)
+		if want := strings.ReplaceAll(string(result), "CANARY", "[redacted]"); string(out) != want || count != 2 || err != nil {
+			t.Errorf("got %s, %d, %v", out, count, err)
+		}
+	}
 }

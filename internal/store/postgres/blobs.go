@@ -37,8 +37,8 @@ func (d *database) Get(ctx context.Context, name string) ([]byte, error) {
 func (d *database) List(ctx context.Context, folder string) ([]string, error) {
 	var names []string
 	err := d.use(ctx, func(ctx context.Context) (err error) {
-		rows, _ := d.pool.Query(ctx, `SELECT name FROM knotrust_blobs WHERE project = $1 AND starts_with(name, $2) ORDER BY name COLLATE "C"`,
-			d.project, folder+"/")
+		rows, _ := d.pool.Query(ctx, `SELECT name FROM knotrust_blobs WHERE project = $1 AND starts_with(name, $2)
+			ORDER BY name COLLATE "C"`, d.project, folder+"/")
 		names, err = pgx.CollectRows(rows, pgx.RowTo[string])
 		return err
 	})

@@ -22,8 +22,9 @@ const migrationLock int64 = 0x6b6e6f7472757374
 
 const (
 	schemaVersionSQL = `SELECT coalesce(max(version), 0) FROM knotrust_migrations`
-	versionTableSQL  = `CREATE TABLE IF NOT EXISTS knotrust_migrations (version integer PRIMARY KEY, applied timestamptz NOT NULL DEFAULT now())`
-	newHeadSQL       = `INSERT INTO knotrust_heads SELECT $1::text, 0, $2::text WHERE NOT EXISTS (` + headSQL + `) ON CONFLICT DO NOTHING`
+	versionTableSQL  = `CREATE TABLE IF NOT EXISTS knotrust_migrations
+		(version integer PRIMARY KEY, applied timestamptz NOT NULL DEFAULT now())`
+	newHeadSQL = `INSERT INTO knotrust_heads SELECT $1::text, 0, $2::text WHERE NOT EXISTS (` + headSQL + `) ON CONFLICT DO NOTHING`
 )
 
 var errLaterSchema = errors.New("its tables are from a later knotrust; upgrade this one")

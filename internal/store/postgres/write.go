@@ -83,8 +83,8 @@ func (d *database) Drop(ctx context.Context, last uint64) error {
 // driver's modes that do not ask the server for a parameter's type.
 func (d *database) queueLines(batch *pgx.Batch, lines []byte, first uint64, end backend.Mark) {
 	texts := strings.Split(string(lines[:len(lines)-1]), "\n")
-	batch.Queue(`INSERT INTO knotrust_records SELECT $1::text, $2::bigint + n - 1, line FROM unnest($3::text[]) WITH ORDINALITY AS t(line, n)`,
-		d.project, first, texts)
+	batch.Queue(`INSERT INTO knotrust_records SELECT $1::text, $2::bigint + n - 1, line
+		FROM unnest($3::text[]) WITH ORDINALITY AS t(line, n)`, d.project, first, texts)
 	batch.Queue(`UPDATE knotrust_heads SET size = $2, head = $3 WHERE project = $1`, d.project, end.Seq, end.Head)
 }
 

@@ -70,10 +70,12 @@ func TestOnlyAnAcceptedBatchMovesTheCursor(t *testing.T) {
 		server := httptest.NewTLSServer(handler)
 		defer server.Close()
 		certificate := filepath.Join(t.TempDir(), "ca.pem")
-		if err := os.WriteFile(certificate, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600); err != nil {
+		text := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+		if err := os.WriteFile(certificate, text, 0o600); err != nil {
 			t.Fatal(err)
 		}
-		c, err := NewCollector(server.URL, environment(map[string]string{"HEADERS": "authorization = Bearer%20a+b,", "CERTIFICATE": certificate}))
+		c, err := NewCollector(server.URL,
+			environment(map[string]string{"HEADERS": "authorization = Bearer%20a+b,", "CERTIFICATE": certificate}))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -104,8 +104,8 @@ func newLogRecord(r *audit.Record, line []byte, in span) logRecord {
 	out.Attributes = appendTexts([]attribute{{"knotrust.seq", value{Int: strconv.FormatUint(r.Seq, 10)}}},
 		"log.record.uid", chain.Hash(line).String(), "knotrust.kind", string(r.Kind), "knotrust.id", r.ID,
 		"knotrust.decision", r.Decision, "knotrust.agent", r.Agent, "knotrust.task", r.Task, "knotrust.by", r.By,
-		"knotrust.door", string(r.Door), "knotrust.server", r.Server, "knotrust.tool", r.Tool,
-		"knotrust.outcome", string(r.Outcome), "knotrust.reason", string(r.Reason))
+		"knotrust.door", r.Door, "knotrust.server", r.Server, "knotrust.tool", r.Tool,
+		"knotrust.outcome", string(r.Outcome), "knotrust.reason", r.Reason)
 	if len(line) > maxBody {
 		out.Attributes = append(out.Attributes, attribute{"knotrust.truncated", value{Bool: new(true)}})
 	}

@@ -30,6 +30,9 @@ const (
 	openDecisions = 8192
 )
 
+// errUnsound lasts until a person recovers the log.
+var errUnsound = errors.New("the audit log cannot be shipped")
+
 // Shipper sends one log to one collector.
 type Shipper struct {
 	Log       *store.Store
@@ -99,7 +102,7 @@ type outage struct {
 // waitAfter returns the wait before the next try, or the error if there is to be none.
 func (s *Shipper) waitAfter(failure error, trouble *outage) (time.Duration, error) {
 	refused, isRefusal := errors.AsType[*refusal](failure)
-	if isRefusal && !refused.passing() {
+	if isRefusal && !refused.passing() || !s.Follow && errors.Is(failure, errUnsound) {
 		return 0, failure
 	}
 	if trouble.start.IsZero() {
@@ -163,7 +166,7 @@ func (s *Shipper) read(ctx context.Context, cursor store.Cursor) ([]logRecord, s
 			err = s.explainGap(ctx, cursor, r)
 		}
 		if err != nil {
-			return records, cursor, fmt.Errorf("the audit log cannot be shipped past record %d: %w", cursor.Seq, err)
+			return records, cursor, fmt.Errorf("%w past record %d: %w", errUnsound, cursor.Seq, err)
 		}
 		in, err := s.spanOf(ctx, r)
 		if err != nil {

@@ -49,7 +49,8 @@ func Fill(t testing.TB, opts store.Options, n int) {
 	}
 	var batch []*audit.Record
 	for i := range n {
-		if batch = append(batch, Decision(i)); len(batch) == 500 || i == n-1 {
+		batch = append(batch, Decision(i))
+		if len(batch) == 500 || i == n-1 {
 			Append(t, s, batch...)
 			batch = batch[:0]
 		}
