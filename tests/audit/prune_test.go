@@ -126,11 +126,16 @@ func TestAReleasedLogPrunes(t *testing.T) {
 	w := testenv.Bare(t)
 	must(t, os.CopyFS(w.Dir, os.DirFS(filepath.Join(released, "repo"))))
 	must(t, os.CopyFS(w.State, os.DirFS(filepath.Join(released, "state"))))
-	grants, inbox := w.Must("grant", "list", "--json"), waiting(w)
+	type grant struct {
+		ID, State string
+		Used      int
+	}
+	grants := func() []grant { return testenv.Lines[grant](t, w.Must("grant", "list", "--all", "--json")) }
+	before, inbox := grants(), waiting(w)
 	want(t, w.Run("audit", "prune", "--before", "2999-01-01", "--archive", "../old", "--yes"), 0, "Pruned")
 	must(t, os.Remove(filepath.Join(projectFolder(w), "snapshot")))
-	if after := w.Must("grant", "list", "--json"); after != grants || grants == "" || !slices.Equal(inbox, waiting(w)) || inbox == nil {
-		t.Errorf("before the prune:\n%s%v\nafter it:\n%s%v", grants, inbox, after, waiting(w))
+	if len(before) != 4 || len(inbox) != 1 || !slices.Equal(before, grants()) || !slices.Equal(inbox, waiting(w)) {
+		t.Errorf("before the prune: %v %v\nafter it: %v %v", before, inbox, grants(), waiting(w))
 	}
 	checkpoint := filepath.Join(released, "checkpoint.jws")
 	want(t, w.Run("audit", "verify", "--archive", "../old", "--checkpoint", checkpoint), 0, "fixes records 1 to")
