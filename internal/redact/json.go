@@ -37,7 +37,7 @@ func Arguments(raw json.RawMessage) (out json.RawMessage, changed []string) {
 	}
 	// Ever tighter bounds, so that a long value does not crowd out the short ones.
 	for _, b := range [...]bounds{{6 << 10, 1024}, {1 << 10, 128}, {256, 32}, {64, 8}} {
-		small := newWalker(out)
+		small := newWalker(out, jsontext.AllowDuplicateNames(true)) // they were looked for once
 		small.bounds = b
 		small.pointers = slices.Clone(w.pointers)
 		if small.document() == nil && len(small.result()) <= maxArguments {
