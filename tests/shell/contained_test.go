@@ -72,3 +72,12 @@ func TestGitLeavesTheSandboxToChangeWhatThatShields(t *testing.T) {
 		ask git switch -c topic origin/main && go test ./...
 		ask git worktree add ../repo-topic && go test ./...`, "--contained")
 }
+
+func TestGitLeavesTheSandboxToSign(t *testing.T) {
+	w := commitAll(testenv.Pair(t))
+	sh(w, "git config --global commit.gpgSign true")
+	expectAll(t, w, `
+		allow git commit -m x
+		allow go test ./... && git -c commit.gpgsign=false commit -m x
+		ask go test ./... && git commit -m x`, "--contained")
+}

@@ -86,6 +86,8 @@ func TestHistoryIsJudgedOnWhatItPrints(t *testing.T) {
 			deny git show "$REVISION"
 			deny git commit --allow-empty -m x && git show HEAD~3
 			deny git reset HEAD~2 && git show
+			deny git range-diff leak...main
+			allow git merge-tree --write-tree leak main
 			allow git log --stat
 			allow git log -p -1
 			allow git log -p -- src
@@ -315,10 +317,11 @@ func TestSettingsWithACredentialAreSecret(t *testing.T) {
 
 func TestARefusalNamesACallThatPasses(t *testing.T) {
 	w := commitAll(testenv.Pair(t))
-	sh(w, onceCommitted+"echo CANARY > docs/prod.env")
+	sh(w, onceCommitted+"echo CANARY > docs/prod.env; echo {} > .mcp.json")
 	for _, c := range []struct{ line, hint, passing string }{
 		{"grep -rn X config", "rg and git grep", "git grep -n X config"},
 		{"grep -rn X docs", "--exclude='prod.env'", "grep -rn X docs --exclude='prod.env'"},
+		{"prettier --write .", "name the folders", "prettier --write src"},
 		{"rg X", "-g '!prod.env'", "rg X -g '!prod.env'"},
 		{"git -C src log -p", "-- ':(top,exclude).env'", "git -C src log -p -- ':(top,exclude).env'"},
 	} {

@@ -14,7 +14,7 @@ func refused(d audit.Record) string {
 	var actions []string
 	for _, q := range d.Requests {
 		if q.Outcome != audit.Allow {
-			actions = append(actions, string(q.Action))
+			actions = append(actions, q.Action)
 		}
 	}
 	slices.Sort(actions)

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 
@@ -56,70 +57,98 @@ func ByGit(file string) bool {
 type rule struct {
 	glob                     string
 	negated, dirOnly, rooted bool
+	// ending is the text after the glob's last wildcard, which spares most names the matcher.
+	ending string
+}
+
+// folder holds the rules that start in one folder.
+type folder struct {
+	path   string
+	parent *folder
+	// rules has those of each of the matcher's ignore files.
+	rules [][]rule
+	// top is the nearest folder, this or one above, that is the top of a checkout.
+	top *folder
+	// excluded are the rules of a top's info/exclude.
+	excluded []rule
 }
 
 type matcher struct {
 	root string
 	// names are the ignore files, the strongest first.
-	names []string
-	mu    sync.Mutex
-	files map[string][]rule
-	repos map[string]gitrepo.Repository
+	names   []string
+	mu      sync.Mutex
+	folders map[string]*folder
 }
 
 func newMatcher(root string, names ...string) *matcher {
 	if resolved, err := filepath.EvalSymlinks(root); err == nil {
 		root = resolved
 	}
-	return &matcher{root: root, names: names, files: map[string][]rule{}, repos: map[string]gitrepo.Repository{}}
+	return &matcher{root: root, names: names, folders: map[string]*folder{}}
+}
+
+// folder reads a folder's rules, and those of the folders above, once.
+func (m *matcher) folder(dir string) *folder {
+	if known := m.folders[dir]; known != nil {
+		return known
+	}
+	f := &folder{path: dir}
+	m.folders[dir] = f
+	if dir != filepath.Dir(dir) {
+		f.parent = m.folder(filepath.Dir(dir))
+		f.top = f.parent.top
+	}
+	for _, name := range m.names {
+		f.rules = append(f.rules, load(filepath.Join(dir, name)))
+	}
+	if _, err := os.Stat(filepath.Join(dir, ".git")); err == nil {
+		repo, _ := gitrepo.Find(dir)
+		f.top = f
+		f.excluded = load(filepath.Join(repo.Common(), "info", "exclude"))
+	}
+	return f
 }
 
 func (m *matcher) match(rel string, dir bool) (ignored, decided bool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
 	file := filepath.Join(m.root, rel)
-	parent := filepath.Dir(file)
-	repo, known := m.repos[parent]
-	if !known {
-		repo, _ = gitrepo.Find(parent)
-		m.repos[parent] = repo
-	}
-	for _, name := range m.names {
+	m.mu.Lock()
+	parent := m.folder(filepath.Dir(file))
+	m.mu.Unlock()
+	for i, name := range m.names {
 		git := name == ".gitignore"
-		if git && repo.Top == "" {
+		if git && parent.top == nil {
 			continue
 		}
-		for base := parent; ; base = filepath.Dir(base) {
-			ignored, decided = m.apply(filepath.Join(base, name), base, file, dir)
+		for f := parent; f != nil; f = f.parent {
+			ignored, decided = apply(f.rules[i], f.path, file, dir)
 			if decided {
 				return ignored, true
 			}
-			if git && base == repo.Top || base == filepath.Dir(base) {
+			if git && f == parent.top {
 				break
 			}
 		}
 	}
-	if repo.Top == "" {
+	if parent.top == nil {
 		return false, false
 	}
-	return m.apply(filepath.Join(repo.Common(), "info", "exclude"), repo.Top, file, dir)
+	return apply(parent.top.excluded, parent.top.path, file, dir)
 }
 
-// apply matches a file against the rules in source, which hold below base.
-func (m *matcher) apply(source, base, file string, dir bool) (ignored, decided bool) {
-	rules, known := m.files[source]
-	if !known {
-		rules = load(source)
-		m.files[source] = rules
+// apply matches a file against rules that hold below base. The last that matches decides.
+func apply(rules []rule, base, file string, dir bool) (ignored, decided bool) {
+	if len(rules) == 0 {
+		return false, false
 	}
 	rel := strings.TrimPrefix(filepath.ToSlash(strings.TrimPrefix(file, base)), "/")
-	for i := len(rules) - 1; i >= 0; i-- {
-		r := rules[i]
-		name := rel
-		if !r.rooted {
-			name = path.Base(rel)
+	last := path.Base(rel)
+	for _, r := range slices.Backward(rules) {
+		name := last
+		if r.rooted {
+			name = rel
 		}
-		if (dir || !r.dirOnly) && doublestar.MatchUnvalidated(r.glob, name) {
+		if (dir || !r.dirOnly) && strings.HasSuffix(name, r.ending) && doublestar.MatchUnvalidated(r.glob, name) {
 			return !r.negated, true
 		}
 	}
@@ -145,6 +174,7 @@ func load(source string) []rule {
 		if strings.HasSuffix(r.glob, "/**") {
 			r.glob += "/*" // what lies inside, not the folder itself
 		}
+		r.ending = r.glob[strings.LastIndexAny(r.glob, `*?]}\/`)+1:]
 		// Braces are plain text to git and a choice to ripgrep: take whichever skips less.
 		if (r.negated || !strings.Contains(r.glob, "{")) && doublestar.ValidatePattern(r.glob) {
 			rules = append(rules, r)

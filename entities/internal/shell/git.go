@@ -24,6 +24,11 @@ func (c *call) git(action string) {
 		if c.why != "" {
 			c.reveal(c.anyContents()) // as with --batch
 		}
+	case "compare":
+		c.takeOperands()
+		if !c.has("--write-tree -s --no-patch") {
+			c.reveal(c.anyContents())
+		}
 	case "grep":
 		c.gitGrep()
 	case "ls-files":

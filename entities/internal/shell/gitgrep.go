@@ -2,9 +2,7 @@ package shell
 
 import (
 	"errors"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/knotrust/knotrust/internal/gitrepo"
 )
@@ -93,36 +91,5 @@ func (c *call) addTracked(r *repository, all contents) {
 		if c.has("--cached") {
 			all.stored(f.Name, f.Object)
 		}
-	}
-}
-
-// lsFiles works out the names that git ls-files prints.
-func (c *call) lsFiles() {
-	specs := c.operands
-	others := c.has("-o --others")
-	r := c.repository()
-	plain := !slices.ContainsFunc(specs, func(w word) bool {
-		return w.kind != exact || w.contains(":") || strings.Contains(w.text, "..") || filepath.IsAbs(w.text)
-	})
-	known := c.only("-z -c --cached -m --modified -o --others --exclude-standard") && (!others || c.has("--exclude-standard"))
-	if !r.found() || !plain || !known {
-		return
-	}
-	c.out = func() word {
-		c.assumedNoChange = true
-		c.listed = true
-		all := contents{}
-		if others || c.index {
-			c.addUncommitted(all, true)
-		}
-		if c.has("-m --modified") {
-			c.addUncommitted(all, false)
-		}
-		if c.has("-c --cached") || !c.has("-m --modified -o --others") {
-			c.addTracked(r, all)
-		}
-		folder, _ := r.Name(realPath(c.w.dir))
-		selected := c.pathspecs(specs)
-		return listing(all.tree(r, folderPrefix(folder), selected.covers).Names, "…")
 	}
 }

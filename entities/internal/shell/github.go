@@ -93,7 +93,8 @@ func (c *call) githubAPI() {
 	}
 	var names []word
 	parts := strings.SplitN(endpoint, "/", 5)
-	if len(parts) > 2 && parts[0] == "repos" && !(in(parts[1], "{owner} :owner") && in(parts[2], "{repo} :repo")) {
+	placeholders := len(parts) > 2 && in(parts[1], "{owner} :owner") && in(parts[2], "{repo} :repo")
+	if len(parts) > 2 && parts[0] == "repos" && !placeholders {
 		name := literal(parts[1] + "/" + parts[2])
 		if name.contains(hole + "{") {
 			name = word{text: c.operands[0].text}

@@ -23,7 +23,7 @@ const (
 		--topo-order --date-order --author-date-order --left-only --right-only --cherry --cherry-pick --boundary --ancestry-path
 		--full-history --simplify-by-decoration --all-match --invert-grep --regexp-ignore-case --extended-regexp --fixed-strings
 		--perl-regexp --no-walk --walk-reflogs --not --use-mailmap --since --after --until --before --author --committer --grep
-		--max-parents --min-parents --exclude --pickaxe-regex --pickaxe-all`
+		--max-parents --min-parents --exclude --pickaxe-regex --pickaxe-all --reflog --merge --simplify-merges`
 	countingFlags = "-n --max-count --skip"
 	// siftingFlags pass over commits by what they change, so that a count reaches further back.
 	siftingFlags = "-S -G -L --diff-filter"
@@ -46,6 +46,9 @@ func (c *call) history(action string) {
 	shows := c.has(patchFlags) || len(ranges) > 0 || in(action, "diff show") && !c.has(summaryFlags) ||
 		action == "stash-show" && c.setTo("stash.showpatch")
 	if !shows && action != "show" {
+		if action == "diff" && c.has("--name-only") {
+			c.printsChangedNames()
+		}
 		c.takeOperands()
 		return
 	}

@@ -57,10 +57,25 @@ func (c *call) noteCode() {
 	if strings.Contains(c.words[0].text, "/") {
 		c.ownPrograms = append(c.ownPrograms, c.words)
 	}
+	c.host = c.host || c.isGit() && c.signs()
 	isGit := c.isGit() && c.name != "git init" && c.name != "git clone"
 	if isGit || c.words[0].is("gh") {
 		c.hooked = append(c.hooked, hooked{c.words, c.checkoutAt(c.w.dir), everyHooks + " " + c.entry.Hooks, isGit})
 	}
+}
+
+// signs reports whether a git command may sign a commit or a tag with the user's key.
+func (c *call) signs() bool {
+	key := "commit.gpgsign"
+	switch {
+	case c.name == "git tag" && c.class != classInspect:
+		key = "tag.gpgsign"
+	case !in("post-commit", c.entry.Hooks):
+		return false
+	}
+	turnedOff := c.has("--no-gpg-sign --no-sign") ||
+		slices.ContainsFunc(c.given("^-c"), func(setting word) bool { return strings.EqualFold(setting.text, key+"=false") })
+	return c.has("-S --gpg-sign") || !turnedOff && c.setTo(key)
 }
 
 // judgeLeavingSandbox makes a line that would run outside the sandbox ask, if it runs the project's code.

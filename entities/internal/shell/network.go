@@ -50,6 +50,12 @@ func leavesMachine(address word) bool {
 // download checks what curl and wget name by themselves.
 func (c *call) download(program string) {
 	defer c.keepLocal()
+	for _, cookie := range c.given("-b --cookie") {
+		// With "=" it is the cookie itself, and otherwise a file of them.
+		if cookie.kind == exact && !cookie.contains("=") || cookie.kind != exact && !strings.Contains(cookie.prefix, "=") {
+			c.use(cookie, effect.Read)
+		}
+	}
 	if program == "wget" && !c.has("-O --output-document --spider") {
 		c.doubt("wget writes a file that the server names")
 	}

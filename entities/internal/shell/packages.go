@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -78,6 +79,22 @@ func (c *call) goQuery() {
 	if c.name == "go list" && len(c.flags) == 0 && local {
 		c.out = constant(word{kind: ident})
 	}
+}
+
+// goEnv works out where go env says that modules are, if nothing moves them from their usual place.
+func (c *call) goEnv() {
+	usual := map[string]string{"GOPATH": "/go", "GOMODCACHE": "/go/pkg/mod"}
+	if len(c.flags) > 0 || len(c.operands) != 1 || c.operands[0].kind != exact || usual[c.operands[0].text] == "" || c.env.Home == "" {
+		return
+	}
+	config, _ := os.UserConfigDir()
+	saved, _ := os.ReadFile(filepath.Join(config, "go", "env")) // most users have none
+	for _, name := range []string{"GOPATH", "GOMODCACHE", "GOENV"} {
+		if os.Getenv(name) != "" || strings.Contains(string(saved), name) {
+			return
+		}
+	}
+	c.out = constant(literal(c.env.Home + usual[c.operands[0].text]))
 }
 
 // fetchers run a package's program, and first download it if the project lacks it.

@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/knotrust/knotrust/entities/internal/paths"
@@ -57,4 +58,10 @@ func within(path, dir string) bool {
 func below(path, dir string) (rest string, ok bool) {
 	rest, ok = strings.CutPrefix(path, strings.TrimSuffix(dir, string(filepath.Separator)))
 	return rest, ok && (rest == "" || os.IsPathSeparator(rest[0]))
+}
+
+// inTemp reports whether a real path lies in one of the system's folders for temporary files.
+func inTemp(path string) bool {
+	folders := []string{os.TempDir(), "/tmp", "/var/tmp"}
+	return slices.ContainsFunc(folders, func(dir string) bool { return within(path, realPath(dir)) })
 }

@@ -3,8 +3,6 @@ package shell
 import (
 	"cmp"
 	"errors"
-	"os"
-	"slices"
 	"strings"
 
 	"github.com/knotrust/knotrust/internal/gitrepo"
@@ -80,7 +78,7 @@ func (l *line) isScratch(path string) bool {
 	if within(path, l.env.Workspace) || within(l.env.Workspace, path) || l.isWorkspace(l.checkoutAt(path)) {
 		return false
 	}
-	return slices.ContainsFunc([]string{os.TempDir(), "/tmp", "/var/tmp"}, func(dir string) bool { return within(path, realPath(dir)) })
+	return inTemp(path)
 }
 
 // from returns the checkout with git started in a folder, or at the top if that is yet to be made.

@@ -237,5 +237,11 @@ func (c *call) format(name word) {
 		c.doubt(name.text + " holds too many files to judge")
 		return
 	}
+	// This names the same files first, so that a refusal for one of knotrust's own has a hint.
+	tree := &effect.Tree{Names: []string{}, Hint: func(string) string { return "name the folders or the files to format" }}
+	for _, file := range files {
+		tree.Names = append(tree.Names, strings.TrimPrefix(file, root+"/"))
+	}
+	c.file(effect.File{Path: c.w.path(root), Access: effect.Write, Shelved: true, Tree: tree})
 	c.apply("edit", word{kind: choice, choices: files})
 }

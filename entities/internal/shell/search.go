@@ -1,7 +1,6 @@
 package shell
 
 import (
-	"io/fs"
 	"path"
 	"path/filepath"
 	"slices"
@@ -193,52 +192,4 @@ func surelyMatches(glob, rel string, dir, rooted bool) bool {
 	}
 	ok, _ := path.Match(glob, rel) // a malformed glob matches nothing
 	return ok && rel != "." && (anywhere || rooted) && !strings.ContainsAny(glob, "[{")
-}
-
-// printsNames says that the program prints names of files that it searches.
-func (c *call) printsNames() {
-	w := c.w
-	operands := c.searched()
-	recursive := c.recursive
-	skip := c.skip
-	c.out = func() word {
-		var names []string
-		for _, operand := range operands {
-			values, known := operand.values()
-			if !known || recursive == "links" || w.dir == "" {
-				return word{}
-			}
-			for _, root := range values {
-				if recursive == "" || !isDir(w.path(root)) {
-					names = append(names, root)
-					continue
-				}
-				found, ok := c.filesBelow(w.path(root), skip(w.path(root)))
-				if !ok {
-					return word{}
-				}
-				for _, rel := range found {
-					names = append(names, strings.TrimPrefix(strings.TrimSuffix(root, "/")+"/"+rel, "./"))
-				}
-			}
-		}
-		if len(operands) == 0 {
-			return word{}
-		}
-		return listing(names, operands[0].text+"/…")
-	}
-}
-
-// filesBelow returns the regular files below a folder. skip may be nil.
-func (l *line) filesBelow(root string, skip func(rel string, dir bool) bool) (names []string, ok bool) {
-	ok = l.walk(root, func(rel string, entry fs.DirEntry) bool {
-		if len(names) > maxNames || skip != nil && skip(rel, entry.IsDir()) {
-			return false
-		}
-		if entry.Type().IsRegular() {
-			names = append(names, rel)
-		}
-		return true
-	})
-	return names, ok && len(names) <= maxNames
 }

@@ -98,6 +98,13 @@ func (c *call) special() {
 		}
 	case "jobs":
 		c.operands = slices.DeleteFunc(c.operands, word.numeric)
+	case "ruby":
+		// This is how Minitest runs one file.
+		if len(c.operands) > 0 && c.operands[0].kind == exact && strings.HasSuffix(c.operands[0].text, "_test.rb") {
+			c.class = classTest
+		}
+	case "go env":
+		c.goEnv()
 	case "runner":
 		c.runnerArguments()
 	case "bun":

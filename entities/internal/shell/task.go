@@ -12,7 +12,7 @@ const (
 	testWords = `test tests spec specs unit e2e integration cover coverage cov bench benchmark benchmarks race fuzz smoke
 		unittest pytest jest vitest doctest rspec`
 	lintWords = `lint check checks vet fmt format typecheck types typing tsc eslint prettier biome oxlint stylelint knip clippy
-		mypy pyright ruff flake8 rubocop checkstyle spotless ktlint detekt verify validate analyze analyse phpstan style`
+		mypy pyright ruff flake8 rubocop checkstyle spotless ktlint detekt verify validate analyze analyse phpstan style precommit`
 	buildWords = "build all compile assemble bundle classes jar package clean docs doc javadoc ci help generate gen codegen typegen"
 	// lastBuildWords also name a build when they come last, as in css:build.
 	lastBuildWords = "build compile generate codegen typegen"

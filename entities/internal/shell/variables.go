@@ -22,6 +22,9 @@ const harmless = `CI DEBUG VERBOSE QUIET V TZ LANG LANGUAGE LC_* TERM COLUMNS LI
 	CTEST_OUTPUT_ON_FAILURE GIT_AUTHOR_NAME GIT_AUTHOR_EMAIL GIT_AUTHOR_DATE GIT_COMMITTER_NAME GIT_COMMITTER_EMAIL
 	GIT_COMMITTER_DATE GIT_TERMINAL_PROMPT GIT_OPTIONAL_LOCKS GIT_MERGE_AUTOEDIT GH_PROMPT_DISABLED GH_NO_UPDATE_NOTIFIER`
 
+// cacheFolders say where a build tool keeps what it can make again. They are harmless in temp.
+const cacheFolders = "GOCACHE GOTMPDIR GOLANGCI_LINT_CACHE CARGO_TARGET_DIR UV_CACHE_DIR RUFF_CACHE_DIR MYPY_CACHE_DIR"
+
 // harmlessValues lists, for variables that can do harm, the words that do none.
 func harmlessValues(name string) (string, bool) {
 	switch {
@@ -78,6 +81,8 @@ func exportDoubt(w world, name string, value word) string {
 		return ""
 	case value.kind != exact:
 	case limited && !slices.ContainsFunc(strings.Fields(value.text), func(item string) bool { return !inPatterns(item, allowed) }):
+		return ""
+	case in(name, cacheFolders) && filepath.IsAbs(value.text) && inTemp(realPath(value.text)):
 		return ""
 	case in(name, "PYTHONPATH MYPYPATH NODE_PATH") && !slices.ContainsFunc(strings.Split(value.text, ":"), w.leadsOut):
 		return ""
