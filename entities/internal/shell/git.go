@@ -116,12 +116,12 @@ func (c *call) gitBranch(action string) {
 	if action != "branch" || c.class == classInspect {
 		return
 	}
-	config, _ := c.repository().Config() // with none, there is nothing to change
-	configured := slices.ContainsFunc(c.operands, func(w word) bool {
+	config, _ := c.repository().Config() // with none, there is no remote
+	startsAtRemote := slices.ContainsFunc(c.operands, func(w word) bool {
 		remote, _, _ := strings.Cut(w.text, "/")
-		return config.Last("branch."+w.text+".remote") != "" || config.Last("remote."+remote+".url") != ""
+		return config.Last("remote."+remote+".url") != ""
 	})
-	if configured || setsUpstream || c.has("-m --move -M -c --copy -C -t --track") {
+	if startsAtRemote || setsUpstream || c.has("-d --delete -D -m --move -M -c --copy -C -t --track") {
 		c.changesSetup()
 	}
 }
