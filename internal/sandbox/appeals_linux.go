@@ -107,7 +107,7 @@ func (p *policy) allow(objections []judge.Objection) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for _, o := range objections {
-		p.allowed[gate.Allowance{Action: o.Action, ID: o.ID}] = true
+		p.appealed[gate.Allowance{Action: o.Action, ID: o.ID}] = true
 	}
 }
 

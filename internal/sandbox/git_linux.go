@@ -63,13 +63,15 @@ var errHistory = errors.New("it is the repository's history, which undo cannot k
 
 // sparesHistory keeps a program such as rm from destroying commits and branches.
 func (p *policy) sparesHistory(thread int, change broker.Change) bool {
-	if !p.isGitsBookkeeping(change) {
+	inRebase := strings.Contains(change.Real, "/rebase-") && !strings.Contains(change.Real, "/refs/") // which an editor changes
+	if !p.isGitsBookkeeping(change) || inRebase {
 		return true
 	}
 	removes := change.Operation == broker.Remove || change.Operation == broker.MoveAway
 	replacesObject := change.Operation == broker.Overwrite && strings.Contains(change.Real, "/objects/")
 	name := path.Base(change.Real)
-	isDraft := strings.HasSuffix(name, ".lock") || strings.HasPrefix(name, "tmp_") && strings.Contains(change.Real, "/objects/")
+	isDraft := strings.HasSuffix(name, ".lock") || strings.HasSuffix(name, "MSG") ||
+		strings.HasPrefix(name, "tmp_") && strings.Contains(change.Real, "/objects/")
 	if !removes && !replacesObject || isDraft {
 		return true
 	}

@@ -55,18 +55,19 @@ func (p *policy) Connect(host string, port uint16) bool {
 	return allowed
 }
 
-// isCovered reports whether the call's own decision allowed an endpoint.
+// isCovered reports whether a call's own decision allowed an endpoint.
 func (p *policy) isCovered(e endpoint) bool {
 	p.mu.Lock()
-	outdated := p.readSecret && !p.warrant.Approved
+	readSecret := p.readSecret // which the decision did not reckon with
 	p.mu.Unlock()
-	if outdated {
-		return false
+	leadsThere := func(a gate.Allowance) bool {
+		named, ok := endpointOf(a.ID)
+		return ok && a.Action == model.Fetch && named == e
 	}
-	for _, allowed := range p.warrant.Allowed {
-		if named, ok := endpointOf(allowed.ID); ok && allowed.Action == model.Fetch && named == e {
-			return true
-		}
+	if p.anyCall(func(call *admitted) bool {
+		return (call.Approved || !readSecret) && slices.ContainsFunc(call.Allowed, leadsThere)
+	}) {
+		return true
 	}
 	if !slices.Contains(p.registries(), e) {
 		return false

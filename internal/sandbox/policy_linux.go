@@ -2,7 +2,6 @@ package sandbox
 
 import (
 	"os"
-	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -10,7 +9,6 @@ import (
 	"sync"
 
 	"github.com/knotrust/knotrust/audit"
-	"github.com/knotrust/knotrust/entities"
 	"github.com/knotrust/knotrust/internal/gate"
 	"github.com/knotrust/knotrust/internal/gate/judge"
 	"github.com/knotrust/knotrust/internal/gitrepo"
@@ -44,10 +42,10 @@ type policy struct {
 	refusedAt sync.Map
 
 	mu sync.Mutex
-	// allowed holds the requests of the call's own decision, and of those made since.
-	allowed map[gate.Allowance]bool
-	// approvedTrees holds the paths that only a person's word allowed. It covers what lies in them.
-	approvedTrees func() map[gate.Allowance]bool
+	// calls starts with the sandbox's own warrant. It is replaced, never changed.
+	calls []*admitted
+	// appealed holds the requests that the gate has allowed since the start.
+	appealed map[gate.Allowance]bool
 	// asked holds the capabilities that were put to the gate and refused, and paid says of the allowed ones whether they spent a grant.
 	asked, paid map[gate.Capability]bool
 	readSecret  bool
@@ -56,20 +54,17 @@ type policy struct {
 func newPolicy(inside *gate.Inside, w Warrant, places gate.Places, c Command) *policy {
 	p := &policy{
 		inside: inside, warrant: w, places: places, report: newReport(c.Stderr), env: c.Env,
-		checkouts: places.Checkouts, allowed: map[gate.Allowance]bool{},
+		checkouts: places.Checkouts, appealed: map[gate.Allowance]bool{},
 		asked: map[gate.Capability]bool{}, paid: map[gate.Capability]bool{},
 	}
 	p.home, _ = os.UserHomeDir() // without one there is none to hide
 	p.home = filepath.Join("/", p.home)
-	for _, allowed := range w.Allowed {
-		p.allowed[allowed] = true
-	}
+	p.admit(w)
 	if repository, found := gitrepo.Find(p.checkouts[0]); found && !within(repository.Top, p.home) {
 		p.git = &repository
 	}
 	p.mayRunTests = p.mayRun(model.RunTests, "test", func(a gate.Allowance) bool { return a.Action == model.RunTests })
 	p.mayUseGit = p.mayRun(model.RunLocal, "vcs", func(a gate.Allowance) bool { return w.Approved && strings.HasPrefix(a.ID, "git ") })
-	p.approvedTrees = sync.OnceValue(p.findApprovedTrees)
 	p.registries = sync.OnceValue(p.findRegistries)
 	p.ignored = newIgnoredFiles(p.checkouts)
 	return p
@@ -81,53 +76,6 @@ func (p *policy) mayRun(action model.Action, class string, ofClass func(gate.All
 		capability := gate.Capability{Action: action, Argument: "command_class", Value: class}
 		return slices.ContainsFunc(p.warrant.Allowed, ofClass) || p.inside.Check(capability).Outcome == audit.Allow
 	})
-}
-
-// pathOf returns the absolute path of an id, in the worktree that was opened.
-func (p *policy) pathOf(id string) string {
-	if filepath.IsAbs(id) {
-		return id
-	}
-	return filepath.Join(p.checkouts[0], id)
-}
-
-func (p *policy) findApprovedTrees() map[gate.Allowance]bool {
-	trees := map[gate.Allowance]bool{}
-	for _, allowed := range p.warrant.Allowed {
-		if !p.warrant.Approved || allowed.Action != model.ReadFiles && allowed.Action != model.WriteFiles {
-			continue
-		}
-		answer, err := p.inside.Screen(entities.Access{Action: allowed.Action, Path: p.pathOf(allowed.ID), Exists: true, Folder: true})
-		trees[allowed] = err == nil && len(answer.Objections) > 0
-	}
-	return trees
-}
-
-// standing returns the objections that neither the call's decision nor a person has lifted.
-func (p *policy) standing(answer judge.Screening) []judge.Objection {
-	if len(answer.Objections) == 0 {
-		return nil
-	}
-	p.mu.Lock()
-	objections := slices.DeleteFunc(answer.Objections, func(o judge.Objection) bool {
-		guarded := o.Action == model.WriteFiles && answer.Has(model.Knotrust)
-		return !guarded && p.allowed[gate.Allowance{Action: o.Action, ID: o.ID}]
-	})
-	p.mu.Unlock()
-	if !p.warrant.Approved || isRestricted(answer) {
-		return objections
-	}
-	return slices.DeleteFunc(objections, func(o judge.Objection) bool { return !o.Forbidden && p.inApprovedTree(o) })
-}
-
-func (p *policy) inApprovedTree(o judge.Objection) bool {
-	for id := o.ID; id != "." && id != "/"; {
-		id = path.Dir(id)
-		if p.approvedTrees()[gate.Allowance{Action: o.Action, ID: id}] {
-			return true
-		}
-	}
-	return false
 }
 
 func isRestricted(answer judge.Screening) bool {

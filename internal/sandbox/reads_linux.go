@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/knotrust/knotrust/entities"
-	"github.com/knotrust/knotrust/internal/gate"
 	"github.com/knotrust/knotrust/internal/gate/judge"
 	"github.com/knotrust/knotrust/internal/model"
 	"github.com/knotrust/knotrust/internal/sandbox/broker"
@@ -94,10 +93,7 @@ func (p *policy) noteSecret(access entities.Access, answer judge.Screening) bool
 	if access.Folder || !answer.Has(model.Secret) || withinAny(p.caches, access.Path) {
 		return true
 	}
-	p.mu.Lock()
-	recorded := p.allowed[gate.Allowance{Action: model.ReadSecrets, ID: answer.ID}]
-	p.mu.Unlock()
-	return recorded || p.recordSecret(access.Path)
+	return p.isAllowed(model.ReadSecrets, answer.ID) || p.recordSecret(access.Path)
 }
 
 func isEnvFile(file string) bool {

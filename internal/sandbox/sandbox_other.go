@@ -39,6 +39,9 @@ func (*Process) Wait() (status int, err error) { return 0, errUnsupported }
 // Signal fails.
 func (*Process) Signal(os.Signal) error { return errUnsupported }
 
+// Admit does nothing.
+func (*Process) Admit(Warrant) (end func()) { return func() {} }
+
 // Kill does nothing.
 func (*Process) Kill() {}
 

@@ -2,12 +2,9 @@ package sandbox
 
 import (
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/knotrust/knotrust/entities"
-	"github.com/knotrust/knotrust/internal/gate"
-	"github.com/knotrust/knotrust/internal/gate/judge"
 	"github.com/knotrust/knotrust/internal/model"
 	"github.com/knotrust/knotrust/internal/sandbox/broker"
 )
@@ -31,7 +28,7 @@ func (p *policy) keepCopies(changes []broker.Change) bool {
 	// moved is why there is no copy of the file that the next change puts in place.
 	var moved error
 	for _, change := range changes {
-		if change.Type == broker.Folder || change.Operation == broker.Touch || change.Operation == broker.Share {
+		if change.Type == broker.Folder || change.Operation == broker.Touch || change.Operation == broker.Share || p.wasKept(change.Real) {
 			continue
 		}
 		err := p.inside.Keeper.Before(change.Real)
@@ -103,35 +100,14 @@ func (p *policy) mayWrite(change broker.Change) bool {
 		if path.Base(change.Real) == "index.lock" { // git status only tries to refresh the index
 			return false
 		}
-	case lackOnlyPermits(objections) && !isRestricted(answer) && p.isByProduct(change, answer):
+	case lackOnlyPermits(objections) && !isRestricted(answer) && p.ignored.has(change.Real, access.Folder) && p.mayRunTests():
+		return true
+	case p.servesAllowedWrite(change, answer, objections):
 		return true
 	case isOptional(change.Real):
 		return false
 	}
 	return p.appeal(access, answer, objections)
-}
-
-// isByProduct reports whether a file is what a build or a test leaves, or an editor's way to replace a file that the call may write.
-func (p *policy) isByProduct(change broker.Change, answer judge.Screening) bool {
-	folder := change.Type == broker.Folder
-	if p.ignored.has(change.Real, folder) && p.mayRunTests() {
-		return true
-	}
-	ours := change.Operation == broker.Create || p.report.created(p.idOf(change.Real))
-	return ours && change.Type == broker.Regular && slices.ContainsFunc(p.warrant.Allowed, func(a gate.Allowance) bool {
-		return a.Action == model.WriteFiles && isDraftOf(a.ID, answer.ID)
-	})
-}
-
-var (
-	// anonymousDraft is how sed and perl name the new text of a file, and draftSuffix how others end its name.
-	anonymousDraft = pattern(`^(sed|XX)[0-9A-Za-z]{6}$`)
-	draftSuffix    = pattern(`^\.?[0-9A-Za-z]{6,}$`)
-)
-
-func isDraftOf(file, draft string) bool {
-	suffix, named := strings.CutPrefix(draft, file)
-	return path.Dir(file) == path.Dir(draft) && (anonymousDraft().MatchString(path.Base(draft)) || named && draftSuffix().MatchString(suffix))
 }
 
 // isOptional reports whether programs try a write and do as well without, so that its refusal is not worth telling.

@@ -136,6 +136,13 @@ func TestARefusedWriteIsToldRecordedAndCanBeApproved(t *testing.T) {
 	b.expect("append .envrc -> EACCES")
 }
 
+func TestAnApprovedLineWritesItsProtectedFileAndNoOther(t *testing.T) {
+	t.Parallel()
+	b := newBox(t, asSelf)
+	out := b.approved(`sed -i s/plain/edited/ .github/workflows/ci.yml; probe "write .github/workflows/other.yml"`)
+	contains(t, b.Read(".github/workflows/ci.yml")+out.Stdout, "edited", "other.yml: EACCES")
+}
+
 func TestDestroyedWorkCanBeUndone(t *testing.T) {
 	in(t, bothEnds, func(t *testing.T, b *box) {
 		b.Write("notes/draft.md", "unsaved")

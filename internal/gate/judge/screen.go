@@ -70,12 +70,8 @@ func (r *Rules) Screen(st *state.State, call Call, now time.Time, last *Screen) 
 	}
 	s := &Screen{rules: r, call: call, now: now, caller: caller, usual: map[usualKey]Screening{}}
 	s.counts = st.History.Counts(caller.Agent, caller.By, caller.Task, now)
-	for _, set := range r.sets {
-		view, err := set.viewOf(call.Caller, caller, st)
-		if err != nil {
-			return nil, err
-		}
-		s.views = append(s.views, view)
+	if s.views, err = r.viewsOf(call.Caller, caller, st); err != nil {
+		return nil, err
 	}
 	for _, held := range st.Grants {
 		if held.Dead == "" {
@@ -176,12 +172,7 @@ func (s *Screen) With(st *state.State, call *Resolved) Screening {
 	for _, effect := range call.effects {
 		t.counts[effect.Action]++
 	}
-	for i, set := range s.rules.sets {
-		reading := call.readings[i]
-		for j, place := range call.places[i] {
-			t.questions = append(t.questions, &question{set: set, reading: reading, request: &reading.Requests[j], place: place, caller: &s.views[i]})
-		}
-	}
+	t.putQuestions(s.views)
 	if st != nil {
 		t.matchGrants(st)
 	}

@@ -23,11 +23,11 @@ func byDescriptor(fd int) subject { return subject{name: name{dir: fd}} }
 
 // touch judges a change of attributes, and has it made through a descriptor of the file.
 func (c *call) touch(s subject, do func(file int, kind FileType) error) error {
-	if err := c.exclude(unix.LOCK_SH); err != nil {
-		return err
-	}
 	if s.address == 0 {
 		return c.touchHeld(s.dir, do)
+	}
+	if err := c.exclude(unix.LOCK_SH); err != nil {
+		return err
 	}
 	text, err := c.text(s.address)
 	if err != nil {
@@ -62,6 +62,13 @@ func (c *call) touchHeld(fd int, do func(file int, kind FileType) error) error {
 	}
 	var stat unix.Stat_t
 	if err := unix.Fstat(held, &stat); err != nil {
+		return err
+	}
+	flags, err := unix.FcntlInt(uintptr(held), unix.F_GETFL, 0)
+	if err == nil && landlocked(flags) && typeOf(stat.Mode) == Regular { // it was judged when it was opened for writing
+		return do(held, Regular)
+	}
+	if err := c.exclude(unix.LOCK_SH); err != nil {
 		return err
 	}
 	text, err := c.readLink(c.descriptors, strconv.Itoa(held))
