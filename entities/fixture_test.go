@@ -88,7 +88,8 @@ func (f fixture) call(text string) entities.Call {
 	name, arguments, _ := strings.Cut(strings.ReplaceAll(text, "TOP", filepath.Dir(f.Dir)), " ")
 	server, tool, ok := strings.Cut(name, "/")
 	if !ok {
-		server, tool = "", name
+		server = ""
+		tool = name
 	}
 	return entities.Call{Server: server, Tool: tool, Arguments: json.RawMessage(arguments)}
 }
@@ -137,7 +138,8 @@ func labelsOf(q entities.Request) []string {
 func (f fixture) expect(cases ...string) {
 	f.T.Helper()
 	for i := 0; i < len(cases); i += 2 {
-		got, want := f.summary(f.call(cases[i])), cases[i+1]
+		got := f.summary(f.call(cases[i]))
+		want := cases[i+1]
 		if part, ok := strings.CutPrefix(want, "error: "); ok && strings.HasPrefix(got, "error: ") && strings.Contains(got, part) {
 			continue
 		}

@@ -96,7 +96,8 @@ func TestReadableAndScratch(t *testing.T) {
 	f.labelled("scratch", "/var/tmp/a ../beside ~/.claude/plans/a.md "+project+"/memory/MEMORY.md")
 	f.labelled("secret", "~/tools/cargo/credentials.toml")
 	// The home folder and the workspace lie in the temporary folder here.
-	f.labelled("", "README.md ~/notes.txt /srv/a /etc/fstab /usr/local/etc/a ~/.claude/projects/other/memory/a.md "+project+"/session.jsonl")
+	f.labelled("", "README.md ~/notes.txt /srv/a /etc/fstab /usr/local/etc/a")
+	f.labelled("", "~/.claude/projects/other/memory/a.md "+project+"/session.jsonl")
 }
 
 func TestMovedSettingsAndAllLayersAreGuarded(t *testing.T) {

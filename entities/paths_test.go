@@ -66,9 +66,10 @@ func TestStarterLabels(t *testing.T) {
 	for want, names := range map[string]string{
 		"secret": ".env a/b/.env .env.production a/secrets/b/c tls.key a/b.pem a/id_ed25519 id_ecdsa_sk ../elsewhere/.env " +
 			"~/.aws/credentials ~/.kube/config ~/.netrc ~/.config/gh/hosts.yml ~/.cargo/credentials.toml ~/.zsh_history",
-		"protected": ".github/workflows/ci.yml .gitlab-ci.yml Jenkinsfile .git .git/config a/.git/hooks/pre-commit ~/.zshrc ~/.profile ~/.gitconfig",
-		"writable":  "src/a.go src/.env.example tests/a/b docs/secrets.md src/environment.go src/id_ed25519.pub",
-		"":          "README.md .env.example .env.local.sample srcs/x a/src/x ../src/x .github/CODEOWNERS .gitignore .profile",
+		"protected": ".github/workflows/ci.yml .gitlab-ci.yml Jenkinsfile .git .git/config a/.git/hooks/pre-commit " +
+			"~/.zshrc ~/.profile ~/.gitconfig",
+		"writable": "src/a.go src/.env.example tests/a/b docs/secrets.md src/environment.go src/id_ed25519.pub",
+		"":         "README.md .env.example .env.local.sample srcs/x a/src/x ../src/x .github/CODEOWNERS .gitignore .profile",
 	} {
 		for name := range strings.FieldsSeq(names) {
 			q := f.resolve(f.call(fmt.Sprintf(`repo.write.files {"path":%q}`, name))).Requests[0]
@@ -102,7 +103,8 @@ func TestAncestorsCarryNoLabels(t *testing.T) {
 		entity, _ := q.Get(todo[0])
 		for parent := range entity.Parents.All() {
 			if !slices.Contains(got, parent.String()) {
-				got, todo = append(got, parent.String()), append(todo, parent)
+				got = append(got, parent.String())
+				todo = append(todo, parent)
 			}
 		}
 	}
@@ -118,7 +120,8 @@ func TestTrees(t *testing.T) {
 	f.Write("src/kit/workflows/ci.yml", "")
 	f.Write("src/sub/.git/config", "")
 	f.expect(
-		`filesystem/move_file {"source":"src/util","destination":"src/lib"}`, "read src/util writable; write src/util writable; write src/lib writable",
+		`filesystem/move_file {"source":"src/util","destination":"src/lib"}`,
+		"read src/util writable; write src/util writable; write src/lib writable",
 		`filesystem/move_file {"source":"tests","destination":"docs/t"}`,
 		"read tests writable; secrets.read tests/keys/a.pem secret writable; read tests/keys/a.pem secret writable; "+
 			"write tests writable; write tests/keys/a.pem secret writable; write docs/t writable; write docs/t/keys/a.pem secret writable",
@@ -182,11 +185,13 @@ func TestSelfProtection(t *testing.T) {
 	f.link(".cursor", "docs/cursor")
 	f.link("../home/.codex", f.Path("tests/codex"))
 	for name := range strings.FieldsSeq(`knotrust.toml KnoTrust.TOML src/knotrust.toml ../other/knotrust.toml knotrust.lock rules/x
-		policies policies/new.cedar Policies/x src/rules/x.cedar docs/extra.cedar docs/servers.json docs/cursor/hooks.json tests/codex/config.toml
-		.claude/settings.json src/.claude/settings.local.json ~/.claude/settings.json ~/.claude.json .codex/hooks.json ~/.gemini/settings.json
+		policies policies/new.cedar Policies/x src/rules/x.cedar docs/extra.cedar docs/servers.json
+		docs/cursor/hooks.json tests/codex/config.toml .claude/settings.json
+		src/.claude/settings.local.json ~/.claude/settings.json ~/.claude.json .codex/hooks.json ~/.gemini/settings.json
 		.github/hooks/a.json ~/.copilot/hooks/a.json ~/.copilot/mcp-config.json .vscode/mcp.json ~/.config/Code/User/mcp.json
 		~/.config/Claude/claude_desktop_config.json /etc/gemini-cli/settings.json ../state/key ../STATE/new`) {
-		if q := f.resolve(f.call(fmt.Sprintf(`repo.write.files {"path":%q}`, name))).Requests[0]; !q.Guarded || !slices.Contains(labelsOf(q), "knotrust") {
+		if q := f.resolve(f.call(fmt.Sprintf(`repo.write.files {"path":%q}`, name))).Requests[0]; !q.Guarded ||
+			!slices.Contains(labelsOf(q), "knotrust") {
 			t.Errorf("writing %s is not guarded", name)
 		}
 	}
@@ -221,9 +226,11 @@ func TestRewriting(t *testing.T) {
 		{`claude/Read {"file_path":"README.md"}`, "", `{"file_path":"README.md"}`},
 	} {
 		call := f.call(tc.call)
-		call.Rewrite, call.Roots = true, []string{f.Path(tc.root)}
+		call.Rewrite = true
+		call.Roots = []string{f.Path(tc.root)}
 		resolved := f.resolve(call)
-		if got := strings.ReplaceAll(string(resolved.Arguments), filepath.Dir(f.Dir), "TOP"); got != tc.want || string(resolved.Hashed) != string(resolved.Arguments) {
+		if got := strings.ReplaceAll(string(resolved.Arguments), filepath.Dir(f.Dir), "TOP"); got != tc.want ||
+			string(resolved.Hashed) != string(resolved.Arguments) {
 			t.Errorf("%s forwards %s and hashes %s, want %s", tc.call, got, resolved.Hashed, tc.want)
 		}
 	}
@@ -244,7 +251,9 @@ func TestWithoutRewritingEveryReadingIsJudged(t *testing.T) {
 
 // FuzzPath checks against the kernel: if a path opens a file, that file is judged.
 func FuzzPath(f *testing.F) {
-	for _, seed := range []string{".env", "docs/notes", "docs/wf/../workflows/ci.yml", "src/../docs/./wf//ci.yml", "../repo/README.md", "docs/dangling", "~", "é/.."} {
+	for _, seed := range []string{
+		".env", "docs/notes", "docs/wf/../workflows/ci.yml", "src/../docs/./wf//ci.yml", "../repo/README.md", "docs/dangling", "~", "é/..",
+	} {
 		f.Add(seed)
 	}
 	fix := newFixture(f, "")

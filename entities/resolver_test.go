@@ -41,7 +41,10 @@ func TestMethods(t *testing.T) {
 	for _, tc := range [][3]string{
 		{"resources/read", `{"uri":"demo://a"}`, "resources.read s/demo://a"},
 		{"resources/subscribe", `{"uri":"file://TOP/repo/.env"}`, "resources.read s/file://TOP/repo/.env; " + readsEnv},
-		{"resources/read", `{"uri":"FILE://localhostTOP/repo/docs/%6eotes"}`, "resources.read s/FILE://localhostTOP/repo/docs/%6eotes; " + readsEnv},
+		{
+			"resources/read", `{"uri":"FILE://localhostTOP/repo/docs/%6eotes"}`,
+			"resources.read s/FILE://localhostTOP/repo/docs/%6eotes; " + readsEnv,
+		},
 		{"resources/read", `{"uri":"file://.env"}`, "resources.read s/file://.env; " + readsEnv + "; read /"},
 		{"resources/read", `{"uri":"postgres://u:CANARY@db/t"}`, "resources.read s/postgres://u:[redacted]@db/t"},
 		{"resources/read", `{}`, `error: resources/read needs the argument "uri"`},
@@ -77,8 +80,10 @@ func TestPatches(t *testing.T) {
 	}
 	newFixture(t, "").expect(
 		call("*** Add File: src/a.go\n+*** Add File: .env"), "write src/a.go writable",
-		call("*** Update File: src/app.go\r\n@@\r\n-a\r\n+b\r\n*** Delete File: Makefile\r"), "write src/app.go writable; read src/app.go writable; write Makefile",
-		call("*** Update File: src/app.go\n*** Move to: docs/wf/x.yml"), "write src/app.go writable; read src/app.go writable; write .github/workflows/x.yml protected",
+		call("*** Update File: src/app.go\r\n@@\r\n-a\r\n+b\r\n*** Delete File: Makefile\r"),
+		"write src/app.go writable; read src/app.go writable; write Makefile",
+		call("*** Update File: src/app.go\n*** Move to: docs/wf/x.yml"),
+		"write src/app.go writable; read src/app.go writable; write .github/workflows/x.yml protected",
 		call("*** Update File: .env\n*** Move to: src/e"), "write .env secret; "+readsEnv+"; write src/e writable",
 		call("*** Add File: src/a\n+x\n\u00a0 *** Add File: knotrust.toml "), "write src/a writable; write knotrust.toml knotrust !",
 		call("*** Add File: src/a\n*** Copy File: .env"), "unmapped; write src/a writable",
@@ -132,7 +137,8 @@ knotrust = ["!knotrust.toml"]
 extends = "filesytem"
 [maps.m.tools.t]
 inert = ["note"]
-effects = [{ read = "a", write = "b" }, { action = "secrets.read" }, { action = "git.push" }, { fetch = "u", tree = true }, { read = "note" }, { run = ["{a"] }]
+effects = [{ read = "a", write = "b" }, { action = "secrets.read" }, { action = "git.push" },
+  { fetch = "u", tree = true }, { read = "note" }, { run = ["{a"] }]
 `, &config); err != nil {
 		t.Fatal(err)
 	}
@@ -143,7 +149,8 @@ effects = [{ read = "a", write = "b" }, { action = "secrets.read" }, { action = 
 		`labels.a: "../x" has ".." in it; write an absolute path, or one that starts with "~/"`,
 		`labels.knotrust: self-protection can be widened, but has no exceptions`,
 		`maps.m.extends: there is no built-in map named "filesytem"; did you mean "filesystem"?`,
-		`maps.m.tools.t.effects: effect 1: give exactly one of read, list, write, chdir, patch, fetch, links, shell, script, run, action and ask`,
+		`maps.m.tools.t.effects: effect 1: give exactly one of ` +
+			`read, list, write, chdir, patch, fetch, links, shell, script, run, action and ask`,
 		`maps.m.tools.t.effects: effect 2: action must be one of remote.read, remote.write, git.push, github.create_pr, github.merge_pr`,
 		`maps.m.tools.t.effects: effect 3: git.push needs a repo`,
 		`maps.m.tools.t.effects: effect 4: tree, search, glob and no_follow go with read, list or write`,
@@ -171,7 +178,10 @@ func TestConcurrentUse(t *testing.T) {
 
 func BenchmarkResolve(b *testing.B) {
 	f := newFixture(b, "")
-	for _, text := range []string{`everything/echo {"message":"hello"}`, `filesystem/read_file {"path":"src/app.go"}`, `filesystem/write_file {"path":"src/app.go","content":"x"}`} {
+	for _, text := range []string{
+		`everything/echo {"message":"hello"}`, `filesystem/read_file {"path":"src/app.go"}`,
+		`filesystem/write_file {"path":"src/app.go","content":"x"}`,
+	} {
 		call := f.call(text)
 		call.Rewrite = true
 		b.Run(strings.ReplaceAll(call.Tool, "_file", ""), func(b *testing.B) {

@@ -33,7 +33,10 @@ func TestSecretsByContent(t *testing.T) {
 		{".mcp.json", `{"headers":{"Authorization":"Bearer ${TOKEN}"}}`, `{"headers":{"Authorization":"Bearer CANARY"}}`},
 		{".claude/settings.local.json", `{"permissions":{"allow":["Bash(gh auth:*)"]}}`, `{"env":{"ANTHROPIC_API_KEY":"CANARY"}}`},
 		{"~/.codex/config.toml", "env_key = \"OPENAI_API_KEY\"\n", "[mcp_servers.a]\nargs = [\"--api-key\", \"CANARY\"]\n"},
-		{".git/config", "[remote \"origin\"]\nurl = ssh://git@example.org/a/b\n", "[remote \"origin\"]\nurl = https://u:CANARY@example.org/a\n"},
+		{
+			".git/config", "[remote \"origin\"]\nurl = ssh://git@example.org/a/b\n",
+			"[remote \"origin\"]\nurl = https://u:CANARY@example.org/a\n",
+		},
 		{"certs/ca.pem", certificate, certificate + privateKey},
 		{"chart/secrets.yaml", "password: {{ .Values.password }}\n", "db: CANARY\n"},
 		{"internal/secrets/store.go", "package secrets\nvar password = os.Getenv(\"P\")\n", "const apiKey = \"CANARY-0123456789\"\n"},
@@ -74,7 +77,8 @@ func TestOnlySourceInASecretsFolderIsNoSecret(t *testing.T) {
 func TestACopyOfACertificateIsNoSecret(t *testing.T) {
 	f := newFixture(t, "")
 	f.Write("src/ca/root.pem", certificate)
-	f.expect(`filesystem/move_file {"source":"src/ca","destination":"src/tls"}`, "read src/ca writable; write src/ca writable; write src/tls writable")
+	f.expect(`filesystem/move_file {"source":"src/ca","destination":"src/tls"}`,
+		"read src/ca writable; write src/ca writable; write src/tls writable")
 }
 
 func TestAConfigAddsAndExcepts(t *testing.T) {

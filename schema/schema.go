@@ -121,7 +121,8 @@ func declare(t *argtype.Type, indent string) string {
 	}
 	var b strings.Builder
 	for _, name := range slices.Sorted(maps.Keys(t.Fields)) {
-		field, mark := t.Fields[name], ""
+		field := t.Fields[name]
+		mark := ""
 		if field.Optional {
 			mark = "?"
 		}

@@ -12,7 +12,9 @@ import (
 // input returns the declared members of a tool's input, on one line.
 func input(t *testing.T, jsonSchema string) string {
 	t.Helper()
-	s, err := schema.New(schema.Options{Tools: []schema.Tool{{Server: "s", Name: "t", Input: []byte(jsonSchema), Decimals: []string{"a.fee"}}}})
+	s, err := schema.New(schema.Options{
+		Tools: []schema.Tool{{Server: "s", Name: "t", Input: []byte(jsonSchema), Decimals: []string{"a.fee"}}},
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -26,25 +28,27 @@ func input(t *testing.T, jsonSchema string) string {
 func TestArgumentTypes(t *testing.T) {
 	const untyped = `// "a" has no single Cedar type`
 	for property, want := range map[string]string{
-		`{"type": "number"}`:                                                                                         `"a": Long,`,
-		`{"type": ["integer", "number", "null"]}`:                                                                    `"a"?: Long,`,
-		`{"type": "string", "nullable": true}`:                                                                       `"a"?: String,`,
-		`{"type": ["string", "null"], "default": "x"}`:                                                               `"a": String,`,
-		`{"enum": [true, null]}`:                                                                                     `"a"?: Bool,`,
-		`{"anyOf": [{"const": "x"}, {"type": "string"}]}`:                                                            `"a": String,`,
-		`{"type": "array", "items": {"properties": {"fee": {"type": "number"}}}}`:                                    `"a": Set<{ "fee"?: decimal, }>,`,
-		`{"type": "array", "prefixItems": [{"type": "string"}, {"type": "string"}]}`:                                 `"a": Set<String>,`,
-		`{"$ref": "#/definitions/point", "description": "x"}`:                                                        `"a": { "x": Long, },`,
-		`{"allOf": [{"$ref": "#/definitions/point"}, {"properties": {"y": {"type": "string"}}}]}`:                    `"a": { "x": Long, "y"?: String, },`,
-		`{"oneOf": [{"$ref": "#/definitions/point"}, {"properties": {"y": {"type": "string"}}, "required": ["y"]}]}`: `"a": { "x"?: Long, "y"?: String, },`,
-		`{"type": "object", "additionalProperties": {"type": "string"}}`:                                             `"a": {},`,
-		`{"type": "string", "required": true, "items": 3}`:                                                           `"a": String,`,
-		`{"type": ["string", "array"]}`:                                                                              untyped,
-		`{"type": "array"}`:                                                                                          untyped,
-		`{"$ref": "#"}`:                                                                                              untyped,
-		`{"$ref": "#/definitions/missing"}`:                                                                          untyped,
-		`{"$ref": "other.json"}`:                                                                                     untyped,
-		`true`:                                                                                                       untyped,
+		`{"type": "number"}`:                                                         `"a": Long,`,
+		`{"type": ["integer", "number", "null"]}`:                                    `"a"?: Long,`,
+		`{"type": "string", "nullable": true}`:                                       `"a"?: String,`,
+		`{"type": ["string", "null"], "default": "x"}`:                               `"a": String,`,
+		`{"enum": [true, null]}`:                                                     `"a"?: Bool,`,
+		`{"anyOf": [{"const": "x"}, {"type": "string"}]}`:                            `"a": String,`,
+		`{"type": "array", "items": {"properties": {"fee": {"type": "number"}}}}`:    `"a": Set<{ "fee"?: decimal, }>,`,
+		`{"type": "array", "prefixItems": [{"type": "string"}, {"type": "string"}]}`: `"a": Set<String>,`,
+		`{"$ref": "#/definitions/point", "description": "x"}`:                        `"a": { "x": Long, },`,
+		`{"allOf": [{"$ref": "#/definitions/point"}, {"properties": {"y": {"type": "string"}}}]}`: `` +
+			`"a": { "x": Long, "y"?: String, },`,
+		`{"oneOf": [{"$ref": "#/definitions/point"}, {"properties": {"y": {"type": "string"}}, "required": ["y"]}]}`: `` +
+			`"a": { "x"?: Long, "y"?: String, },`,
+		`{"type": "object", "additionalProperties": {"type": "string"}}`: `"a": {},`,
+		`{"type": "string", "required": true, "items": 3}`:               `"a": String,`,
+		`{"type": ["string", "array"]}`:                                  untyped,
+		`{"type": "array"}`:                                              untyped,
+		`{"$ref": "#"}`:                                                  untyped,
+		`{"$ref": "#/definitions/missing"}`:                              untyped,
+		`{"$ref": "other.json"}`:                                         untyped,
+		`true`:                                                           untyped,
 	} {
 		got := input(t, `{"properties": {"a": `+property+`}, "required": ["a"],
 			"definitions": {"point": {"type": "object", "properties": {"x": {"type": "integer"}}, "required": ["x"]}}}`)
@@ -66,7 +70,9 @@ func TestReferencesCannotBlowUp(t *testing.T) {
 }
 
 func TestBadTools(t *testing.T) {
-	for _, tools := range [][]schema.Tool{{{Server: "s", Name: "t", Input: []byte("{")}}, {{Server: "s", Name: "t"}, {Server: "s", Name: "t"}}} {
+	for _, tools := range [][]schema.Tool{
+		{{Server: "s", Name: "t", Input: []byte("{")}}, {{Server: "s", Name: "t"}, {Server: "s", Name: "t"}},
+	} {
 		if _, err := schema.New(schema.Options{Tools: tools}); err == nil || !strings.Contains(err.Error(), `"s/t"`) {
 			t.Errorf("%v: got %v", tools, err)
 		}

@@ -73,7 +73,8 @@ func run(ctx context.Context, binary string, server []string) error {
 	if repo.binary, err = locate(binary); err != nil {
 		return err
 	}
-	if server[0], err = locate(server[0]); err != nil {
+	server[0], err = locate(server[0])
+	if err != nil {
 		return err
 	}
 	if err := repo.create(); err != nil {

@@ -66,7 +66,8 @@ func New(t testing.TB) *Workspace {
 // Command returns knotrust with the arguments, ready to start in the workspace.
 func (w *Workspace) Command(args ...string) *exec.Cmd {
 	cmd := exec.Command(Binary(w.T), args...)
-	cmd.Dir, cmd.Env = w.Dir, w.Env
+	cmd.Dir = w.Dir
+	cmd.Env = w.Env
 	return cmd
 }
 
@@ -81,7 +82,9 @@ func (w *Workspace) Pipe(stdin string, args ...string) Output {
 	w.T.Helper()
 	cmd := w.Command(args...)
 	var stdout, stderr bytes.Buffer
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = strings.NewReader(stdin), &stdout, &stderr
+	cmd.Stdin = strings.NewReader(stdin)
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		w.T.Errorf("knotrust %q: %v", args, err)
 		return Output{Code: -1}

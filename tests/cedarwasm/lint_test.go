@@ -25,26 +25,37 @@ type generator struct{ *rand.Rand }
 // forms lists the expressions of each type. A capital letter after $ stands for
 // an expression of that type.
 var forms = map[byte]string{
-	'B': `true ; false ; principal.approved ; principal in Role::"admin" ; resource is Path ; context has input.note ; context has input.opts.force ; ` +
-		`resource has name ; context.input has force ; context.tool.mapped ; action == $A ; action != $A ; action in $A ; action in [$A, $A] ; $E in $E ; $E == $E ; ` +
-		`$B && $B ; $B && $B ; $B || $B ; !($B) ; if $B then $B else $B ; $L < $L ; $L == $L ; $S == $S ; $S != $S ; $S like "a*" ; $T.contains($S) ; $T.containsAny($T) ; ` +
-		`$T.isEmpty() ; $T == $T ; $D.lessThan($D) ; $E in [$E, $E] ; $E is Tool in $E ; $E has name ; principal.hasTag($S) ; context.now > datetime("2020-01-01") ; ` +
-		`context.input has note && context.input.note == $S ; resource is Command && resource.args.contains($S) ; principal.hasTag("t") && principal.getTag("t") == $T ; ` +
-		`context.input has opts.force && context.input.opts.force ; !(context.input has note) || context.input.note == $S ; {a: $L} == {a: $L} ; [$E].contains($E)`,
-	'L': `1 ; 7 ; context.history.count ; context.history.count ; context.input.amount ; $L + $L ; -$L ; if $B then $L else $L ; {a: $L}.a`,
+	'B': `true ; false ; principal.approved ; principal in Role::"admin" ; resource is Path ; context has input.note ; ` +
+		`context has input.opts.force ; resource has name ; context.input has force ; context.tool.mapped ; action == $A ; ` +
+		`action != $A ; action in $A ; action in [$A, $A] ; $E in $E ; $E == $E ; $B && $B ; $B && $B ; $B || $B ; !($B) ; ` +
+		`if $B then $B else $B ; $L < $L ; $L == $L ; $S == $S ; $S != $S ; $S like "a*" ; $T.contains($S) ; $T.containsAny($T) ; ` +
+		`$T.isEmpty() ; $T == $T ; $D.lessThan($D) ; $E in [$E, $E] ; $E is Tool in $E ; $E has name ; principal.hasTag($S) ; ` +
+		`context.now > datetime("2020-01-01") ; context.input has note && context.input.note == $S ; ` +
+		`resource is Command && resource.args.contains($S) ; principal.hasTag("t") && principal.getTag("t") == $T ; ` +
+		`context.input has opts.force && context.input.opts.force ; !(context.input has note) || context.input.note == $S ; ` +
+		`{a: $L} == {a: $L} ; [$E].contains($E)`,
+	'L': `1 ; 7 ; context.history.count ; context.history.count ; context.input.amount ; $L + $L ; -$L ; if $B then $L else $L ; ` +
+		`{a: $L}.a`,
 	'S': `"a" ; "b" ; "c" ; context.task_id ; context.tool.name ; resource.name ; context.input.currency ; if $B then $S else $S`,
 	'T': `[$S] ; ["a", $S] ; principal.approved_task_ids ; principal.approved_task_ids`,
 	'D': `decimal("1.5") ; decimal("2.0") ; context.input.fee`,
-	'E': `principal ; resource ; resource ; context.tool ; Path::"src" ; Label::"secret" ; Role::"support" ; Server::"billing" ; Tool::"billing/refund" ; action`,
-	'A': `Action::"billing/refund" ; Action::"billing/refund" ; Action::"billing/export" ; Action::"tools.call" ; Action::"shell.run" ; Action::"repo.read.files" ; ` +
-		`Action::"net.fetch" ; Action::"remote.read" ; Action::"filesystem/read_file"`,
-	'X': `$B ; $L ; $S ; $T ; $D ; $E ; $A ; [] ; {} ; context ; context.input ; context.input.note ; context.input.id ; context.input.meta.a ; context.input.typo ; resource.port ; ` +
-		`Role::"typo" ; Label::"typo" ; Typo::"a" ; Action::"typo" ; Action::"crm/delete" ; decimal("x") ; decimal($S) ; decimal("1.0", "2.0") ; ip("1.2.3.4") ; ` +
-		`principal.getTag("t") ; [$L, $S] ; $E is Typo ; $E is Action ; if $B then $E else $E ; $L == $S ; 1 == "a" ; $L in $T ; !-!-1 ; action.name`,
-	'P': `principal ; principal ; principal ; principal in Role::"admin" ; principal == Agent::"a" ; principal is Agent ; principal is Agent in Role::"support"`,
-	'C': `action ; action == $A ; action == Action::"billing/refund" ; action == Action::"billing/refund" ; action in $A ; action in [$A, $A]`,
-	'R': `resource ; resource ; resource ; resource ; resource ; resource ; resource is Tool ; resource is Path ; resource in Server::"billing" ; resource == Tool::"billing/refund" ; resource in Label::"secret"`,
-	'Y': `principal in Role::"typo" ; principal == Role::"admin" ; principal is Path ; principal is Role ; action in [] ; action == Role::"admin" ; resource is Typo ; resource is Label ; resource in Action::"tools.call"`,
+	'E': `principal ; resource ; resource ; context.tool ; Path::"src" ; Label::"secret" ; Role::"support" ; Server::"billing" ; ` +
+		`Tool::"billing/refund" ; action`,
+	'A': `Action::"billing/refund" ; Action::"billing/refund" ; Action::"billing/export" ; Action::"tools.call" ; ` +
+		`Action::"shell.run" ; Action::"repo.read.files" ; Action::"net.fetch" ; Action::"remote.read" ; ` +
+		`Action::"filesystem/read_file"`,
+	'X': `$B ; $L ; $S ; $T ; $D ; $E ; $A ; [] ; {} ; context ; context.input ; context.input.note ; context.input.id ; ` +
+		`context.input.meta.a ; context.input.typo ; resource.port ; Role::"typo" ; Label::"typo" ; Typo::"a" ; Action::"typo" ; ` +
+		`Action::"crm/delete" ; decimal("x") ; decimal($S) ; decimal("1.0", "2.0") ; ip("1.2.3.4") ; principal.getTag("t") ; ` +
+		`[$L, $S] ; $E is Typo ; $E is Action ; if $B then $E else $E ; $L == $S ; 1 == "a" ; $L in $T ; !-!-1 ; action.name`,
+	'P': `principal ; principal ; principal ; principal in Role::"admin" ; principal == Agent::"a" ; principal is Agent ; ` +
+		`principal is Agent in Role::"support"`,
+	'C': `action ; action == $A ; action == Action::"billing/refund" ; action == Action::"billing/refund" ; action in $A ; ` +
+		`action in [$A, $A]`,
+	'R': `resource ; resource ; resource ; resource ; resource ; resource ; resource is Tool ; resource is Path ; ` +
+		`resource in Server::"billing" ; resource == Tool::"billing/refund" ; resource in Label::"secret"`,
+	'Y': `principal in Role::"typo" ; principal == Role::"admin" ; principal is Path ; principal is Role ; action in [] ; ` +
+		`action == Role::"admin" ; resource is Typo ; resource is Label ; resource in Action::"tools.call"`,
 }
 
 func (g generator) expand(text string, depth int) string {
@@ -52,7 +63,8 @@ func (g generator) expand(text string, depth int) string {
 	if !ok {
 		return text
 	}
-	kind, scope := rest[0], strings.ContainsAny(rest[:1], "PCR")
+	kind := rest[0]
+	scope := strings.ContainsAny(rest[:1], "PCR")
 	if slip := g.IntN(25) == 0; slip && scope {
 		kind = 'Y'
 	} else if slip && kind != 'A' {
@@ -72,7 +84,7 @@ func (g generator) expand(text string, depth int) string {
 func TestLintPassesNothingThatStrictValidationRejects(t *testing.T) {
 	t.Parallel()
 	file := func(name string) config.File {
-		return config.File{Name: name, Text: must(os.ReadFile(testenv.Root("tests", "lint", "testdata", "project", name)))}
+		return config.File{Name: name, Text: must(os.ReadFile(testenv.Root("internal", "tools", "lint", "testdata", "project", name)))}
 	}
 	files := &config.Files{Path: "/project/knotrust.toml", Dir: "/project", Config: file(config.FileName), Lock: new(file(config.LockName))}
 	q := questions{Schema: string(must(must(config.BuildIn(files, t.TempDir())).Schema()).Cedar())}
@@ -95,7 +107,8 @@ func TestLintPassesNothingThatStrictValidationRejects(t *testing.T) {
 		})
 		switch {
 		case problem != "":
-			if rejected++; !refused {
+			rejected++
+			if !refused {
 				t.Errorf("lint passes %s\ncedar-wasm: %s", q.Validate[i], problem)
 			}
 		case !refused:

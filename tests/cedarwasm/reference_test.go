@@ -49,7 +49,8 @@ func ask(t *testing.T, q questions) answers {
 	t.Helper()
 	cmd := testenv.Node(t, "reference.mjs")
 	var stderr bytes.Buffer
-	cmd.Stdin, cmd.Stderr = bytes.NewReader(must(json.Marshal(q))), &stderr
+	cmd.Stdin = bytes.NewReader(must(json.Marshal(q)))
+	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
 		t.Fatalf("cedar-wasm: %v\n%.3000s", err, &stderr)
@@ -70,7 +71,9 @@ func uid(kind types.EntityType, id string) types.EntityUID {
 // build writes out one request of a call with all its entities.
 func build(call *entities.Resolved, req *entities.Request, s standing, done ...types.Value) request {
 	r := request{Entities: types.EntityMap{}}
-	r.Principal, r.Action, r.Resource = uid("Agent", "coder"), uid("Action", string(req.Action)), req.Resource
+	r.Principal = uid("Agent", "coder")
+	r.Action = uid("Action", string(req.Action))
+	r.Resource = req.Resource
 	for todo := []types.EntityUID{req.Resource, call.Tool}; len(todo) > 0; todo = todo[1:] {
 		if entity, ok := req.Get(todo[0]); ok && r.Entities[todo[0]].UID.IsZero() {
 			if entity.UID.Type == "Path" && entity.UID != req.Resource { // an ancestor goes without, which the schema has no way to say
@@ -95,13 +98,15 @@ func build(call *entities.Resolved, req *entities.Request, s standing, done ...t
 		tasks = types.NewSet(types.String("T-1"))
 	}
 	r.Entities[r.Action] = action
-	r.Entities[r.Principal] = types.Entity{UID: r.Principal, Parents: types.NewEntityUIDSet(roles...), Attributes: types.NewRecord(types.RecordMap{
-		"granted": types.Boolean(s.granted), "approved": types.Boolean(s.approved), "approved_task_ids": tasks,
-		"granted_by": types.NewSet(), "approved_by": types.NewSet(),
-	})}
+	r.Entities[r.Principal] = types.Entity{UID: r.Principal, Parents: types.NewEntityUIDSet(roles...),
+		Attributes: types.NewRecord(types.RecordMap{
+			"granted": types.Boolean(s.granted), "approved": types.Boolean(s.approved), "approved_task_ids": tasks,
+			"granted_by": types.NewSet(), "approved_by": types.NewSet(),
+		})}
 	context := types.RecordMap{
-		"tool": call.Tool, "task_id": types.String("T-1"), "now": types.NewDatetimeFromMillis(1e12), "contained": types.Boolean(call.Contained),
-		"history": types.NewRecord(types.RecordMap{"actions": types.NewSet(done...), "count": types.Long(0)}),
+		"tool": call.Tool, "task_id": types.String("T-1"), "now": types.NewDatetimeFromMillis(1e12),
+		"contained": types.Boolean(call.Contained),
+		"history":   types.NewRecord(types.RecordMap{"actions": types.NewSet(done...), "count": types.Long(0)}),
 	}
 	if model.Action(req.Action).IsTool() {
 		context["input"] = call.Input

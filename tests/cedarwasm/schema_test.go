@@ -42,7 +42,8 @@ func TestSchemaOfRealServers(t *testing.T) {
 	lock := config.NewLock()
 	for name, args := range map[string][]string{"filesystem": {t.TempDir()}, "memory": nil, "everything": {"stdio"}} {
 		client := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, nil)
-		session := must(client.Connect(t.Context(), &mcp.CommandTransport{Command: exec.Command(testenv.NodeBin(t, "mcp-server-"+name), args...)}, nil))
+		session := must(client.Connect(t.Context(),
+			&mcp.CommandTransport{Command: exec.Command(testenv.NodeBin(t, "mcp-server-"+name), args...)}, nil))
 		var server config.PinnedServer
 		for tool, err := range session.Tools(t.Context(), nil) {
 			server.Tools = append(server.Tools, config.Tool{Name: must(tool, err).Name, InputSchema: must(json.Marshal(tool.InputSchema))})
@@ -99,7 +100,11 @@ func TestConvertedArgumentsConform(t *testing.T) {
 	lock := config.NewLock()
 	lock.Servers["s"] = config.PinnedServer{Tools: []config.Tool{{Name: "t", InputSchema: []byte(shapes)}, {Name: "odd \"name\"\u202e/é"}}}
 	project := pinned(t, "[maps.s.tools.t]\ndecimals = [\"price\", \"lines.rate\"]\ndefaults = { mapped = \"x\" }", lock)
-	q := questions{Policies: map[string]string{"p": `permit (principal, action, resource) when { context.input.price.lessThan(decimal("2.0")) && context.input.preset.deep };`}}
+	q := questions{
+		Policies: map[string]string{
+			"p": `permit (principal, action, resource) when { context.input.price.lessThan(decimal("2.0")) && context.input.preset.deep };`,
+		},
+	}
 	for _, arguments := range []string{
 		`{"count": 49.0, "price": 1, "maybe": null, "address": {"city": "a"}}`,
 		`{"count": 1, "price": 2.5, "maybe": "m", "address": {"city": "a", "zip": 2}, "lines": [{"rate": 1}, {"rate": 0.5}],

@@ -41,7 +41,8 @@ func TestStarterPolicyAgrees(t *testing.T) {
 	project := must(config.BuildIn(config.StarterFiles(w.Dir), w.State))
 	standings := []standing{{}, {roles: project.Profiles["edit"]}, {roles: project.Profiles["pair"]}, {roles: model.Strings(model.Roles())}}
 	for _, s := range standings[:3] {
-		standings = append(standings, standing{roles: s.roles, granted: true}, standing{roles: s.roles, approved: true}, standing{roles: s.roles, task: true})
+		standings = append(standings, standing{roles: s.roles, granted: true}, standing{roles: s.roles, approved: true},
+			standing{roles: s.roles, task: true})
 	}
 
 	q := questions{Policies: map[string]string{}}
@@ -72,7 +73,9 @@ func TestStarterPolicyAgrees(t *testing.T) {
 	q.Schema = string(must(schema.New(schema.Options{Tools: tools})).Cedar())
 	undecided := map[string]bool{}
 	for _, p := range project.Set.Policies() {
-		q.Policies[p.ID], q.Validate, undecided[p.ID] = p.Text, append(q.Validate, p.Text), true
+		q.Policies[p.ID] = p.Text
+		q.Validate = append(q.Validate, p.Text)
+		undecided[p.ID] = true
 	}
 
 	reference := ask(t, q)

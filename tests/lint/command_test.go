@@ -46,12 +46,15 @@ func TestFormats(t *testing.T) {
 	const message = `unknown role "admin%"; did you mean "admin"?`
 	w.Write(file, "@id(\"x\") forbid (principal, action, resource)\n"+source)
 
-	want := []lint.Finding{{Rule: "unknown-role", Severity: "error", File: file, Line: 2, Column: 36, Policy: "x", Message: message, Source: source}}
+	want := []lint.Finding{
+		{Rule: "unknown-role", Severity: "error", File: file, Line: 2, Column: 36, Policy: "x", Message: message, Source: source},
+	}
 	if diff := cmp.Diff(want, testenv.Lines[lint.Finding](t, w.Run("lint", "--json").Stdout)); diff != "" {
 		t.Error(diff)
 	}
 	for format, want := range map[string]string{
-		"github": `::error file=policies/é%2C 100%25.cedar,line=2,col=36,title=unknown-role::unknown role "admin%25"; did you mean "admin"?` + "\n",
+		"github": `::error file=policies/é%2C 100%25.cedar,line=2,col=36,title=unknown-role::` +
+			`unknown role "admin%25"; did you mean "admin"?` + "\n",
 		"text": file + ":2:36: error: " + message + ` [unknown-role]
      when { "é\u{1b}" == "" || principal in Role::"admin%" };
                                             ^
@@ -82,7 +85,8 @@ errors: 1, warnings: 0
 func TestConfigSourceIsRedacted(t *testing.T) {
 	w := testenv.New(t)
 	w.Write("knotrust.toml", "stroe = \"postgres://u:CANARY@db.example.org/x\"\n"+w.Read("knotrust.toml"))
-	if out := w.Run("lint"); out.Code != 1 || strings.Contains(out.Stdout, "CANARY") || !strings.Contains(out.Stdout, `did you mean "store"?`) {
+	if out := w.Run("lint"); out.Code != 1 || strings.Contains(out.Stdout, "CANARY") ||
+		!strings.Contains(out.Stdout, `did you mean "store"?`) {
 		t.Errorf("got %+v", out)
 	}
 }
@@ -91,7 +95,8 @@ func TestEditorsCopyOfTheSchema(t *testing.T) {
 	w := testenv.New(t)
 	w.Configure(`roles = ["support"]`)
 	w.Must("schema", "--write")
-	if printed := w.Must("schema"); !strings.Contains(printed, `"admin", "supervised", "support"];`) || !strings.HasSuffix(w.Read("policies/knotrust.cedarschema"), printed) {
+	if printed := w.Must("schema"); !strings.Contains(printed, `"admin", "supervised", "support"];`) ||
+		!strings.HasSuffix(w.Read("policies/knotrust.cedarschema"), printed) {
 		t.Errorf("the copy differs from the schema, or lacks the role:\n%s", printed)
 	}
 }

@@ -13,7 +13,8 @@ import (
 // no answer, and a name that the filter passes over matches as any other would.
 func FuzzGlob(f *testing.F) {
 	for _, seed := range [][2]string{
-		{"**/{a,b{c,d}}.env", "x/bd.env"}, {"src/**", "src"}, {`a\{b,c\}`, "a{b,c}"}, {"**/[{,]x", ",x"}, {"a/*", "a/b"}, {"{,.}b/**", ".b"},
+		{"**/{a,b{c,d}}.env", "x/bd.env"}, {"src/**", "src"}, {`a\{b,c\}`, "a{b,c}"}, {"**/[{,]x", ",x"}, {"a/*", "a/b"},
+		{"{,.}b/**", ".b"},
 	} {
 		f.Add(seed[0], seed[1])
 	}

@@ -73,11 +73,13 @@ func Files(text string) []string {
 		name = unescape(name, func(byte) bool { return true })
 		if rest, ok := strings.CutPrefix(name, "//"); ok {
 			host, after, _ := strings.Cut(rest, "/")
-			if name = "/" + after; host != "" && !strings.EqualFold(host, "localhost") {
+			name = "/" + after
+			if host != "" && !strings.EqualFold(host, "localhost") {
 				files = append(files, rest) // servers that only cut the prefix see a relative path
 			}
 		} else if !strings.HasPrefix(name, "/") {
-			files, name = append(files, name), "/"+name
+			files = append(files, name)
+			name = "/" + name
 		}
 		if filepath.VolumeName(name[1:]) != "" {
 			name = name[1:]
@@ -156,7 +158,8 @@ func cleanHost(host string) (string, error) {
 	}
 	host, err := idna.New(idna.MapForLookup(), idna.StrictDomainName(false), idna.CheckHyphens(false)).ToASCII(host)
 	host = strings.TrimSuffix(host, ".")
-	if err != nil || len(host) > 253 || strings.Trim(host, "abcdefghijklmnopqrstuvwxyz0123456789-_.") != "" || strings.Contains("."+host+".", "..") {
+	if err != nil || len(host) > 253 || strings.Trim(host, "abcdefghijklmnopqrstuvwxyz0123456789-_.") != "" ||
+		strings.Contains("."+host+".", "..") {
 		return "", errors.New("a URL's host is not a valid name")
 	}
 	// Clients read 2130706433 and 0x7f.1 as addresses.
@@ -194,7 +197,8 @@ func unescape(text string, chosen func(byte) bool) string {
 		c := text[i]
 		if c == '%' && i+2 < len(text) {
 			if n, err := strconv.ParseUint(text[i+1:i+3], 16, 8); err == nil && chosen(byte(n)) {
-				c, i = byte(n), i+2
+				c = byte(n)
+				i += 2
 			}
 		}
 		out.WriteByte(c)

@@ -50,7 +50,8 @@ func Run(ctx context.Context, out io.Writer, policies string) error {
 	}
 	defer gate.Close()
 	d := &demo{ctx: ctx, gate: gate.As(knotrust.Identity{Task: task}), out: out}
-	edit, workflow := step{"repo.write.files", "path", "src/demo.py"}, step{"repo.write.files", "path", ".github/workflows/release.yml"}
+	edit := step{"repo.write.files", "path", "src/demo.py"}
+	workflow := step{"repo.write.files", "path", ".github/workflows/release.yml"}
 	publish := step{"github.create_pr", "repo", "github.com/example/shop"}
 	for _, scene := range []func() error{
 		func() error { return d.allowed(step{"repo.read.files", "path", "README.md"}) },
@@ -115,7 +116,8 @@ func (d *demo) execute(decision knotrust.Decision, s step) error {
 func (d *demo) denied(s step, reason string) error {
 	decision := d.gate.Authorize(d.ctx, s.call())
 	if decision.Outcome != audit.Deny || decision.Reason != reason {
-		return fmt.Errorf("%s %s=%s should be denied with %s, but the answer was %s %s", s.capability, s.key, s.value, reason, decision.Outcome, decision.Reason)
+		return fmt.Errorf("%s %s=%s should be denied with %s, but the answer was %s %s", s.capability, s.key, s.value, reason,
+			decision.Outcome, decision.Reason)
 	}
 	d.stopped++
 	what, err := d.recorded(decision, s)
@@ -150,7 +152,8 @@ func (d *demo) escalate(s step) error {
 	if d.gate.As(knotrust.Identity{Task: task + "-other"}).Check(d.ctx, s.call()).Allowed() {
 		return errors.New("the grant should hold for one task only")
 	}
-	fmt.Fprintf(d.out, "GRANT %s policy=%s outcome=%sed bound=task_id\n", e.Decision.Tool, strings.Join(decision.Requests[0].Policies, ","), decision.Outcome)
+	fmt.Fprintf(d.out, "GRANT %s policy=%s outcome=%sed bound=task_id\n", e.Decision.Tool,
+		strings.Join(decision.Requests[0].Policies, ","), decision.Outcome)
 
 	if err := d.execute(decision, s); err != nil {
 		return err
@@ -164,7 +167,8 @@ func (d *demo) escalate(s step) error {
 
 // substitute presents the permit for one path with another.
 func (d *demo) substitute(permitted, other step) error {
-	decision, before := d.gate.Authorize(d.ctx, permitted.call()), len(d.ran)
+	decision := d.gate.Authorize(d.ctx, permitted.call())
+	before := len(d.ran)
 	_, err := d.gate.Invoke(d.ctx, decision.Permit, other.call(), d.driver())
 	if !errors.Is(err, grants.ErrWrongCall) || len(d.ran) != before {
 		return errors.Join(fmt.Errorf("the permit for %s should not run %s", permitted.value, other.value), err)

@@ -39,7 +39,8 @@ func TestFailsWhenThePolicyIsWeakened(t *testing.T) {
 			t.Fatalf("%s: the edit changes nothing", name)
 		}
 		var out strings.Builder
-		if err := demo.Run(t.Context(), &out, weakened); err == nil || !strings.Contains(err.Error(), "should") || strings.Contains(out.String(), "PASS") {
+		if err := demo.Run(t.Context(), &out, weakened); err == nil || !strings.Contains(err.Error(), "should") ||
+			strings.Contains(out.String(), "PASS") {
 			t.Errorf("%s: got %v after:\n%s", name, err, out.String())
 		}
 	}

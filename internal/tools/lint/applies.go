@@ -37,8 +37,10 @@ func (p *policy) checkApplies(requests []*request) {
 	case falseForAll(p.tests()):
 		tests := p.scopeTests()
 		for _, n := range conjuncts {
-			if tests = append(tests, n.expr); falseForAll(tests) {
-				never(n.at, fmt.Sprintf("`%.80s` is false for every request in its scope, where the resource is a %s", policyast.Format(n.expr), resourceTypes(live)))
+			tests = append(tests, n.expr)
+			if falseForAll(tests) {
+				never(n.at, fmt.Sprintf("`%.80s` is false for every request in its scope, where the resource is a %s",
+					policyast.Format(n.expr), resourceTypes(live)))
 				return
 			}
 		}
@@ -70,7 +72,8 @@ func (p *policy) scopeProblem() string {
 		return fmt.Sprintf("the resource is never itself a %s here; write resource in %s", eq.Entity.Type, eq.Entity)
 	}
 	if actions := policyast.ScopeEntities(p.AST.Action); len(actions) == 1 && !isGroup(actions[0]) {
-		return fmt.Sprintf("for %s the principal is an Agent and the resource a %s", actions[0], p.world.appliesTo(model.Action(actions[0].ID)).Resources[0])
+		return fmt.Sprintf("for %s the principal is an Agent and the resource a %s", actions[0],
+			p.world.appliesTo(model.Action(actions[0].ID)).Resources[0])
 	}
 	return `none of its actions has such a principal and resource; see "knotrust schema"`
 }
@@ -122,20 +125,29 @@ func claimOf(test ast.IsNode) claim {
 		if bound, ok := c.value.(types.Long); ok {
 			c.value = bound + map[string]types.Long{"<=": 1, ">=": -1}[c.op]
 		}
-		c.test, c.op = test, map[string]string{"==": "!=", "!=": "==", "<=": ">=", ">=": "<="}[c.op]
+		c.test = test
+		c.op = map[string]string{"==": "!=", "!=": "==", "<=": ">=", ">=": "<="}[c.op]
 		return c
 	case ast.NodeTypeEquals:
-		operands, op = n.BinaryNode, "=="
+		operands = n.BinaryNode
+		op = "=="
 	case ast.NodeTypeNotEquals:
-		operands, op = n.BinaryNode, "!="
+		operands = n.BinaryNode
+		op = "!="
 	case ast.NodeTypeLessThan:
-		operands, op, step = n.BinaryNode, "<=", -1
+		operands = n.BinaryNode
+		op = "<="
+		step = -1
 	case ast.NodeTypeLessThanOrEqual:
-		operands, op = n.BinaryNode, "<="
+		operands = n.BinaryNode
+		op = "<="
 	case ast.NodeTypeGreaterThan:
-		operands, op, step = n.BinaryNode, ">=", 1
+		operands = n.BinaryNode
+		op = ">="
+		step = 1
 	case ast.NodeTypeGreaterThanOrEqual:
-		operands, op = n.BinaryNode, ">="
+		operands = n.BinaryNode
+		op = ">="
 	}
 	value, ok := literal[types.Value](operands.Right)
 	if !ok {

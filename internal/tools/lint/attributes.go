@@ -40,8 +40,10 @@ func (p *policy) checkAttribute(n *node, path []string, requests []*request) {
 		found, t := p.world.lookup(r, r.declared, path)
 		_, record := t.(resolved.RecordType)
 		_, entity := t.(resolved.EntityType)
-		if present = present || found == len(path); found == len(path)-1 && (record || entity) {
-			lacking, others = append(lacking, r), append(others, attributeNames(p.world.attributes(t))...)
+		present = present || found == len(path)
+		if found == len(path)-1 && (record || entity) {
+			lacking = append(lacking, r)
+			others = append(others, attributeNames(p.world.attributes(t))...)
 		}
 	}
 	others = slices.Compact(slices.Sorted(slices.Values(others)))
@@ -58,9 +60,12 @@ func (p *policy) checkAttribute(n *node, path []string, requests []*request) {
 		}
 		p.reportf(ruleUnknownArgument, n.at, "%s argument %q%s", owner, strings.Join(argument(path), "."), mend(name, others))
 	case slices.Equal(path, []string{"context", "input"}):
-		p.reportf(ruleUnknownAttribute, n.at, `only a tool's own request has context.input, and %s has not; test the resource, or name Action::"SERVER/TOOL"`, lacking[0].action)
+		p.reportf(ruleUnknownAttribute, n.at,
+			`only a tool's own request has context.input, and %s has not; test the resource, or name Action::"SERVER/TOOL"`,
+			lacking[0].action)
 	default:
-		p.reportf(ruleUnknownAttribute, n.at, "%s has no attribute %q here%s", strings.Join(path[:len(path)-1], "."), name, mend(name, others))
+		p.reportf(ruleUnknownAttribute, n.at, "%s has no attribute %q here%s", strings.Join(path[:len(path)-1], "."), name,
+			mend(name, others))
 	}
 }
 
@@ -69,7 +74,9 @@ func (p *policy) checkAttribute(n *node, path []string, requests []*request) {
 func (p *policy) reportUnchecked(n *node, path []string, r *request) {
 	if _, tested := n.path(); r.pinned && !tested {
 		if above, _ := undeclared(r.input, argument(path[:len(path)-1])); !above {
-			p.reportf(ruleUntyped, n.at, "the schema of %s gives %q no single type, so its use cannot be checked; a value of another type will not equal yours", r.action, strings.Join(argument(path), "."))
+			p.reportf(ruleUntyped, n.at,
+				"the schema of %s gives %q no single type, so its use cannot be checked; a value of another type will not equal yours",
+				r.action, strings.Join(argument(path), "."))
 		}
 	}
 	server, tool, _ := strings.Cut(string(r.action), "/")
@@ -101,11 +108,16 @@ func (p *policy) reportRead(n *node, r *request, optional bool) {
 	case argument(path) != nil && optional:
 		p.reportf(ruleUnguarded, n.at, "the argument %q of %s may be missing; %s", strings.Join(argument(path), "."), subject, guard)
 	case argument(path) != nil:
-		p.reportf(ruleUnguarded, n.at, "this policy is also checked against %s, which has no argument %q; %s, or name the tool's action in the scope", subject, name, guard)
+		p.reportf(ruleUnguarded, n.at,
+			"this policy is also checked against %s, which has no argument %q; %s, or name the tool's action in the scope", subject, name,
+			guard)
 	case path[0] == "resource":
-		p.reportf(ruleUnknownAttribute, n.at, "this policy is also checked against %s, whose %s has no attribute %q; narrow the scope, or %s", subject, r.resource, name, guard)
+		p.reportf(ruleUnknownAttribute, n.at,
+			"this policy is also checked against %s, whose %s has no attribute %q; narrow the scope, or %s", subject, r.resource, name,
+			guard)
 	default:
-		p.reportf(ruleUnknownAttribute, n.at, "this policy is also checked against %s, which has no %s; narrow the scope, or %s", subject, strings.Join(path, "."), guard)
+		p.reportf(ruleUnknownAttribute, n.at, "this policy is also checked against %s, which has no %s; narrow the scope, or %s", subject,
+			strings.Join(path, "."), guard)
 	}
 }
 

@@ -45,7 +45,8 @@ func WriteSARIF(w io.Writer, findings []Finding, version string) error {
 	run := sarif.NewRunWithInformationURI("knotrust", "https://github.com/knotrust/knotrust").WithColumnKind("unicodeCodePoints")
 	run.Tool.Driver.WithVersion(version)
 	for _, r := range Rules() {
-		run.AddRule(r.Name).WithDescription(r.Summary).WithDefaultConfiguration(sarif.NewReportingConfiguration().WithLevel(string(r.Severity)))
+		level := sarif.NewReportingConfiguration().WithLevel(string(r.Severity))
+		run.AddRule(r.Name).WithDescription(r.Summary).WithDefaultConfiguration(level)
 	}
 	for _, f := range findings {
 		place := sarif.NewPhysicalLocation().

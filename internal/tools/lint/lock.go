@@ -14,7 +14,8 @@ import (
 func lockLines(lock []byte) map[string]policyast.Token {
 	places := map[string]policyast.Token{}
 	decoder := jsontext.NewDecoder(bytes.NewReader(lock))
-	line, counted := 1, 0
+	line := 1
+	counted := 0
 	for {
 		token, err := decoder.ReadToken()
 		if err != nil {
@@ -30,7 +31,8 @@ func lockLines(lock []byte) map[string]policyast.Token {
 			continue
 		}
 		end := int(decoder.InputOffset())
-		line, counted = line+bytes.Count(lock[counted:end], []byte("\n")), end
+		line += bytes.Count(lock[counted:end], []byte("\n"))
+		counted = end
 		before := lock[bytes.LastIndexByte(lock[:end], '\n')+1 : end]
 		places[path[1]+"/"+name] = policyast.Token{Line: line, Column: utf8.RuneCount(before) - utf8.RuneCountInString(name) - 1}
 	}

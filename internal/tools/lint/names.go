@@ -60,7 +60,8 @@ func (p *policy) checkEntityType(name types.EntityType, at policyast.Token) {
 var urlID = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[a-z][a-z0-9+.-]*://[^/@A-Z*]+:\d+/[^?#*]*$`) })
 
 func (p *policy) checkEntity(uid types.EntityUID, at policyast.Token) {
-	w, id := p.world, string(uid.ID)
+	w := p.world
+	id := string(uid.ID)
 	member := func(rule, kind string, known []string) {
 		if !slices.Contains(known, id) {
 			p.reportf(rule, at, "unknown %s %q%s", kind, id, mend(id, known))
@@ -95,7 +96,8 @@ func (p *policy) checkEntity(uid types.EntityUID, at policyast.Token) {
 			impossible = `a Url is exactly scheme://host:port/path, such as "https://example.org:443/"; for a whole site, use Domain`
 		}
 	case "Repo":
-		if host, _, _ := strings.Cut(id, "/"); strings.Count(id, "/") < 2 || strings.Contains(id, "*") || strings.Contains(id, "//") || host != strings.ToLower(host) {
+		host, _, _ := strings.Cut(id, "/")
+		if strings.Count(id, "/") < 2 || strings.Contains(id, "*") || strings.Contains(id, "//") || host != strings.ToLower(host) {
 			impossible = `a Repo is exactly host/owner/name, such as "github.com/acme/shop"; for many, test resource.owner`
 		}
 	default:
@@ -111,7 +113,8 @@ func (p *policy) checkAction(id string, at policyast.Token, groups ...model.Acti
 	known := model.Strings(append(model.Capabilities(), groups...))
 	switch {
 	case strings.Contains(id, "*"):
-		p.reportf(ruleUnknownAction, at, `an action has no wildcards; list each, or use action in Action::"tools.call" or resource in Server::"NAME"`)
+		p.reportf(ruleUnknownAction, at,
+			`an action has no wildcards; list each, or use action in Action::"tools.call" or resource in Server::"NAME"`)
 	case strings.Contains(id, "/"):
 		p.checkTool(id, at)
 	case !slices.Contains(known, id):

@@ -138,14 +138,16 @@ func (p *policy) newRequest(action model.Action, resource types.EntityType, name
 	applies := *w.appliesTo(action)
 	r := &request{action: action, resource: resource, named: named, live: live, declared: applies.Context, context: applies.Context}
 	if groupOf(action) == model.ToolsCall {
-		if r.input, r.pinned = w.inputs[string(action)]; !r.pinned {
+		r.input, r.pinned = w.inputs[string(action)]
+		if !r.pinned {
 			r.input = &argtype.Type{Kind: argtype.Record, Open: true}
 		}
 		if live { // only then is the guess reported
 			p.infer(r)
 		}
 	}
-	applies.Resources, applies.Context = []types.EntityType{resource}, r.context
+	applies.Resources = []types.EntityType{resource}
+	applies.Context = r.context
 
 	// A schema with this one request lets a finding name the request.
 	actions := map[types.EntityUID]resolved.Action{}
@@ -164,14 +166,18 @@ func (p *policy) newRequest(action model.Action, resource types.EntityType, name
 	declare(model.ToolsCall, nil)
 	declare(model.ShellRun, nil)
 	declare(action, &applies)
-	r.validator = validate.New(&resolved.Schema{Entities: w.schema.Entities, Enums: w.schema.Enums, Actions: actions}, validate.WithStrict())
+	narrowed := &resolved.Schema{Entities: w.schema.Entities, Enums: w.schema.Enums, Actions: actions}
+	r.validator = validate.New(narrowed, validate.WithStrict())
 	return r
 }
 
 // lookup follows a path through the schema. It returns how many of its names it
 // found, and the type of the last of those.
 func (w *world) lookup(r *request, context resolved.RecordType, path []string) (found int, t resolved.IsType) {
-	t = map[string]resolved.IsType{"principal": resolved.EntityType("Agent"), "resource": resolved.EntityType(r.resource), "context": context}[path[0]]
+	variables := map[string]resolved.IsType{
+		"principal": resolved.EntityType("Agent"), "resource": resolved.EntityType(r.resource), "context": context,
+	}
+	t = variables[path[0]]
 	for found = 1; found < len(path); found++ {
 		attribute, ok := w.attributes(t)[types.String(path[found])]
 		if !ok {

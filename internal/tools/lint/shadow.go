@@ -59,16 +59,23 @@ func checkShadows(policies []*policy) {
 		switch {
 		case by == nil:
 		case by.AST.Effect != o.AST.Effect:
-			o.reportf(ruleShadowed, o.effect(), "this permit allows nothing: the forbid %q (%s:%d) applies whenever it does, and wins; give that forbid an unless", by.ID, by.File, by.Line)
+			o.reportf(ruleShadowed, o.effect(),
+				"this permit allows nothing: the forbid %q (%s:%d) applies whenever it does, and wins; give that forbid an unless", by.ID,
+				by.File, by.Line)
 		default:
-			o.reportf(ruleShadowed, o.effect(), "this policy changes no outcome: %q (%s:%d) applies whenever it does; remove one, or narrow that one", by.ID, by.File, by.Line)
+			o.reportf(ruleShadowed, o.effect(),
+				"this policy changes no outcome: %q (%s:%d) applies whenever it does; remove one, or narrow that one", by.ID, by.File,
+				by.Line)
 		}
 	}
 }
 
 func newOutline(p *policy, order int) *outline {
 	o := &outline{policy: p, order: order, needs: []string{"true"}, gives: map[string]bool{"true": true}}
-	for _, clause := range policyast.Clauses(&ast.Policy{Principal: anyAgent(p.AST.Principal), Action: ast.ScopeTypeAll{}, Resource: p.AST.Resource, Conditions: p.AST.Conditions}) {
+	withoutAction := &ast.Policy{
+		Principal: anyAgent(p.AST.Principal), Action: ast.ScopeTypeAll{}, Resource: p.AST.Resource, Conditions: p.AST.Conditions,
+	}
+	for _, clause := range policyast.Clauses(withoutAction) {
 		o.needs = append(o.needs, policyast.Format(clause))
 		o.gives[policyast.Format(clause)] = true
 		var operands ast.BinaryNode

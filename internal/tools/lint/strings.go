@@ -78,9 +78,13 @@ func (p *policy) checkLike(like ast.NodeTypeLike, at policyast.Token, onPaths bo
 		return
 	}
 	name := strings.ToLower(path[len(path)-1])
-	if slices.ContainsFunc([]string{"path", "filename", "dir", "directory", "folder", "cwd"}, func(s string) bool { return strings.HasSuffix(name, s) }) || name == "file" ||
-		slices.ContainsFunc([]string{`"/`, `"./`, `"~/`}, func(s string) bool { return strings.HasPrefix(at.Text, s) }) {
-		p.reportf(ruleLikeOnPath, at, `an argument is the path as the agent wrote it, so "/a/../b" is like "/a/*"; on repo.read.files or repo.write.files, %s`, instead)
+	endsName := func(end string) bool { return strings.HasSuffix(name, end) }
+	startsPattern := func(start string) bool { return strings.HasPrefix(at.Text, start) }
+	namedLikePath := name == "file" || slices.ContainsFunc([]string{"path", "filename", "dir", "directory", "folder", "cwd"}, endsName)
+	if namedLikePath || slices.ContainsFunc([]string{`"/`, `"./`, `"~/`}, startsPattern) {
+		p.reportf(ruleLikeOnPath, at,
+			`an argument is the path as the agent wrote it, so "/a/../b" is like "/a/*"; on repo.read.files or repo.write.files, %s`,
+			instead)
 	}
 }
 

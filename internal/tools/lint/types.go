@@ -129,7 +129,8 @@ func (p *policy) locate(r *request, guards []ast.IsNode, n *node, condition bool
 	case ast.NodeTypeOr:
 		inner = p.locateAll(r, guards, n.operands, true)
 	case ast.NodeTypeIfThenElse:
-		if inner = p.locate(r, guards, n.operands[0], true); !inner {
+		inner = p.locate(r, guards, n.operands[0], true)
+		if !inner {
 			inner = p.locate(r, append(guards, expr.If), n.operands[1], condition)
 			inner = p.locate(r, append(guards, ast.Not(ast.NewNode(expr.If)).AsIsNode()), n.operands[2], condition) || inner
 		}
@@ -154,7 +155,9 @@ func (p *policy) reportType(r *request, n *node, problem string) {
 		p.reportRead(n, r, optional)
 	default:
 		problem = strings.NewReplacer("__cedar::internal::AnyEntity", "an entity", "__cedar::internal::OpenRecord{}", "a record",
-			"__cedar::internal::True", "Bool", "__cedar::internal::False", "Bool", "__cedar::internal::", "", "unexpected type: ", "").Replace(problem)
+			"__cedar::internal::True", "Bool", "__cedar::internal::False", "Bool",
+			"__cedar::internal::", "", "unexpected type: ", "",
+		).Replace(problem)
 		p.reportf(ruleType, n.at, "in `%.80s`: %s%s", policyast.Format(n.expr), problem, typeHint(problem))
 	}
 }

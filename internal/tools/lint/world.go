@@ -89,7 +89,8 @@ func newWorld(files *config.Files) (*world, []Finding, error) {
 	for _, t := range w.Tools() {
 		w.tools[t.Server] = append(w.tools[t.Server], t.Name)
 		if t.Input != nil {
-			if w.inputs[t.Server+"/"+t.Name], err = argtype.Of(t.Input, t.Decimals, t.Defaulted); err != nil {
+			w.inputs[t.Server+"/"+t.Name], err = argtype.Of(t.Input, t.Decimals, t.Defaulted)
+			if err != nil {
 				return nil, nil, err
 			}
 		}
@@ -157,12 +158,14 @@ func (w *world) uncovered(policies []*policy) []Finding {
 		server, name, _ := strings.Cut(action, "/")
 		m, _ := w.Resolver.Map(w.MapName(server))
 		_, mapped := m.Tools[name]
-		if mapped || named[actionUID(action)] || named[types.NewEntityUID("Tool", types.String(action))] || named[types.NewEntityUID("Server", types.String(server))] {
+		if mapped || named[actionUID(action)] || named[types.NewEntityUID("Tool", types.String(action))] ||
+			named[types.NewEntityUID("Server", types.String(server))] {
 			continue
 		}
 		at := lines[action]
 		findings = append(findings, Finding{Rule: ruleUncovered, File: w.files.Lock.Name, Line: max(1, at.Line), Column: max(1, at.Column),
-			Message: fmt.Sprintf("no map says what %s touches, and no policy names it; describe it under [maps.%s.tools] in %s, or permit or forbid Action::%s",
+			Message: fmt.Sprintf("no map says what %s touches, and no policy names it; "+
+				"describe it under [maps.%s.tools] in %s, or permit or forbid Action::%s",
 				action, w.MapName(server), w.files.Config.Name, policyast.Quote(action))})
 	}
 	return findings

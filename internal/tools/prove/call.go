@@ -26,7 +26,8 @@ func (p *Prover) realize(q question, r symbolic.Request) (symbolic.Request, stri
 	for _, call := range p.candidates(r) {
 		if call.Server != "" {
 			var known bool
-			if call.Schema, known = p.pinned(call.Server + "/" + call.Tool); !known {
+			call.Schema, known = p.pinned(call.Server + "/" + call.Tool)
+			if !known {
 				continue
 			}
 			call.Map = p.project.MapName(call.Server)
@@ -63,7 +64,8 @@ func within(r symbolic.Request, call *entities.Resolved, i int) symbolic.Request
 	actions, count := r.History()
 	done := slices.DeleteFunc(actions.Slice(), types.String(r.Action).Equal)
 	for j, other := range call.Requests {
-		if done = append(done, types.String(other.Action)); j != i && other.Action == call.Requests[i].Action {
+		done = append(done, types.String(other.Action))
+		if j != i && other.Action == call.Requests[i].Action {
 			count++
 		}
 	}
@@ -73,12 +75,14 @@ func within(r symbolic.Request, call *entities.Resolved, i int) symbolic.Request
 // identify finds flags for the agent, its task and its roles. A profile is always
 // in force, so the request may gain that one's roles.
 func (p *Prover) identify(r symbolic.Request, wanted func(symbolic.Request) bool) (_ symbolic.Request, flags []string, ok bool) {
-	c, roles := p.project, parents(r.Principal, "Role")
+	c := p.project
+	roles := parents(r.Principal, "Role")
 	if agent := string(r.Principal.UID.ID); agent != c.Agent {
 		if agent == "" {
 			agent = "other"
 		}
-		r.Principal.UID.ID, flags = types.String(agent), []string{"--agent", agent}
+		r.Principal.UID.ID = types.String(agent)
+		flags = []string{"--agent", agent}
 	}
 	if task := symbolic.Field[types.String](r.Context, "task_id"); task != "" {
 		flags = append(flags, "--task", string(task))
@@ -90,7 +94,8 @@ func (p *Prover) identify(r symbolic.Request, wanted func(symbolic.Request) bool
 		for _, role := range slices.Concat(roles, c.Profiles[profile]) {
 			held = append(held, types.NewEntityUID("Role", types.String(role)))
 		}
-		if r.Principal.Parents = types.NewEntityUIDSet(held...); !wanted(r) {
+		r.Principal.Parents = types.NewEntityUIDSet(held...)
+		if !wanted(r) {
 			continue
 		}
 		flags = append(flags, "--profile", profile)
@@ -133,7 +138,8 @@ func shellLine(words []string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {
 		name, value, isPair := strings.Cut(word, "=")
-		if quoted[i] = quote(word); isPair && i > 0 && quote(name) == name {
+		quoted[i] = quote(word)
+		if isPair && i > 0 && quote(name) == name {
 			quoted[i] = name + "=" + quote(value)
 		}
 	}

@@ -36,11 +36,14 @@ func (p *Prover) candidates(r symbolic.Request) (calls []entities.Call) {
 	}
 	if r.Resource.UID.Type == "Command" {
 		class := symbolic.Field[types.String](r.Resource.Attributes, "class")
-		calls = append(calls, entities.Call{Tool: string(r.Action), Arguments: toJSON(types.NewRecord(types.RecordMap{"command_class": class}))})
+		calls = append(calls, entities.Call{
+			Tool: string(r.Action), Arguments: toJSON(types.NewRecord(types.RecordMap{"command_class": class})),
+		})
 	}
 	tools := []string{string(r.Tool.UID.ID)}
 	if r.Resource.UID.Type == "Tool" {
-		values, tools = []string{""}, []string{"example/tool", string(r.Action)}
+		values = []string{""}
+		tools = []string{"example/tool", string(r.Action)}
 		for _, t := range p.project.Tools() {
 			tools = append(tools, t.Server+"/"+t.Name)
 		}
@@ -75,14 +78,17 @@ func (p *Prover) subjects(r symbolic.Request) (argument types.String, values []s
 			id, text("text", id), shellLine(words),
 		}
 	case "Url":
-		host, at := text("host", "example.org"), text("path", "/")
+		host := text("host", "example.org")
+		at := text("path", "/")
 		port := symbolic.Field[types.Long](r.Resource.Attributes, "port")
 		return "url", []string{
 			"https://example.org/", "https://" + host + at, "https://example" + host + at, "https://example.org" + at,
 			fmt.Sprintf("%s://%s:%d%s", text("scheme", "http"), host, port, at), fmt.Sprintf("http://example.org:%d%s", port, at),
 		}
 	case "Repo":
-		return "repo", []string{"github.com/example/repo", text("host", "github.com") + "/" + text("owner", "example") + "/" + text("name", "repo")}
+		return "repo", []string{
+			"github.com/example/repo", text("host", "github.com") + "/" + text("owner", "example") + "/" + text("name", "repo"),
+		}
 	case "Resource":
 		return "uri", []string{"example://item", text("uri", "")}
 	case "Prompt":
@@ -103,7 +109,8 @@ func (p *Prover) paths(id string, labels []string) []string {
 				if strings.HasPrefix(glob, "!") {
 					continue
 				}
-				sample := strings.NewReplacer("**/", "", "**", name, "*", "example", "?", "x").Replace(alternatives.ReplaceAllString(glob, "$1"))
+				wildcards := strings.NewReplacer("**/", "", "**", name, "*", "example", "?", "x")
+				sample := wildcards.Replace(alternatives.ReplaceAllString(glob, "$1"))
 				paths = append(paths, sample, path.Join(id, sample), path.Join(path.Dir(id), sample))
 			}
 		}
@@ -124,7 +131,8 @@ func (p *Prover) toolCalls(server, name string, input types.Record, subject stri
 	m, _ := p.project.Resolver.Map(p.project.MapName(server))
 	filled := types.RecordMap{}
 	for _, e := range m.Tools[name].Effects {
-		for argument, usual := range map[string]string{e.Read + e.List + e.Write: "src/example.txt", e.Fetch: "https://example.org/", e.Shell: "ls"} {
+		usualValues := map[string]string{e.Read + e.List + e.Write: "src/example.txt", e.Fetch: "https://example.org/", e.Shell: "ls"}
+		for argument, usual := range usualValues {
 			if argument != "" && !strings.ContainsAny(argument, ".[") {
 				filled[types.String(argument)] = types.String(cmp.Or(subject, usual))
 			}

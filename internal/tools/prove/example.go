@@ -54,7 +54,8 @@ func (p *Prover) example(q question, found symbolic.Request) *Example {
 	e := &Example{
 		Action: string(r.Action), Resource: audit.Entity{Type: string(r.Resource.UID.Type), ID: string(r.Resource.UID.ID)},
 		Attributes: toJSON(r.Resource.Attributes), Labels: parents(r.Resource, "Label"),
-		Agent: string(r.Principal.UID.ID), Roles: parents(r.Principal, "Role"), Task: string(symbolic.Field[types.String](r.Context, "task_id")),
+		Agent: string(r.Principal.UID.ID), Roles: parents(r.Principal, "Role"),
+		Task:       string(symbolic.Field[types.String](r.Context, "task_id")),
 		ApprovedBy: set("approved_by"), GrantedBy: set("granted_by"), ApprovedTasks: set("approved_task_ids"),
 		Contained: bool(symbolic.Field[types.Boolean](r.Context, "contained")), Check: check, request: r,
 	}
@@ -68,7 +69,8 @@ func (p *Prover) example(q question, found symbolic.Request) *Example {
 	}
 	// The history of a real call also holds that call's other requests.
 	if earlier, _ := small.History(); earlier.Len() > 0 {
-		e.History, e.Count = texts(done), int64(count)
+		e.History = texts(done)
+		e.Count = int64(count)
 	}
 	if readsClock(q.rules, r) {
 		e.Time = symbolic.Field[types.Datetime](r.Context, "now").String()

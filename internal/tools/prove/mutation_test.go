@@ -34,7 +34,8 @@ func mutants() map[string]string {
 	} {
 		pattern := regexp.MustCompile(change[0])
 		for _, at := range pattern.FindAllStringIndex(starter.Policy, -1) {
-			before, was := starter.Policy[:at[0]], starter.Policy[at[0]:at[1]]
+			before := starter.Policy[:at[0]]
+			was := starter.Policy[at[0]:at[1]]
 			now := pattern.ReplaceAllString(was, change[1])
 			id := strings.Split(starter.Policy[strings.LastIndex(starter.Policy[:at[1]], "@id"):], `"`)[1]
 			name := id + ": " + strings.Join(strings.Fields(was[:min(len(was), 40)]+" → "+now), " ")

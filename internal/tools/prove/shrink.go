@@ -32,7 +32,9 @@ func (p *Prover) shrink(r symbolic.Request, wanted func(symbolic.Request) bool) 
 	if r.Resource.UID.Type != "Tool" {
 		s.try(func(r *symbolic.Request) {
 			id := types.String(r.Action)
-			r.Tool = types.Entity{UID: types.NewEntityUID("Tool", id), Attributes: types.NewRecord(types.RecordMap{"name": id, "mapped": types.True})}
+			r.Tool = types.Entity{
+				UID: types.NewEntityUID("Tool", id), Attributes: types.NewRecord(types.RecordMap{"name": id, "mapped": types.True}),
+			}
 		})
 	}
 	return s.Request
@@ -106,8 +108,10 @@ func (s *shrinker) task() {
 func (s *shrinker) parents(typ types.EntityType, of func(*symbolic.Request) *types.Entity) {
 	for _, id := range parents(*of(&s.Request), typ) {
 		s.try(func(r *symbolic.Request) {
-			e, drop := of(r), types.NewEntityUID(typ, types.String(id))
-			e.Parents = types.NewEntityUIDSet(slices.DeleteFunc(e.Parents.Slice(), func(uid types.EntityUID) bool { return uid == drop })...)
+			e := of(r)
+			drop := types.NewEntityUID(typ, types.String(id))
+			kept := slices.DeleteFunc(e.Parents.Slice(), func(uid types.EntityUID) bool { return uid == drop })
+			e.Parents = types.NewEntityUIDSet(kept...)
 		})
 	}
 }

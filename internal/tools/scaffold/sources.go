@@ -49,13 +49,15 @@ func sourceGlobs(dir string) []string {
 func holdsSource(dir string) (found bool) {
 	looked := 0
 	_ = filepath.WalkDir(dir, func(path string, e fs.DirEntry, unreadable error) error {
-		switch looked++; {
+		looked++
+		switch {
 		case unreadable != nil, e.IsDir() && path != dir && (e.Name()[0] == '.' || e.Name() == "node_modules"):
 			return fs.SkipDir
 		case looked > maxLooked:
 			return fs.SkipAll
 		}
-		if found = !e.IsDir() && listed(sourceExtensions, strings.ToLower(filepath.Ext(path))); found {
+		found = !e.IsDir() && listed(sourceExtensions, strings.ToLower(filepath.Ext(path)))
+		if found {
 			return fs.SkipAll
 		}
 		return nil

@@ -36,6 +36,9 @@ func subset(r *rand.Rand, from ...types.Value) types.Set {
 }
 
 func newSolver(t *testing.T) *smt.Solver {
+	if testing.Short() {
+		t.Skip("it needs the solver")
+	}
 	solver, err := smt.NewSolver(10 * time.Second)
 	if err != nil {
 		t.Fatal(err)
@@ -66,8 +69,12 @@ func randomCall(r *rand.Rand) entities.Call {
 	var input []string
 	for _, name := range []string{"n", "s", "list", "opts", "price", "force"} {
 		usual := map[string][]string{
-			"n": {"0", "5000", "5001", "-1", "9223372036854775807", "-9223372036854775808"}, "s": {`"a"`, `"aa"`, `"T-1"`, `"*"`, `"é\"\\\udbff\udfff"`},
-			"list": {`[]`, `["a"]`, `["a","T-1",1]`, `[["a"],{"force":true}]`}, "opts": {`{}`, `{"force":true}`, `{"n":1,"s":"a"}`, `{"force":true,"z":1}`},
+			"n": {"0", "5000", "5001", "-1", "9223372036854775807", "-9223372036854775808"}, "s": {
+				`"a"`, `"aa"`, `"T-1"`, `"*"`, `"é\"\\\udbff\udfff"`,
+			},
+			"list": {`[]`, `["a"]`, `["a","T-1",1]`, `[["a"],{"force":true}]`}, "opts": {
+				`{}`, `{"force":true}`, `{"n":1,"s":"a"}`, `{"force":true,"z":1}`,
+			},
 			"price": {"1.5", "-0.0001", "2"}, "force": {"true", "false"},
 		}[name]
 		if name != "price" && r.IntN(8) == 0 {
@@ -80,10 +87,12 @@ func randomCall(r *rand.Rand) entities.Call {
 	refund := entities.Call{Server: "billing", Tool: "refund", Arguments: json.RawMessage("{" + strings.Join(input, ",") + "}")}
 	return pick(r, refund, refund, refund, refund, refund,
 		entities.Call{Server: pick(r, "other", "billing"), Tool: pick(r, "a", "a/b"), Arguments: json.RawMessage(`{"n":1,"list":["a"]}`)},
-		direct(pick(r, "repo.read.files", "repo.write.files", "secrets.read"), "path", ".", "/", "src", "src/app.go", "src/.env", "src/a:/b", "srcs/é", "knotrust.toml", "/etc/example"),
+		direct(pick(r, "repo.read.files", "repo.write.files", "secrets.read"), "path", ".", "/", "src", "src/app.go", "src/.env",
+			"src/a:/b", "srcs/é", "knotrust.toml", "/etc/example"),
 		direct("repo.write.files", "path", "src/app.go", "a", ".git/config"),
 		direct("shell", "command", "ls src", "go test", "knotrust trust", "a --token=abcdefgh12345678"),
-		direct("net.fetch", "url", "https://example.org", "https://api.example.org/a", "http://badexample.org:81", "http://192.0.2.1", "http://[2001:db8::1]/a", "file:///etc", "https://example.org/ghp_"+strings.Repeat("a1B", 12)),
+		direct("net.fetch", "url", "https://example.org", "https://api.example.org/a", "http://badexample.org:81", "http://192.0.2.1",
+			"http://[2001:db8::1]/a", "file:///etc", "https://example.org/ghp_"+strings.Repeat("a1B", 12)),
 		direct(pick(r, "git.push", "remote.read"), "repo", "acme/shop", "gitlab.com/a/b/c"),
 		entities.Call{
 			Server: "other", Method: true, Tool: pick(r, "resources/read", "prompts/get", "sampling/createMessage"),
@@ -114,14 +123,18 @@ func randomRequest(t *testing.T, r *rand.Rand, resolver *entities.Resolver) symb
 	request := symbolic.Request{
 		Principal: types.Entity{
 			UID: types.NewEntityUID("Agent", pick[types.String](r, "coder", "other")), Parents: types.NewEntityUIDSet(roles...),
-			Attributes: types.NewRecord(types.RecordMap{"granted": types.Boolean(grantedBy.Len() > 0), "granted_by": grantedBy, "approved_task_ids": texts()}),
-			Tags:       types.NewRecord(types.RecordMap{pick[types.String](r, "team", "team", "a"): texts()}),
+			Attributes: types.NewRecord(types.RecordMap{
+				"granted": types.Boolean(grantedBy.Len() > 0), "granted_by": grantedBy, "approved_task_ids": texts(),
+			}),
+			Tags: types.NewRecord(types.RecordMap{pick[types.String](r, "team", "team", "a"): texts()}),
 		},
 		Context: types.NewRecord(types.RecordMap{
-			"task_id": pick[types.String](r, "", "T-1", "team"), "now": types.NewDatetimeFromMillis(pick[int64](r, 0, -1, 1893456000000, 1893490000123, -9e18)),
+			"task_id": pick[types.String](r, "", "T-1", "team"),
+			"now":     types.NewDatetimeFromMillis(pick[int64](r, 0, -1, 1893456000000, 1893490000123, -9e18)),
 		}),
 	}
-	return request.Approving(issuers()).Resolved(call, &call.Requests[r.IntN(len(call.Requests))]).After(texts(), pick[types.Long](r, 0, 1, 5000, math.MaxInt64))
+	return request.Approving(issuers()).Resolved(call, &call.Requests[r.IntN(len(call.Requests))]).After(texts(),
+		pick[types.Long](r, 0, 1, 5000, math.MaxInt64))
 }
 
 // describe returns a policy that applies to just the requests that the policies
@@ -144,7 +157,10 @@ func describe(r symbolic.Request, policies string) string {
 		add("(resource in Label::%q) == %t", label, r.Resource.Parents.Contains(types.NewEntityUID("Label", types.String(label))))
 	}
 	// A tag's name can be any string of the grammar or the request.
-	keys := []string{"context.task_id", "context.tool.name", `""`, `"a"`, `"T-1"`, `"team"`, `"src"`, `"app.go"`, `"refund"`, `"secrets.read"`, `"é\"\\\u{10FFFF}"`, `"aa"`, `"*"`}
+	keys := []string{
+		"context.task_id", "context.tool.name", `""`, `"a"`, `"T-1"`, `"team"`, `"src"`, `"app.go"`, `"refund"`, `"secrets.read"`,
+		`"é\"\\\u{10FFFF}"`, `"aa"`, `"*"`,
+	}
 	for _, v := range r.Resource.Attributes.All() {
 		if text, ok := v.(types.String); ok {
 			keys = append(keys, string(text.MarshalCedar()))
@@ -197,15 +213,19 @@ func randomPolicies(r *rand.Rand, n int) (text string) {
 // for the whole set, and no other result.
 func TestEncodingAgreesWithCedar(t *testing.T) {
 	t.Parallel()
-	solver, resolver, tally := newSolver(t), newResolver(t), map[string]int{}
+	solver := newSolver(t)
+	resolver := newResolver(t)
+	tally := map[string]int{}
 	for n := *seed; n < *seed+*rounds; n++ {
 		r := rand.New(rand.NewPCG(n, 0))
-		request, text := randomRequest(t, r, resolver), randomPolicies(r, 1+r.IntN(8))
+		request := randomRequest(t, r, resolver)
+		text := randomPolicies(r, 1+r.IntN(8))
 		set, err := cedar.Load(cedar.Source{Name: "generated.cedar", Text: []byte(text)})
 		if err != nil {
 			t.Fatalf("%v\n%s", err, text)
 		}
-		w, policies := symbolic.New(shapeOf(request), names), parse(t, text)
+		w := symbolic.New(shapeOf(request), names)
+		policies := parse(t, text)
 		description := parse(t, describe(request, text))[0]
 		if ok, err := request.Evaluate(description.AST); !ok {
 			t.Fatalf("seed %d: the request does not fit its description: %v\n%s", n, err, description.Text)
@@ -231,7 +251,9 @@ func TestEncodingAgreesWithCedar(t *testing.T) {
 		}
 	}
 	t.Log(tally)
-	for _, kind := range []string{"allowed true", "allowed false", "applies true, fails false", "applies false, fails false", "applies false, fails true"} {
+	for _, kind := range []string{
+		"allowed true", "allowed false", "applies true, fails false", "applies false, fails false", "applies false, fails true",
+	} {
 		if tally[kind] < int(*rounds)/10 {
 			t.Errorf("only %d cases of %q", tally[kind], kind)
 		}
@@ -244,12 +266,14 @@ func TestEncodingAgreesWithCedar(t *testing.T) {
 // When the solver chooses the request, cedar-go gives the result that was asked for.
 func TestModelsReplay(t *testing.T) {
 	t.Parallel()
-	solver, replayed := newSolver(t), 0
+	solver := newSolver(t)
+	replayed := 0
 	for n := *seed; n < *seed+*rounds; n++ {
 		r := rand.New(rand.NewPCG(n, 1))
 		shape := pick(r, pick(r, names.Shapes()...), symbolic.Shape{Action: "billing/refund", Resource: "Tool"})
 		text := expand(r, "permit (principal, action, resource) when { <bool> };", 0)
-		w, p := symbolic.New(shape, names), parse(t, text)[0]
+		w := symbolic.New(shape, names)
+		p := parse(t, text)[0]
 		applies, fails := w.Policy(&p)
 		for i, goal := range []*smt.Term{applies, fails, w.Not(w.Or(applies, fails))} {
 			if request, found := solve(t, solver, w, goal); found && len(w.Gaps) == 0 {

@@ -156,10 +156,13 @@ func (d decoder) entity(e *entity) types.Entity {
 
 // defaults returns the attributes that no policy asked for.
 func defaults(typ types.EntityType, id string) types.RecordMap {
-	none, whole := types.NewSet(), types.String(id)
+	none := types.NewSet()
+	whole := types.String(id)
 	switch typ {
 	case "Agent":
-		return types.RecordMap{"granted": types.False, "approved": types.False, "approved_task_ids": none, "granted_by": none, "approved_by": none}
+		return types.RecordMap{
+			"granted": types.False, "approved": types.False, "approved_task_ids": none, "granted_by": none, "approved_by": none,
+		}
 	case "Tool":
 		return types.RecordMap{"name": types.String(afterServer(id)), "mapped": types.False}
 	case "Path":
@@ -170,7 +173,9 @@ func defaults(typ types.EntityType, id string) types.RecordMap {
 			"program": types.String(program), "args": none, "text": whole, "class": types.String("other"), "purpose": types.String(""),
 		}
 	case "Url":
-		return types.RecordMap{"scheme": types.String("https"), "host": types.String("example.org"), "port": types.Long(443), "path": types.String("/")}
+		return types.RecordMap{
+			"scheme": types.String("https"), "host": types.String("example.org"), "port": types.Long(443), "path": types.String("/"),
+		}
 	case "Repo":
 		return types.RecordMap{
 			"host": types.String("github.com"), "owner": types.String("example"), "name": types.String("repo"),

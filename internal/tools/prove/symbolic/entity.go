@@ -29,7 +29,9 @@ func (w *World) newEntity(typ types.EntityType, name string, id *smt.Term) *enti
 	if id == nil {
 		id = w.Var(smt.String, name+" id")
 	}
-	return &entity{typ: typ, name: name, id: id, attributes: map[string]value{}, groups: map[types.EntityUID]*smt.Term{}, tags: map[*smt.Term]value{}}
+	return &entity{
+		typ: typ, name: name, id: id, attributes: map[string]value{}, groups: map[types.EntityUID]*smt.Term{}, tags: map[*smt.Term]value{},
+	}
 }
 
 func (w *World) reference(typ types.EntityType, name string, id *smt.Term) *entity {

@@ -70,7 +70,9 @@ func (w *World) eval(node ast.IsNode) value {
 	case ast.NodeTypeContainsAll:
 		return w.both(w.eval(n.Left), kindSet, w.eval(n.Right), kindSet, func(x, y choice) value { return boolean(w.subset(y.set, x.set)) })
 	case ast.NodeTypeContainsAny:
-		return w.both(w.eval(n.Left), kindSet, w.eval(n.Right), kindSet, func(x, y choice) value { return boolean(w.intersects(x.set, y.set)) })
+		return w.both(w.eval(n.Left), kindSet, w.eval(n.Right), kindSet, func(x, y choice) value {
+			return boolean(w.intersects(x.set, y.set))
+		})
 	case ast.NodeTypeIsEmpty:
 		return w.each(w.eval(n.Arg), kindSet, func(s choice) value { return boolean(w.empty(s.set)) })
 
@@ -79,9 +81,13 @@ func (w *World) eval(node ast.IsNode) value {
 	case ast.NodeTypeHas:
 		return w.member(w.eval(n.Arg), string(n.Value), func(v value) value { return boolean(w.ok(v)) })
 	case ast.NodeTypeGetTag:
-		return w.both(w.eval(n.Left), kindEntity, w.eval(n.Right), kindString, func(e, key choice) value { return w.tag(e.entity, key.term) })
+		return w.both(w.eval(n.Left), kindEntity, w.eval(n.Right), kindString, func(e, key choice) value {
+			return w.tag(e.entity, key.term)
+		})
 	case ast.NodeTypeHasTag:
-		return w.both(w.eval(n.Left), kindEntity, w.eval(n.Right), kindString, func(e, key choice) value { return boolean(w.ok(w.tag(e.entity, key.term))) })
+		return w.both(w.eval(n.Left), kindEntity, w.eval(n.Right), kindString, func(e, key choice) value {
+			return boolean(w.ok(w.tag(e.entity, key.term)))
+		})
 	case ast.NodeTypeIn:
 		return w.in(w.eval(n.Left), w.eval(n.Right))
 	case ast.NodeTypeIs:
@@ -125,12 +131,14 @@ func (w *World) andThen(left value, right func() value) value {
 }
 
 func (w *World) equals(n ast.BinaryNode) value {
-	x, y := w.eval(n.Left), w.eval(n.Right)
+	x := w.eval(n.Left)
+	y := w.eval(n.Right)
 	return w.where(w.And(w.ok(x), w.ok(y)), boolean(w.equal(x, y)))
 }
 
 func (w *World) less(left, right ast.IsNode) value {
-	x, y := w.eval(left), w.eval(right)
+	x := w.eval(left)
+	y := w.eval(right)
 	return w.join(w.lessOf(kindLong, x, y), w.lessOf(kindDatetime, x, y), w.lessOf(kindDuration, x, y))
 }
 

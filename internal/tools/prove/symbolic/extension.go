@@ -104,7 +104,8 @@ func (w *World) midnight(t *smt.Term) *smt.Term {
 // count returns the whole units in a duration, rounding toward zero.
 func (w *World) count(duration value, unit time.Duration) value {
 	return w.each(duration, kindDuration, func(c choice) value {
-		zero, n := w.Int(0), unit.Milliseconds()
+		zero := w.Int(0)
+		n := unit.Milliseconds()
 		return scalar(kindLong, w.If(w.Less(c.term, zero), w.Sub(zero, w.Div(w.Sub(zero, c.term), n)), w.Div(c.term, n)))
 	})
 }

@@ -144,7 +144,9 @@ func (w *World) isURL(e *entity, id string) *smt.Term {
 }
 
 func (w *World) isRepo(e *entity, id string) *smt.Term {
-	host, owner, name := w.text(e, "host"), w.text(e, "owner"), w.text(e, "name")
+	host := w.text(e, "host")
+	owner := w.text(e, "owner")
+	name := w.text(e, "name")
 	if parts := strings.Split(id, "/"); len(parts) == 3 {
 		return w.And(w.Like(host, parts[0]), w.Like(owner, parts[1]), w.Like(name, parts[2]))
 	}

@@ -55,7 +55,8 @@ func (w *World) admits(s *pinned, c choice) *smt.Term {
 	kinds := make([]string, 1)
 	if json.Unmarshal(s.Type, &kinds[0]) == nil || json.Unmarshal(s.Type, &kinds) == nil {
 		names := map[kind]string{
-			kindString: "string", kindBool: "boolean", kindLong: "integer number", kindDecimal: "integer number", kindSet: "array", kindRecord: "object",
+			kindString: "string", kindBool: "boolean", kindLong: "integer number", kindDecimal: "integer number", kindSet: "array",
+			kindRecord: "object",
 		}
 		listed := func(name string) bool { return slices.Contains(kinds, name) }
 		if s.Type.Kind() != 'n' && len(kinds) > 0 && !slices.ContainsFunc(strings.Fields(names[c.kind]), listed) {

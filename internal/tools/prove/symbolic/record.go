@@ -31,7 +31,8 @@ func (w *World) recordOf(fields map[string]value) value {
 	var keys []string
 	var oks []*smt.Term
 	for _, name := range r.names() {
-		keys, oks = append(keys, name, fields[name].key()), append(oks, w.ok(fields[name]))
+		keys = append(keys, name, fields[name].key())
+		oks = append(oks, w.ok(fields[name]))
 	}
 	r.name = w.short(fmt.Sprintf("record%q", keys))
 	return w.where(w.And(oks...), value{{when: smt.True, kind: kindRecord, record: r}})
@@ -41,7 +42,8 @@ func (w *World) openRecord(name string, nested bool) value {
 	r := w.recordByName[name]
 	if r == nil {
 		r = &record{name: name, fields: map[string]value{}, open: true, nested: nested}
-		w.recordByName[name], w.records = r, append(w.records, r)
+		w.recordByName[name] = r
+		w.records = append(w.records, r)
 	}
 	return value{{when: smt.True, kind: kindRecord, record: r}}
 }

@@ -33,7 +33,9 @@ func TestEncodingCoversTheSchema(t *testing.T) {
 	if err != nil || json.Unmarshal(text, &namespaces) != nil {
 		t.Fatalf("%v: %s", err, text)
 	}
-	declared, want, got := namespaces[""], map[symbolic.Shape]bool{}, map[symbolic.Shape]bool{}
+	declared := namespaces[""]
+	want := map[symbolic.Shape]bool{}
+	got := map[symbolic.Shape]bool{}
 	for action, a := range declared.Actions {
 		for _, resource := range a.AppliesTo.ResourceTypes {
 			want[symbolic.Shape{Action: model.Action(strings.Replace(action, "tools.other", "tools.call", 1)), Resource: resource}] = true

@@ -41,9 +41,11 @@ type rule struct {
 func (s *set) open() bool { return s.element != nil }
 
 func (w *World) setOf(elements ...value) value {
-	keys, oks := make([]string, len(elements)), make([]*smt.Term, len(elements))
+	keys := make([]string, len(elements))
+	oks := make([]*smt.Term, len(elements))
 	for i, element := range elements {
-		keys[i], oks[i] = element.key(), w.ok(element)
+		keys[i] = element.key()
+		oks[i] = w.ok(element)
 	}
 	s := &set{name: w.short(fmt.Sprint("set", keys)), elements: elements}
 	return w.where(w.And(oks...), value{{when: smt.True, kind: kindSet, set: s}})
@@ -53,7 +55,8 @@ func (w *World) openSet(name string, nested bool, element func(name string) valu
 	s := w.setByName[name]
 	if s == nil {
 		s = &set{name: name, element: element, nested: nested, index: map[string]*smt.Term{}, searches: map[string]*smt.Term{}}
-		w.setByName[name], w.sets = s, append(w.sets, s)
+		w.setByName[name] = s
+		w.sets = append(w.sets, s)
 	}
 	return value{{when: smt.True, kind: kindSet, set: s}}
 }
@@ -82,7 +85,8 @@ func (w *World) contains(s *set, c choice) *smt.Term {
 	}
 	p := point{c, w.And(c.when, w.Var(smt.Bool, s.name+" holds "+key))}
 	earlier := s.points
-	s.index[key], s.points = p.member, append(s.points, p)
+	s.index[key] = p.member
+	s.points = append(s.points, p)
 	for _, q := range earlier {
 		if !p.constant() || !q.constant() {
 			w.Assume(w.Implies(w.And(p.when, q.when, w.same(p.choice, q.choice)), w.Equal(p.member, q.member)))

@@ -96,21 +96,28 @@ func (w *World) literal(v types.Value) value {
 	c := choice{when: smt.True, known: v}
 	switch v := v.(type) {
 	case types.Boolean:
-		c.kind, c.term = kindBool, smt.Truth(bool(v))
+		c.kind = kindBool
+		c.term = smt.Truth(bool(v))
 	case types.String:
-		c.kind, c.term = kindString, w.Str(string(v))
+		c.kind = kindString
+		c.term = w.Str(string(v))
 	case types.Long:
-		c.kind, c.term = kindLong, w.Int(int64(v))
+		c.kind = kindLong
+		c.term = w.Int(int64(v))
 	case types.Decimal:
 		whole, fraction, _ := strings.Cut(v.String(), ".")
 		n, _ := strconv.ParseInt(whole+(fraction + "0000")[:4], 10, 64) // a decimal is such a number
-		c.kind, c.term = kindDecimal, w.Int(n)
+		c.kind = kindDecimal
+		c.term = w.Int(n)
 	case types.Datetime:
-		c.kind, c.term = kindDatetime, w.Int(v.Milliseconds())
+		c.kind = kindDatetime
+		c.term = w.Int(v.Milliseconds())
 	case types.Duration:
-		c.kind, c.term = kindDuration, w.Int(v.ToMilliseconds())
+		c.kind = kindDuration
+		c.term = w.Int(v.ToMilliseconds())
 	case types.IPAddr:
-		c.kind, c.term = kindIP, w.Str(v.String())
+		c.kind = kindIP
+		c.term = w.Str(v.String())
 	case types.EntityUID:
 		return entityValue(w.named(v))
 	case types.Set:
@@ -152,7 +159,8 @@ func (w *World) some(v value, test func(choice) *smt.Term) *smt.Term {
 func (w *World) where(cond *smt.Term, v value) value {
 	var out value
 	for _, c := range v {
-		if c.when = w.And(cond, c.when); c.when != smt.False {
+		c.when = w.And(cond, c.when)
+		if c.when != smt.False {
 			out = append(out, c)
 		}
 	}

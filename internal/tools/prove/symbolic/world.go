@@ -129,7 +129,8 @@ func New(shape Shape, names Names) *World {
 	}
 	count := w.variable(kindLong, "count")
 	w.Assume(w.Not(w.Less(count[0].term, w.Int(0))))
-	done, now := w.stringSet("history"), w.variable(kindDatetime, "now")
+	done := w.stringSet("history")
+	now := w.variable(kindDatetime, "now")
 	w.Assume(w.Equal(w.contains(done[0].set, scalar(kindString, w.action.id)[0]), w.Less(w.Int(0), count[0].term)))
 	w.plain = append(w.plain, w.Between(year2030, now[0].term, year2100))
 	context := map[string]value{
@@ -141,7 +142,8 @@ func New(shape Shape, names Names) *World {
 		w.tool, context["input"] = w.resource, w.openRecord("input", false)
 		w.input = context["input"][0].record
 	} else {
-		w.resource, w.tool = w.newEntity(shape.Resource, "resource", nil), w.newEntity("Tool", "tool", nil)
+		w.resource = w.newEntity(shape.Resource, "resource", nil)
+		w.tool = w.newEntity("Tool", "tool", nil)
 	}
 	context["tool"] = entityValue(w.tool)
 	w.context = w.recordOf(context)
@@ -181,7 +183,8 @@ func (w *World) Policy(p *policyast.Policy) (applies, fails *smt.Term) {
 	}
 	w.policy = fmt.Sprintf("%q (%s:%d)", p.ID, p.File, p.Line)
 	if !w.involved[w.policy] {
-		w.involved[w.policy], w.Involved = true, append(w.Involved, w.policy)
+		w.involved[w.policy] = true
+		w.Involved = append(w.Involved, w.policy)
 	}
 	result := boolean(smt.True)
 	for _, clause := range policyast.Clauses(p.AST) {
@@ -206,7 +209,8 @@ func (w *World) Allows(policies []policyast.Policy) (allows, failed *smt.Term) {
 	for i := range policies {
 		switch applies, fails := w.Policy(&policies[i]); {
 		case policies[i].AST.Effect == ast.EffectForbid:
-			forbids, failures = append(forbids, applies), append(failures, fails)
+			forbids = append(forbids, applies)
+			failures = append(failures, fails)
 		case applies != smt.False:
 			permits = append(permits, applies)
 		}

@@ -57,7 +57,8 @@ func TestSeededMistakes(t *testing.T) {
 		line := 0
 		for i, text := range strings.Split(paragraph, "\n") {
 			if m := marker.FindStringSubmatch(text); m != nil {
-				want, words = append(want, fmt.Sprintf("%d:%d %s", line, len(m[1])+1, m[2])), append(words, m[3])
+				want = append(want, fmt.Sprintf("%d:%d %s", line, len(m[1])+1, m[2]))
+				words = append(words, m[3])
 				seen[m[2]] = true
 			} else {
 				line = i + 1
@@ -99,7 +100,8 @@ func places(findings []lint.Finding) []string {
 
 func TestUncoveredTool(t *testing.T) {
 	got := run(t, project(t, `forbid (principal, action == Action::"billing/export", resource);`))
-	if len(got) != 1 || got[0].Rule != "uncovered-tool" || got[0].File != "knotrust.lock" || got[0].Source[got[0].Column-1:] != `"forgotten",` {
+	if len(got) != 1 || got[0].Rule != "uncovered-tool" || got[0].File != "knotrust.lock" ||
+		got[0].Source[got[0].Column-1:] != `"forgotten",` {
 		t.Errorf("got %+v", got)
 	}
 	if got := run(t, project(t, `forbid (principal, action, resource in Server::"billing");`)); len(got) != 0 {
@@ -114,12 +116,29 @@ func TestBrokenSettingsHideNoPolicyMistake(t *testing.T) {
 		want         []string
 	}{
 		{config: "project = \"p\"\nprofil = \"edit\"\nroles = [\"support\"]\n[profiles]\nx = [\"admn\"]\n[labels]\na = [\"[\"]\n",
-			want: []string{"knotrust.toml:2 config", "knotrust.toml:5 config", "knotrust.toml:7 config", "policies/p.cedar:1 unknown-attribute"}},
-		{config: "project = \"p\"\n\nroles = [\"support\" \"x\"]\n", want: []string{"knotrust.toml:3 config", "policies/p.cedar:1 unknown-attribute"}},
-		{config: "project = \"p\"\nroles = [\"support\"]\n[servers.a]\nmap = \"nothing\"\n", want: []string{"knotrust.toml:4 config", "policies/p.cedar:1 unknown-attribute"}},
-		{config: "project = \"p\"\nroles = [\"support\"]\n[commands.a]\nlike = \"no-such-program\"\n", want: []string{"knotrust.toml:3 config", "policies/p.cedar:1 unknown-attribute"}},
+			want: []string{"knotrust.toml:2 config", "knotrust.toml:5 config", "knotrust.toml:7 config",
+				"policies/p.cedar:1 unknown-attribute"}},
+		{
+			config: "project = \"p\"\n\nroles = [\"support\" \"x\"]\n", want: []string{
+				"knotrust.toml:3 config", "policies/p.cedar:1 unknown-attribute",
+			},
+		},
+		{
+			config: "project = \"p\"\nroles = [\"support\"]\n[servers.a]\nmap = \"nothing\"\n", want: []string{
+				"knotrust.toml:4 config", "policies/p.cedar:1 unknown-attribute",
+			},
+		},
+		{
+			config: "project = \"p\"\nroles = [\"support\"]\n[commands.a]\nlike = \"no-such-program\"\n", want: []string{
+				"knotrust.toml:3 config", "policies/p.cedar:1 unknown-attribute",
+			},
+		},
 		{lock: "{\n<<<<<<< ours\n", want: []string{"policies/p.cedar:1 unknown-attribute", "knotrust.lock:2 config"}},
-		{lock: `{"version":1,"servers":{"billing":{"tools":[{"name":"a"},{"name":"a"}]}}}`, want: []string{"policies/p.cedar:1 unknown-attribute", "knotrust.lock:1 config"}},
+		{
+			lock: `{"version":1,"servers":{"billing":{"tools":[{"name":"a"},{"name":"a"}]}}}`, want: []string{
+				"policies/p.cedar:1 unknown-attribute", "knotrust.lock:1 config",
+			},
+		},
 	} {
 		files := project(t, policy)
 		if tc.config != "" {
@@ -152,7 +171,8 @@ func BenchmarkLint(b *testing.B) {
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
 			var text strings.Builder
 			for i := range size {
-				fmt.Fprintf(&text, "permit (principal in Role::\"admin\", action == Action::\"repo.write.files\", resource in Path::\"d%d\") when { principal.approved };\n", i)
+				fmt.Fprintf(&text, "permit (principal in Role::\"admin\", action == Action::\"repo.write.files\", "+
+					"resource in Path::\"d%d\") when { principal.approved };\n", i)
 			}
 			files := project(b, text.String())
 			for b.Loop() {
