@@ -129,12 +129,13 @@ func printWritten(c *cli.Context, files []scaffold.File) error {
 func printReach(out io.Writer, report *scaffold.Report) {
 	writable := redact.Visible(strings.Join(report.Writable, " "))
 	profile := redact.Visible(report.Profile)
-	if report.Supervised {
+	switch {
+	case report.Supervised:
 		fmt.Fprintf(out, "\nThe profile is %s: the agent works in this folder, and asks to install, publish or change CI.\n", profile)
 		fmt.Fprintf(out, "Under the profile edit, the agent may write: %s\n", writable)
-	} else if report.Profile == "review" {
+	case report.Profile == "review":
 		fmt.Fprintln(out, "\nThe profile is review: the agent writes nothing.")
-	} else {
+	default:
 		fmt.Fprintf(out, "\nThe agent may write: %s\n", writable)
 	}
 }

@@ -21,9 +21,15 @@ func (c *Config) checkLabelNames(doc *tomlfile.Document) {
 	}
 }
 
-// defaultLabels fills in the lists that the file leaves out. Only that of writable
-// has anything in it: the others add to built-in globs, which the resolver has.
+// defaultLabels is [Config.fillLabels].
 func (c *Config) defaultLabels() error {
+	c.fillLabels()
+	return nil
+}
+
+// fillLabels fills in the lists that the file leaves out. Only that of writable
+// has anything in it: the others add to built-in globs, which the resolver has.
+func (c *Config) fillLabels() {
 	if c.Labels == nil {
 		c.Labels = map[string][]string{}
 	}
@@ -35,7 +41,6 @@ func (c *Config) defaultLabels() error {
 			c.Labels[name] = []string{}
 		}
 	}
-	return nil
 }
 
 // builtInProfiles returns the profiles that a configuration need not list.

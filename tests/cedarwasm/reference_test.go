@@ -10,7 +10,6 @@ import (
 	"github.com/cedar-policy/cedar-go/types"
 
 	"github.com/knotrust/knotrust/entities"
-	"github.com/knotrust/knotrust/internal/model"
 	"github.com/knotrust/knotrust/internal/testenv"
 )
 
@@ -86,7 +85,7 @@ func build(call *entities.Resolved, req *entities.Request, s standing, done ...t
 		}
 	}
 	action := types.Entity{UID: r.Action}
-	if group := model.Action(req.Action).Group(); group != "" {
+	if group := req.Action.Group(); group != "" {
 		action.Parents = types.NewEntityUIDSet(uid("Action", string(group)))
 	}
 	var roles []types.EntityUID
@@ -108,7 +107,7 @@ func build(call *entities.Resolved, req *entities.Request, s standing, done ...t
 		"contained": types.Boolean(call.Contained),
 		"history":   types.NewRecord(types.RecordMap{"actions": types.NewSet(done...), "count": types.Long(0)}),
 	}
-	if model.Action(req.Action).IsTool() {
+	if req.Action.IsTool() {
 		context["input"] = call.Input
 	}
 	r.Context = types.NewRecord(context)

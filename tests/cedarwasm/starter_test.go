@@ -64,7 +64,7 @@ func TestStarterPolicyAgrees(t *testing.T) {
 				continue
 			}
 			seen[key] = true
-			if model.Action(req.Action).IsTool() {
+			if req.Action.IsTool() {
 				tools = append(tools, schema.Tool{Server: call.Server, Name: call.Tool})
 			}
 			q.Requests = append(q.Requests, variants(resolved, &req, standings)...)

@@ -39,7 +39,7 @@ var (
 // credential: a known kind of token or key, a password in a URL, or a literal
 // under a name such as "token" or "password".
 func InSettings(text []byte) bool {
-	return holds(text, func(quoted bool, value string) bool { return len(value) >= 4 })
+	return holds(text, func(_ bool, value string) bool { return len(value) >= 4 })
 }
 
 // InSource reports whether source code or prose holds a credential. Code speaks

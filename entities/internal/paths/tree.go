@@ -170,8 +170,8 @@ func (t *tree) list(dir string) []fs.DirEntry {
 	var entries []fs.DirEntry
 	opened, err := openFolder(dir)
 	if err == nil {
+		defer opened.Close()
 		entries, err = opened.ReadDir(-1)
-		opened.Close()
 	}
 	if err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, fs.ErrNotExist) {
 		t.doubt("%v", err)

@@ -29,7 +29,7 @@ func (p *Prover) candidates(r symbolic.Request) (calls []entities.Call) {
 		calls = append(calls, call)
 	}
 	if r.Action == model.Push {
-		push := types.RecordMap{"repo": types.String(r.Resource.UID.ID)}
+		push := types.RecordMap{"repo": r.Resource.UID.ID}
 		push["branch"] = symbolic.Field[types.String](r.Resource.Attributes, "branch")
 		push["force"] = symbolic.Field[types.Boolean](r.Resource.Attributes, "force")
 		calls = append(calls, entities.Call{Tool: string(r.Action), Arguments: toJSON(types.NewRecord(push))})
