@@ -1,7 +1,6 @@
 package config
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
@@ -69,10 +68,12 @@ func parseLayers(files []File, project string) (*Config, error) {
 		c.checkLabelNames(d.doc)
 		c.validate(d.doc, f.Layer)
 		if err := d.doc.Err(); err != nil {
-			return c, errors.Join(err, c.defaultLabels())
+			c.fillLabels()
+			return c, err
 		}
 	}
-	return c, c.defaultLabels()
+	c.fillLabels()
+	return c, nil
 }
 
 func decode(f File) (decoded, error) {
