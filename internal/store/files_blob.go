@@ -34,6 +34,21 @@ func (f folder) Get(_ context.Context, name string) ([]byte, error) {
 	return os.ReadFile(filepath.Join(f.dir, name))
 }
 
+// AppendBlob is Get into a buffer, for the index.
+func (f folder) AppendBlob(buffer []byte, name string) ([]byte, error) {
+	file, err := os.Open(filepath.Join(f.dir, name))
+	if err != nil {
+		return buffer, err
+	}
+	defer file.Close()
+	content := bytes.NewBuffer(buffer)
+	if info, err := file.Stat(); err == nil {
+		content.Grow(int(info.Size()) + bytes.MinRead)
+	}
+	_, err = content.ReadFrom(file)
+	return content.Bytes(), err
+}
+
 func (f folder) List(_ context.Context, name string) ([]string, error) {
 	entries, err := os.ReadDir(filepath.Join(f.dir, name))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {

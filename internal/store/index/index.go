@@ -39,6 +39,8 @@ type Index struct {
 	// keys is the volume that was last used, and keysNumber its number.
 	keys       volume
 	keysNumber uint64
+	// buffer holds that volume, as it was read.
+	buffer []byte
 }
 
 // Open returns the log's index, once it has added the blocks that it lacks or
@@ -130,11 +132,27 @@ func (x *Index) resumeVolume(ctx context.Context, number uint64) volume {
 
 func (x *Index) volume(ctx context.Context, number uint64) volume {
 	if x.keys == nil || x.keysNumber != number {
-		blob, _ := x.log.Blobs.Get(ctx, volumeBlob(number))
-		x.keys = decodeVolume(blob)
+		x.buffer = x.read(ctx, volumeBlob(number))
+		x.keys = decodeVolume(x.buffer)
 		x.keysNumber = number
 	}
 	return x.keys
+}
+
+// appender is blobs that can be read into a buffer. A search reads every volume,
+// and fresh memory for each would be most of its cost.
+type appender interface {
+	AppendBlob(buffer []byte, name string) ([]byte, error)
+}
+
+func (x *Index) read(ctx context.Context, name string) []byte {
+	var blob []byte
+	if blobs, ok := x.log.Blobs.(appender); ok {
+		blob, _ = blobs.AppendBlob(x.buffer[:0], name)
+	} else {
+		blob, _ = x.log.Blobs.Get(ctx, name)
+	}
+	return blob
 }
 
 // MayHold is false only for a block with no record that the query wants.
