@@ -121,8 +121,10 @@ func printPruned(c *cli.Context, r pruneReport) error {
 		return printJSON(c, r)
 	case r.declined:
 		fmt.Fprintln(w, "Nothing was changed.")
+	case r.Pruned == 0 && r.Unshipped == "":
+		fmt.Fprintln(w, "There is nothing to prune: the log does not start with a record that old.")
 	case r.Pruned == 0:
-		fmt.Fprintln(w, "There is nothing to prune.")
+		fmt.Fprintln(w, "There is nothing to prune yet.")
 	default:
 		fmt.Fprintf(w, "Pruned %s; the log now starts at record %d.\n", recordCount(r.Pruned), r.First)
 	}

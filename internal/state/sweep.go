@@ -5,6 +5,9 @@ import (
 	"time"
 )
 
+// historySweep is how often old counts are dropped, which reads every one.
+const historySweep = 30 * time.Minute
+
 // advance moves the state to the time of a record.
 func (s *State) advance(t time.Time) {
 	hoursInUse := s.Clock.minutesInUse() / 60
@@ -15,10 +18,12 @@ func (s *State) advance(t time.Time) {
 	}
 	s.Latest = now
 	if now.Sub(s.Swept).Abs() >= time.Minute {
+		if !now.Truncate(historySweep).Equal(s.Swept.Truncate(historySweep)) {
+			s.History.sweep(&s.Clock)
+		}
 		s.Swept = now
 		s.sweepTokens(now)
 		s.sweepRequests(earlier(before, now))
-		s.History.sweep(&s.Clock)
 	}
 	if s.Clock.minutesInUse()/60 > hoursInUse {
 		s.History.forgetIdleTasks(&s.Clock, s.Tasks)
