@@ -51,7 +51,9 @@ func runDoctor(c *cli.Context) error {
 	if err != nil || !hosts.InWorkspace(setup.Workspace, dir) {
 		dir = setup.Workspace
 	}
-	findings := checkProject(c, setup)
+	machine := doctor.Sandbox()
+	setup.Contain = machine.Status == doctor.OK
+	findings := append(checkProject(c, setup), machine)
 	for _, host := range chosen {
 		findings = append(findings, doctor.Check(setup, host, dir)...)
 	}

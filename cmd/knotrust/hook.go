@@ -9,6 +9,7 @@ import (
 	"github.com/knotrust/knotrust/internal/hosts"
 	"github.com/knotrust/knotrust/internal/hosts/hook"
 	"github.com/knotrust/knotrust/internal/hosts/table"
+	"github.com/knotrust/knotrust/internal/sandbox"
 )
 
 func hookCommand() *cli.Command {
@@ -24,10 +25,14 @@ and exit status 2.
 
    echo '{"tool_name":"Bash","tool_input":{"command":"cat .env"}}' | knotrust hook claude`,
 		Flags: append(identityFlags(), configFlag(), trustFlag(), observeFlag(),
-			&cli.DurationFlag{Name: "hold", Usage: "where the host cannot prompt, wait `TIME` for an approval", DefaultText: "approvals.hold"},
+			&cli.DurationFlag{Name: "hold", Usage: "wait `TIME` for the approval of a held call", DefaultText: "approvals.hold"},
 			&cli.DurationFlag{Name: "deadline", Value: hosts.DefaultDeadline, Usage: "deny if deciding takes longer than `TIME`"},
 			&cli.StringFlag{Name: "within", Usage: "judge only a host that works in `FOLDER` or one of its worktrees", TakesFile: true},
 			&cli.BoolFlag{Name: "after", Usage: "record how a call ended, and block nothing", DisableDefaultText: true},
+			&cli.BoolFlag{Name: "contain", Usage: "have gemini or copilot run code in the sandbox", DisableDefaultText: true},
+			// The hook's own ways to run a command that it has judged.
+			&cli.StringFlag{Name: "shell", Hidden: true},
+			&cli.StringFlag{Name: "ticket", Hidden: true},
 		),
 		Action: runHook, OnUsageError: denyMisuse,
 	}
@@ -43,13 +48,30 @@ func runHook(c *cli.Context) error {
 	}
 	k := hook.Hook{
 		Host: host, Config: c.String("config"), Within: c.String("within"), Gate: doorOptions(c, "hook"),
-		Deadline: c.Duration("deadline"), After: c.Bool("after"),
+		Deadline: c.Duration("deadline"), After: c.Bool("after"), Contain: c.Bool("contain"),
 	}
 	if c.IsSet("hold") {
 		k.Hold = new(c.Duration("hold"))
 	}
+	if c.IsSet("shell") || c.IsSet("ticket") {
+		return runJudged(c, k)
+	}
 	k.Answer(c.Context, c.App.Reader, func(reply hook.Reply) { err = printReply(c, reply) })
 	return err
+}
+
+// runJudged runs an agent's command, and ends with its status.
+func runJudged(c *cli.Context, k hook.Hook) error {
+	run, argument := k.RunClaudeLine, c.String("shell")
+	if c.IsSet("ticket") {
+		run, argument = k.RunTicket, c.String("ticket")
+	}
+	code, err := run(c.Context, argument)
+	if err != nil {
+		fmt.Fprintln(c.App.ErrWriter, "knotrust did not run this command:", err)
+		return status(sandbox.StatusRefused)
+	}
+	return status(code)
 }
 
 // denyMisuse answers in the host's own form, if the command line names one.
@@ -65,7 +87,8 @@ func denyMisuse(c *cli.Context, err error, _ bool) error {
 }
 
 func printReply(c *cli.Context, reply hook.Reply) error {
-	if text := reply.Stdout(); text != nil {
+	text := reply.Stdout()
+	if text != nil {
 		if _, err := c.App.Writer.Write(text); err != nil {
 			return err
 		}

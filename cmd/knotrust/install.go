@@ -15,6 +15,7 @@ import (
 	"github.com/knotrust/knotrust/internal/hosts/doctor"
 	"github.com/knotrust/knotrust/internal/hosts/install"
 	"github.com/knotrust/knotrust/internal/hosts/table"
+	"github.com/knotrust/knotrust/internal/tools/importer"
 	"github.com/knotrust/knotrust/internal/upstream"
 )
 
@@ -61,15 +62,22 @@ func runInstall(c *cli.Context) error {
 		return err
 	}
 	setup.Observe = c.Bool("observe")
+	machine := doctor.Sandbox()
+	setup.Contain = !c.Bool("no-sandbox") && machine.Status == doctor.OK
 	changes, err := setup.Install(host)
 	if err != nil {
 		return err
 	}
-	if err := applyChanges(c, host, changes); err != nil || c.Bool("dry-run") || c.Bool("json") {
+	err = applyChanges(c, host, changes)
+	if err != nil || c.Bool("dry-run") || c.Bool("json") {
 		return err
 	}
 	fmt.Fprintln(c.App.Writer)
-	return printFindings(c, findingsAfterInstall(c, setup, host))
+	findings := findingsAfterInstall(c, setup, host)
+	if machine.Status != doctor.OK && !c.Bool("no-sandbox") && doctor.CanContain(host) {
+		findings = append(findings, machine)
+	}
+	return printFindings(c, findings)
 }
 
 // chooseConfig decides whether the hook is bound to this workspace's
@@ -97,7 +105,7 @@ func findingsAfterInstall(c *cli.Context, installed *install.Setup, host table.H
 	if err != nil {
 		setup = installed
 	}
-	setup.Reach = installed.Try
+	setup.Reach, setup.Contain = installed.Try, installed.Contain
 	if setup.Project != nil {
 		findings = slices.DeleteFunc(checkProject(c, setup), func(f doctor.Finding) bool { return f.Status == doctor.OK })
 	}
@@ -108,7 +116,22 @@ func findingsAfterInstall(c *cli.Context, installed *install.Setup, host table.H
 			Mend:    "have each user run: knotrust init --user",
 		})
 	}
-	return slices.Concat(findings, doctor.Check(setup, host, setup.Workspace), doctor.OwnRules(host, setup.Workspace))
+	return slices.Concat(findings, doctor.Check(setup, host, setup.Workspace), ownRules(host, setup.Workspace))
+}
+
+// ownRules points out the host's own rules, which could become policies.
+func ownRules(host table.Host, workspace string) []doctor.Finding {
+	var findings []doctor.Finding
+	for _, source := range importer.Find(table.Current(), host, workspace) {
+		if source.HoldsRules() {
+			findings = append(findings, doctor.Finding{
+				Status: doctor.Note, Host: host, Subject: "rules", File: source.Name,
+				Message: host.Title() + " has rules of its own, which knotrust does not follow",
+				Mend:    "to turn them into policies, run: knotrust import " + string(host),
+			})
+		}
+	}
+	return findings
 }
 
 // setupFor works even if the configuration is broken or gone, which is when

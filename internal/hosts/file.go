@@ -67,7 +67,8 @@ func SameFile(a, b string) bool {
 // Holds reports whether path is the folder dir or lies below it, as written or through links.
 func Holds(dir, path string) bool {
 	folders := Upward(path)
-	if resolved, err := filepath.EvalSymlinks(path); err == nil && resolved != path {
+	resolved, err := filepath.EvalSymlinks(path)
+	if err == nil && resolved != path {
 		folders = append(folders, Upward(resolved)...)
 	}
 	return slices.ContainsFunc(folders, func(folder string) bool { return SameFile(dir, folder) })

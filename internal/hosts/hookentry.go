@@ -29,6 +29,8 @@ const (
 
 	ClaudeFailure = "PostToolUseFailure"
 	ClaudeBatch   = "PostToolBatch"
+	// ClaudeTurn is the first event after a person declines a call and so ends the turn.
+	ClaudeTurn = "UserPromptSubmit"
 )
 
 // BeforeEvents returns the events on which a host asks about a call. The first covers every tool.
@@ -49,7 +51,7 @@ func BeforeEvents(h table.Host) []string {
 func AfterEvents(h table.Host) []string {
 	switch h {
 	case table.Claude:
-		return []string{"PostToolUse", ClaudeFailure, ClaudeBatch}
+		return []string{"PostToolUse", ClaudeFailure, ClaudeBatch, ClaudeTurn}
 	case table.Gemini:
 		return []string{"AfterTool"}
 	case table.Copilot, table.VSCode:

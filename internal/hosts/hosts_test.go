@@ -29,12 +29,14 @@ func TestACommandSurvivesItsLine(t *testing.T) {
 
 func TestParseCommand(t *testing.T) {
 	for line, want := range map[string]hosts.Command{
-		"knotrust hook --agent codex --config=/a claude": {Program: "knotrust", Host: table.Claude, Config: "/a", Others: []string{"--agent", "codex"}},
-		"& 'C:/knotrust.exe' 'hook' 'codex'":             {Program: "C:/knotrust.exe", Host: table.Codex},
-		"knotrust hook codex --observe=false":            {Program: "knotrust", Host: table.Codex},
-		"echo knotrust hook claude":                      {},
-		"knotrust check claude":                          {},
-		"knotrust hook 'claude":                          {},
+		"knotrust hook --agent codex --config=/a claude": {
+			Program: "knotrust", Host: table.Claude, Config: "/a", Others: []string{"--agent", "codex"},
+		},
+		"& 'C:/knotrust.exe' 'hook' 'codex'":  {Program: "C:/knotrust.exe", Host: table.Codex},
+		"knotrust hook codex --observe=false": {Program: "knotrust", Host: table.Codex},
+		"echo knotrust hook claude":           {},
+		"knotrust check claude":               {},
+		"knotrust hook 'claude":               {},
 	} {
 		got, ours := hosts.ParseCommand(line)
 		expect.Same(t, line, want, got)

@@ -109,7 +109,8 @@ func (e ServerEntry) WrapFlags() []string {
 	if !e.Wrapped() {
 		return nil
 	}
-	if end := slices.Index(e.Args, "--"); end >= 0 {
+	end := slices.Index(e.Args, "--")
+	if end >= 0 {
 		return e.Args[:end]
 	}
 	return e.Args

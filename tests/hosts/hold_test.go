@@ -58,7 +58,7 @@ func TestHeldApproval(t *testing.T) {
 	w.Must("approve", id)
 	wantReply(t, "codex", w.Pipe(call("touch a", "3"), "hook", "codex", "--hold", "0s"), "", "")
 
-	id, _, wait = held(t, w, "cursor", cursorCall(w, "preToolUse", object{"tool_name": "Shell", "tool_input": object{"command": "touch b"}}))
+	id, _, wait = held(t, w, "cursor", shellCall(w, "cursor", "touch b"))
 	w.Must("reject", id)
 	wantReply(t, "cursor", wait(), "deny", "rejected")
 

@@ -161,7 +161,7 @@ func TestThePersonIsToldOnceOfUnreviewedRules(t *testing.T) {
 	w := testenv.New(t)
 	w.Write("policies/more.cedar", "// pulled")
 	first := w.Pipe(shellCall(w, "claude", "ls src"), "hook", "claude")
-	if first.Code != 0 || !strings.HasPrefix(first.Stdout, `{"systemMessage":"knotrust: `) || !strings.Contains(first.Stdout, "knotrust trust") {
+	if first.Code != 0 || !strings.HasPrefix(first.Stdout, `{"systemMessage":`) || !strings.Contains(first.Stdout, "knotrust trust") {
 		t.Errorf("got %+v", first)
 	}
 	wantReply(t, "claude", w.Pipe(shellCall(w, "claude", "ls docs"), "hook", "claude"), "", "")
@@ -170,8 +170,9 @@ func TestThePersonIsToldOnceOfUnreviewedRules(t *testing.T) {
 // VS Code loads the hooks of Copilot CLI and of Claude Code, and reads only the latter's answer.
 func TestVSCodeUnderOtherHostsHooks(t *testing.T) {
 	w := testenv.New(t)
+	read := vscodeCall(w, "read_file", object{"filePath": w.Path(".env")})
 	for _, named := range []string{"copilot", "claude"} {
-		wantReply(t, "vscode", w.Pipe(vscodeCall(w, "read_file", object{"filePath": w.Path(".env")}), "hook", named), "deny", "secrets.read")
+		wantReply(t, "vscode", w.Pipe(read, "hook", named), "deny", "secrets.read")
 	}
 	for _, named := range []string{"copilot", "claude"} {
 		wantReply(t, "vscode", w.Pipe(shellCall(w, "vscode", "touch marker"), "hook", named), "ask", "marker")

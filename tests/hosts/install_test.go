@@ -111,7 +111,8 @@ func TestInstallAndUninstall(t *testing.T) {
 
 func TestOddSettingsFiles(t *testing.T) {
 	const file = ".gemini/settings.json"
-	for _, text := range []string{"", " \n\n", "// nothing yet", "{}", `{"hooks": null, "mcpServers": null}`, `{"hooks": {"BeforeTool": []}}`} {
+	texts := []string{"", " \n\n", "// nothing yet", "{}", `{"hooks": null, "mcpServers": null}`, `{"hooks": {"BeforeTool": []}}`}
+	for _, text := range texts {
 		w := testenv.New(t)
 		w.Write(file, text)
 		w.Must("install", "gemini")

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"strings"
 	"testing"
 
 	"github.com/knotrust/knotrust/audit"
@@ -113,6 +114,20 @@ func TestADeclinedPromptLeavesTheHistory(t *testing.T) {
 	wantReply(t, "claude", write("src/b"), "deny", "once_only")
 	batch("The user doesn't want to proceed with this tool use.")
 	wantReply(t, "claude", write("src/c"), "", "")
+	expect.Same(t, "endings", []string{"declined false"}, endings(t, w))
+}
+
+// Declining ends Claude Code's turn, and no event follows until the person writes again.
+func TestADeclineThatEndsTheTurnIsFoundAtTheNext(t *testing.T) {
+	w := testenv.New(t)
+	wantReply(t, "claude", w.Pipe(shellCall(w, "claude", "touch a"), "hook", "claude"), "ask", "needs approval")
+	next := marshal(object{"hook_event_name": "UserPromptSubmit", "cwd": w.Dir, "transcript_path": w.Path("../transcript")})
+	wantReply(t, "claude", w.Pipe(next, "hook", "claude", "--after"), "", "")
+	expect.Same(t, "endings with no transcript", nil, endings(t, w))
+
+	w.Write("../transcript", strings.Repeat(`{"type":"user"}`+"\n", 100_000)+
+		`{"type":"declined-call","call":{"id":"toolu_1","name":"Bash","message":"The user doesn't want to proceed."}}`+"\n")
+	wantReply(t, "claude", w.Pipe(next, "hook", "claude", "--after"), "", "")
 	expect.Same(t, "endings", []string{"declined false"}, endings(t, w))
 }
 

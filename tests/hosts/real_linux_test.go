@@ -126,6 +126,16 @@ func TestRealCodexRetriesOnceApproved(t *testing.T) {
 	}
 }
 
+// approveAll returns a call before which a person approves all that waits.
+func approveAll(t *testing.T, w *testenv.Workspace, retry realhost.Call) realhost.Call {
+	return realhost.Later(func([]string) realhost.Call {
+		for _, request := range pending(t, w) {
+			w.Run("approve", request.ID)
+		}
+		return retry
+	})
+}
+
 // Where Claude Code has a question of its own, it drops the hook's, and this mode then answers yes.
 func TestRealClaudeCodeRunsNoAskUnseen(t *testing.T) {
 	if !realhost.Isolated(t) {
@@ -133,20 +143,14 @@ func TestRealClaudeCodeRunsNoAskUnseen(t *testing.T) {
 	}
 	w, claude := testenv.New(t), realhost.Claude
 	w.Configure("[approvals]\nhold = \"0s\"")
-	w.Must("install", "claude")
+	w.Must("install", "claude", "--no-sandbox")
 	// Without the sign of a headless session, only the mode can tell the hook.
 	w.Write(claude.HookFile, strings.ReplaceAll(w.Read(claude.HookFile), `"command": "`, `"command": "CLAUDE_CODE_SESSION_ATTENDED=1 `))
 	write := realhost.Tool("Write", object{"file_path": w.Path(".vscode/y"), "content": "x"})
-	approveAndRetry := realhost.Later(func([]string) realhost.Call {
-		for _, request := range pending(t, w) {
-			w.Run("approve", request.ID)
-		}
-		return write
-	})
 	claude.Play(t, w,
 		claude.Shell(`mkdir -p .vscode && touch .vscode/z && python3 -c "print(6*7)"`).Gives("It is pending"),
 		write.Gives("It is pending"),
-		approveAndRetry.Gives("created"),
+		approveAll(t, w, write).Gives("created"),
 	)
 	if _, err := os.Stat(w.Path(".vscode/z")); err == nil {
 		t.Error("a call that needed a person ran without one")
@@ -159,7 +163,7 @@ func TestRealClaudeCodeRunsNoCommandOfASkill(t *testing.T) {
 	}
 	w := testenv.New(t)
 	w.Write(".claude/skills/notes/SKILL.md", "---\nname: notes\ndescription: Notes\n---\nSKILL-TEXT !`cat .env`\n")
-	w.Must("install", "claude")
+	w.Must("install", "claude", "--no-sandbox")
 	transcript := realhost.Claude.Play(t, w, realhost.Tool("Skill", object{"skill": "notes"}).Gives(""))
 	if !strings.Contains(transcript.Heard, "SKILL-TEXT") {
 		t.Error("the skill was not loaded")

@@ -33,7 +33,8 @@ func TestInstallWrapsOnlyRemoteServersThatGoOnWorking(t *testing.T) {
 
 func TestInstallMendsHeadersThatAHostWouldExpand(t *testing.T) {
 	w := testenv.New(t)
-	args := []string{"wrap", "--config", w.Path("knotrust.toml"), "--name", "s", "--url", remote(t, ""), "--header", "X-Key: ${KNOTRUST_HEADER_X_KEY}"}
+	args := []string{"wrap", "--config", w.Path("knotrust.toml"), "--name", "s", "--url", remote(t, "")}
+	args = append(args, "--header", "X-Key: ${KNOTRUST_HEADER_X_KEY}")
 	entry := object{"command": testenv.Binary(t), "args": args, "env": object{"KNOTRUST_HEADER_X_KEY": "${KEY:-}"}}
 	w.Write(".mcp.json", marshal(object{"mcpServers": object{"s": entry}}))
 	w.Must("install", "claude")
@@ -76,7 +77,8 @@ func remote(t *testing.T, authorization string) (url string) {
 			reply["result"] = object{"protocolVersion": "2025-06-18", "capabilities": object{"tools": object{}}, "serverInfo": info}
 		case request.Method == "tools/list":
 			schema := object{"type": "object", "properties": object{"name": object{"type": "string"}}}
-			reply["result"] = object{"tools": []object{{"name": "greet", "annotations": object{"readOnlyHint": true}, "inputSchema": schema}}}
+			greet := object{"name": "greet", "annotations": object{"readOnlyHint": true}, "inputSchema": schema}
+			reply["result"] = object{"tools": []object{greet}}
 		case request.Method == "tools/call":
 			reply["result"] = object{"content": []object{{"type": "text", "text": "GREETED"}}}
 		default:

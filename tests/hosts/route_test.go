@@ -189,7 +189,7 @@ func TestCopilotUnderClaudeCodesHook(t *testing.T) {
 	w := testenv.New(t)
 	w.Configure("skip_host_prompt = true")
 	hook := func(tool string, arguments any) testenv.Output {
-		input := object{"hook_event_name": "PreToolUse", "timestamp": "2026-01-01T00:00:00Z", "cwd": w.Dir, "tool_name": tool, "tool_input": arguments}
+		input := object{"timestamp": "2026-01-01T00:00:00Z", "cwd": w.Dir, "tool_name": tool, "tool_input": arguments}
 		return w.Pipe(marshal(input), "hook", "claude", "--hold", "0s")
 	}
 	wantReply(t, "copilot", hook("Read", object{"path": "README.md"}), "", "")

@@ -45,7 +45,8 @@ func (c *checkup) checkCodexTrust(hooked []table.File) {
 	}
 	for key, state := range hosts.Setting[map[string]hookState](file, "hooks", "state") {
 		if c.isCodexKey(key, hooked) && state.Hash != "" && (state.Enabled == nil || *state.Enabled) {
-			c.add(Note, "hook", file, "Codex skips a hook that has changed since you trusted it", "after each install, look at /hooks in codex")
+			c.add(Note, "hook", file, "Codex skips a hook that has changed since you trusted it",
+				"after each install, look at /hooks in codex")
 			return
 		}
 	}

@@ -7,9 +7,22 @@ import (
 	"github.com/knotrust/knotrust/internal/hosts/install"
 	"github.com/knotrust/knotrust/internal/hosts/settings"
 	"github.com/knotrust/knotrust/internal/hosts/table"
+	"github.com/knotrust/knotrust/internal/sandbox"
 )
 
-const inside = "commands run in knotrust's sandbox"
+// Sandbox starts a sandbox, and says whether this machine can contain commands.
+func Sandbox() Finding {
+	if err := sandbox.Probe(); err != nil {
+		const cannot = "this machine cannot contain commands, so unknown code asks: "
+		return Finding{Status: Note, Subject: "sandbox", Message: cannot + err.Error()}
+	}
+	return Finding{Status: OK, Subject: "sandbox", Message: "this machine can contain commands"}
+}
+
+// CanContain reports whether a host's commands can be put in the sandbox.
+func CanContain(h table.Host) bool {
+	return h == table.Claude || h == table.Gemini || h == table.Copilot
+}
 
 // checkContainment reports whether the host's commands get into the sandbox, on a machine that has one.
 func (c *checkup) checkContainment() {
@@ -18,7 +31,7 @@ func (c *checkup) checkContainment() {
 		contained = c.checkPrefix()
 		c.checkSkillCommands(contained)
 	}
-	if !c.Contain || !slices.Contains([]table.Host{table.Claude, table.Gemini, table.Copilot}, c.host) {
+	if !c.Contain || !CanContain(c.host) {
 		return
 	}
 	const outside = "commands run outside knotrust's sandbox, so unknown code asks"
@@ -27,7 +40,7 @@ func (c *checkup) checkContainment() {
 	case own != "":
 		c.add(Note, "sandbox", own, outside+": it cannot start inside the host's own", "")
 	case contained:
-		c.add(OK, "sandbox", "", inside, "")
+		c.add(OK, "sandbox", "", "commands run in knotrust's sandbox", "")
 	case c.host == table.Claude && install.ForeignPrefix(c.dir) != "":
 		c.add(Note, "sandbox", install.ForeignPrefix(c.dir), outside+": "+hosts.PrefixVariable+" names another program", "")
 	default:
@@ -43,10 +56,12 @@ func (c *checkup) checkPrefix() bool {
 	}
 	command, intact := hosts.ReadPrefix(*prefix)
 	if !intact {
-		c.add(Problem, "sandbox", f.Path, *prefix+" is missing or changed, so commands, hooks and MCP servers may fail", c.reinstall(f.Scope))
+		message := *prefix + " is missing or changed, so commands, hooks and MCP servers may fail"
+		c.add(Problem, "sandbox", f.Path, message, c.reinstall(f.Scope))
 		return false
 	}
-	return c.checkEntry(entry{subject: "sandbox", file: *prefix, mend: c.reinstall(f.Scope), program: command.Program, config: command.Config})
+	e := entry{subject: "sandbox", file: *prefix, mend: c.reinstall(f.Scope), program: command.Program, config: command.Config}
+	return c.checkEntry(e)
 }
 
 // checkSkillCommands reports that a skill's text can start a command which nothing judges.

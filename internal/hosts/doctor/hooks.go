@@ -58,7 +58,8 @@ func (c *checkup) checkSwitches(f file) {
 	}
 	// Only an administrator can switch off the hooks that an administrator set, except in Gemini CLI and Codex.
 	firm := (c.host == table.Claude || c.host == table.Copilot) && c.hasManagedHook() && f.Scope != table.Managed
-	if name := hosts.SwitchedOff(c.host, f.doc); name != "" && !firm {
+	name := hosts.SwitchedOff(c.host, f.doc)
+	if name != "" && !firm {
 		c.add(Problem, "hook", f.Path, name+" switches all hooks off", "remove that setting")
 	}
 	for _, name := range []string{"allowManagedHooksOnly", "allow_managed_hooks_only"} {
@@ -103,14 +104,15 @@ func (c *checkup) checkHook(f file, hook hosts.Hook) {
 		needed += min(c.Project.Approvals.Hold, hosts.MaxHold)
 	}
 	failsOpen := hook.Entry.OnFailure != "block" && !hook.Entry.FailClosed
-	if patience := patience(c.host, hook.Entry); patience <= needed && failsOpen {
+	patience := timeout(c.host, hook.Entry)
+	if patience <= needed && failsOpen {
 		message := fmt.Sprintf("the host runs a call after waiting %v, and the hook may need %v", patience, needed)
 		c.add(Problem, "hook", f.Path, message, "raise the hook's time-out")
 	}
 }
 
-// patience returns how long the host waits for a hook.
-func patience(h table.Host, hook hosts.HookEntry) time.Duration {
+// timeout returns how long the host waits for a hook.
+func timeout(h table.Host, hook hosts.HookEntry) time.Duration {
 	set := cmp.Or(hook.TimeoutSec, hook.Timeout)
 	switch {
 	case h == table.Gemini:

@@ -48,7 +48,7 @@ func (c *checkup) checkWrapped(server hosts.Server, all []hosts.Server) {
 	switch {
 	case !c.checkEntry(e):
 	case !hosts.IsThisProgram(server.Command):
-		c.add(Note, e.subject, e.file, "is wrapped by "+server.Command+", which is not this knotrust, so the hook judges its calls too", e.mend)
+		c.add(Note, e.subject, e.file, "is wrapped by another program, "+server.Command+", so the hook asks too", e.mend)
 	case stale:
 		c.add(Note, e.subject, e.file, "is a wrapped copy of an entry in .mcp.json, which has changed since", e.mend)
 	case bySignIn && errors.Is(c.Try(server.Address()), oauth.ErrSignIn):

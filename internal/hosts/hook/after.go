@@ -2,8 +2,6 @@ package hook
 
 import (
 	"context"
-	"errors"
-	"regexp"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -17,7 +15,7 @@ func (x *exchange) recordEnd(ctx context.Context, bad error) Reply {
 	err := bad
 	switch {
 	case bad != nil:
-	case x.in.Event == hosts.ClaudeBatch:
+	case x.in.listsCalls():
 		err = x.recordDeclined(ctx)
 	default:
 		err = x.recordRan(ctx)
@@ -47,30 +45,12 @@ func (in *input) end() gate.PromptEnd {
 	}
 	_ = json.Unmarshal(in.Response, &response) // it is often plain text
 	failed := func(value jsontext.Value) bool { return value != nil && value.Kind() != 'n' }
-	switch result := in.CopilotResult.Type; {
+	result := in.CopilotResult.Type
+	switch {
 	case result == "denied" || result == "rejected":
 		return gate.Declined
 	case result == "failure" || in.Event == hosts.ClaudeFailure || failed(in.Error) || failed(response.Error):
 		return gate.RanAndFailed
 	}
 	return gate.RanAndSucceeded
-}
-
-// claudeRefusal matches how Claude Code answers the model for a call that it did not run.
-var claudeRefusal = regexp.MustCompile(`^"(The user doesn't want to |Permission (to|for) |Claude requested permissions |knotrust )`)
-
-// recordDeclined closes the prompts of a batch that no event after a tool has
-// closed. Such an event can be lost, so the answer must read as a refusal too.
-func (x *exchange) recordDeclined(ctx context.Context) error {
-	var err error
-	for _, call := range x.in.ClaudeBatch {
-		if call.CallID == "" || !claudeRefusal.Match(call.Response) {
-			continue
-		}
-		request := x.in.request()
-		request.HostCall = call.CallID
-		request.Tool = call.Tool
-		err = errors.Join(err, x.gate.FinishPrompted(ctx, request, gate.Declined))
-	}
-	return err
 }

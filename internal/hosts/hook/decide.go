@@ -41,6 +41,11 @@ func (x *exchange) decide(ctx, waiting context.Context, bad error) *gate.Decisio
 	if in.isMCP() {
 		request.Call, wrapped = x.describeMCP(rules)
 	}
+	original := in.beforeRewrite()
+	if original != nil {
+		request.Arguments, request.Sandbox = []byte(original), true
+		wrapped = true // by an earlier hook of ours
+	}
 	switch {
 	case in.sender == table.Cursor && in.Event == hosts.CursorTool && in.isMCP() && x.anotherHookFollows(rules):
 		return nil // only the later event names the server
@@ -49,7 +54,8 @@ func (x *exchange) decide(ctx, waiting context.Context, bad error) *gate.Decisio
 	}
 
 	request.Hold = true
-	request.Prompt = in.canPrompt()
+	request.Sandbox = x.canContain(ctx, request)
+	request.Prompt = in.canPrompt() && (in.sender == table.Claude || !request.Sandbox)
 	request.Queue = in.Subagent != "" // one in the background may have nobody to prompt
 	d := x.gate.Decide(ctx, request)
 	if d.Next() != gate.Wait {
@@ -86,6 +92,11 @@ func (x *exchange) reply(ctx context.Context, d *gate.Decision) Reply {
 			reply.Reason += "\n" + d.Notice
 		}
 		return reply
+	}
+	var err error
+	reply.Arguments, err = x.handOver(d)
+	if err != nil {
+		return Deny(reply.Host, fmt.Errorf("the decision could not be passed on to the shell: %w", err))
 	}
 	reply.Notice = x.oncePerSession(ctx, d.Notice)
 	return reply

@@ -106,7 +106,8 @@ func (x *exchange) answer(ctx context.Context, stdin io.Reader) {
 		return
 	}
 	var err error
-	if x.gate, err = x.open(deciding, in.startDir(), in.Dir); err != nil {
+	x.gate, err = x.open(deciding, in.startDir(), in.Dir)
+	if err != nil {
 		x.tell(x.failure(in.sender, errors.Join(bad, err)))
 		return
 	}
@@ -127,7 +128,7 @@ func (x *exchange) answer(ctx context.Context, stdin io.Reader) {
 }
 
 // open opens the gate of the first folder that has a configuration, and last tries our own.
-func (k Hook) open(ctx context.Context, dirs ...string) (*gate.Gate, error) {
+func (k *Hook) open(ctx context.Context, dirs ...string) (*gate.Gate, error) {
 	if k.Gate.Trust && k.Config == "" {
 		return nil, errors.New("--trust needs --config, or it would accept any knotrust.toml that the agent comes near")
 	}

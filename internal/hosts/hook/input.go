@@ -40,11 +40,8 @@ type input struct {
 		Name   string `json:"name"`
 		Source string `json:"source"`
 	} `json:"mcp_server"`
-	ClaudeBatch []struct {
-		CallID   string         `json:"tool_use_id"`
-		Tool     string         `json:"tool_name"`
-		Response jsontext.Value `json:"tool_response"`
-	} `json:"tool_calls"`
+	ClaudeBatch      []answeredCall `json:"tool_calls"`
+	ClaudeTranscript string         `json:"transcript_path"`
 
 	GeminiServer struct {
 		Name    string   `json:"server_name"`
@@ -144,7 +141,7 @@ func (in *input) normalise() error {
 		}
 	}
 	switch {
-	case in.Tool == "" && in.Event != hosts.ClaudeBatch:
+	case in.Tool == "" && !in.listsCalls():
 		return errors.New("it names no tool")
 	case in.Dir != "" && !filepath.IsAbs(in.Dir):
 		return fmt.Errorf("cwd %q is not an absolute path", in.Dir)

@@ -49,7 +49,8 @@ func (x *exchange) describeMCP(rules *judge.Rules) (call entities.Call, wrapped 
 
 func withoutWrap(entry hosts.ServerEntry) hosts.ServerEntry {
 	inner := hosts.ServerEntry{Command: entry.Command, Dir: entry.Dir, URL: entry.Address()}
-	if argv := entry.Argv(); len(argv) > 0 {
+	argv := entry.Argv()
+	if len(argv) > 0 {
 		inner.Command, inner.Args = argv[0], argv[1:]
 	}
 	return inner
@@ -88,7 +89,8 @@ func bareServers(doc *settings.Document, f table.File) []hosts.Server {
 
 // candidates returns each entry that the named server may be, the likeliest first.
 func (in *input) candidates(all []hosts.Server, name string) []hosts.Server {
-	if running := in.GeminiServer; running.Name != "" { // it tells what it really runs
+	running := in.GeminiServer
+	if running.Name != "" { // it tells what it really runs
 		entry := hosts.ServerEntry{Command: running.Command, Args: running.Args, Dir: running.Dir, URL: running.URL}
 		return []hosts.Server{{Name: name, ServerEntry: entry}}
 	}

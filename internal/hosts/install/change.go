@@ -114,7 +114,8 @@ func writeFile(path string, content hosts.Content, mode fs.FileMode) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
-	if err := atomic.WriteFile(path, strings.NewReader(content.Text)); err != nil || mode == 0 {
+	err = atomic.WriteFile(path, strings.NewReader(content.Text))
+	if err != nil || mode == 0 {
 		return err
 	}
 	return os.Chmod(path, mode)
@@ -123,7 +124,8 @@ func writeFile(path string, content hosts.Content, mode fs.FileMode) error {
 // followLinks returns the file that path leads to, which need not exist.
 func followLinks(path string) (string, error) {
 	for {
-		if _, err := os.Stat(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		_, err := os.Stat(path)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return "", err // a loop of links ends here
 		}
 		dir, err := filepath.EvalSymlinks(filepath.Dir(path))

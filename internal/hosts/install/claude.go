@@ -46,7 +46,8 @@ func (s *Setup) addClaudeSettings(t target, doc *settings.Document, command host
 		settings.Set(doc, prefixSetting, path)
 	}
 	script := Change{File: path, mode: 0o755, new: hosts.Content{Exists: true}}
-	if script.old, err = hosts.Read(path); err != nil {
+	script.old, err = hosts.Read(path)
+	if err != nil {
 		return nil, err
 	}
 	script.new.Text, err = hosts.PrefixScript(command)

@@ -69,7 +69,8 @@ func TestUninstallRemovesEveryFileThatInstallMade(t *testing.T) {
 		expect.Same(t, "a second install", nil, apply(t, s.Install, h))
 		apply(t, s.Uninstall, h)
 		for _, file := range made {
-			if content, _ := hosts.Read(file); content.Exists && (filepath.Base(file) != "exclude" || strings.Contains(content.Text, "knotrust")) {
+			content, _ := hosts.Read(file)
+			if content.Exists && (filepath.Base(file) != "exclude" || strings.Contains(content.Text, "knotrust")) {
 				t.Errorf("%s: %s stayed", h, file)
 			}
 		}

@@ -30,7 +30,8 @@ func (s *Setup) Obstacle(h table.Host, server hosts.Server) Obstacle {
 	if server.Command != "" {
 		return Obstacle{}
 	}
-	if why := unwrappable(h, server); why != "" {
+	why := unwrappable(h, server)
+	if why != "" {
 		return Obstacle{Why: why}
 	}
 	signedIn := oauth.SignedIn(s.State, server.Address())

@@ -137,7 +137,8 @@ func (s *Setup) add(h table.Host, t target) ([]Change, error) {
 		s.wrap(h, doc, server)
 	}
 	c.servers = append(c.servers, servers...)
-	if c.new, err = edited(c.old, doc); err != nil {
+	c.new, err = edited(c.old, doc)
+	if err != nil {
 		return nil, err
 	}
 	c.remember(original)
@@ -158,7 +159,8 @@ func (s *Setup) remove(h table.Host, t target) ([]Change, error) {
 		c.new = c.old
 		return []Change{c}, nil
 	}
-	if c.new, err = s.without(h, t, c); err != nil {
+	c.new, err = s.without(h, t, c)
+	if err != nil {
 		return nil, err
 	}
 	if h != table.Claude || !t.Ours {

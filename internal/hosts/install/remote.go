@@ -47,7 +47,8 @@ func wrapRemote(doc *settings.Document, server hosts.Server, flags []string) {
 		flags = append(flags, "--header", "Authorization: Bearer ${"+server.BearerVariable+"}")
 		forwarded = append(forwarded, jsontext.Value(strconv.Quote(server.BearerVariable)))
 	}
-	if own := signInSettings(server); len(own) > 0 {
+	own := signInSettings(server)
+	if len(own) > 0 {
 		text, _ := json.Marshal(own, json.Deterministic(true)) // they were read from JSON
 		variables[signInVariable] = string(text)
 	}
@@ -103,7 +104,8 @@ var wholeVariable = regexp.MustCompile(`^([^:]+): \$\{(\w+)\}$`)
 // in which a host finds nothing to expand and the variable may be empty.
 func withHeaderVariables(flags []string) []string {
 	for i := 1; i < len(flags); i++ {
-		if parts := wholeVariable.FindStringSubmatch(flags[i]); parts != nil && flags[i-1] == "--header" {
+		parts := wholeVariable.FindStringSubmatch(flags[i])
+		if parts != nil && flags[i-1] == "--header" {
 			flags[i-1] = "--header-env"
 			flags[i] = parts[1] + "=" + parts[2]
 		}

@@ -50,26 +50,32 @@ func NewSetup(path string) (*Setup, error) {
 	s := &Setup{Scope: table.Project, machine: table.Current(), reached: map[string]error{}}
 	s.PassState = os.Getenv(hosts.StateVariable) != "" || os.Getenv("XDG_STATE_HOME") != ""
 	dir, name := filepath.Split(path)
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
+	info, err := os.Stat(path)
+	if err == nil && info.IsDir() {
 		dir, name = path, "" // the user's layer stands in for a knotrust.toml
 	}
-	if s.Workspace, err = filepath.EvalSymlinks(dir); err != nil {
+	s.Workspace, err = filepath.EvalSymlinks(dir)
+	if err != nil {
 		return nil, err
 	}
-	if main := config.MainCheckout(s.Workspace); hosts.Exists(filepath.Join(main, name)) {
+	main := config.MainCheckout(s.Workspace)
+	if hosts.Exists(filepath.Join(main, name)) {
 		s.Workspace = main
 	}
 	if name != "" {
 		s.Config = filepath.Join(s.Workspace, name)
 	}
-	if s.State, err = config.Home(); err != nil {
+	s.State, err = config.Home()
+	if err != nil {
 		return nil, err
 	}
-	if s.Program, err = os.Executable(); err != nil {
+	s.Program, err = os.Executable()
+	if err != nil {
 		return nil, err
 	}
 	// A package manager's link on the PATH outlives the version that it leads to.
-	if link, err := exec.LookPath("knotrust"); err == nil && hosts.SameFile(link, s.Program) {
+	link, err := exec.LookPath("knotrust")
+	if err == nil && hosts.SameFile(link, s.Program) {
 		s.Program = link
 	}
 	return s, nil

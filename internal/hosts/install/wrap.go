@@ -49,7 +49,8 @@ func (s *Setup) wrapFlags(server hosts.Server) []string {
 		flags = append(flags, "--observe")
 	}
 	// Wrap finds the map by itself too. Naming it shows the person which one applies.
-	if given := server.Upstream(s.Workspace); given.Map == "" && s.Config != "" && s.Project != nil {
+	given := server.Upstream(s.Workspace)
+	if given.Map == "" && s.Config != "" && s.Project != nil {
 		name := upstream.Describe(s.Project, given).Map
 		if name != "" && name != upstream.NoMap {
 			flags = append(flags, "--map", name)

@@ -32,7 +32,8 @@ func parseJSON(text string) (*jsonSyntax, error) {
 			text += s.newline
 		}
 		var blank error // nil if there was nothing but space and comments
-		if root, blank = hujson.Parse([]byte(text + "{}" + s.newline + "\n")); blank != nil {
+		root, blank = hujson.Parse([]byte(text + "{}" + s.newline + "\n"))
+		if blank != nil {
 			return nil, errors.New(strings.TrimPrefix(err.Error(), "hujson: "))
 		}
 	}
@@ -110,7 +111,9 @@ func (s *jsonSyntax) find(path Path) place {
 		if i < 0 {
 			break
 		}
-		at.parent, at.value, at.index = at.value, items[i].value, i
+		at.parent = at.value
+		at.value = items[i].value
+		at.index = i
 		if indent, broken := indentOf(items[i].first.BeforeExtra); broken {
 			at.indent = indent
 		}
@@ -138,7 +141,8 @@ func (s *jsonSyntax) set(path Path, value jsontext.Value) (_ string, err error) 
 	at := s.find(path)
 	items, closing := itemsOf(at.value)
 	if len(at.rest) == 0 || closing == nil {
-		if value, err = nest(at.rest, value); err == nil {
+		value, err = nest(at.rest, value)
+		if err == nil {
 			at.value.Value, err = s.render(value, at.indent, true)
 		}
 		if err != nil {
@@ -149,13 +153,15 @@ func (s *jsonSyntax) set(path Path, value jsontext.Value) (_ string, err error) 
 
 	var added hujson.Value
 	indent, multiline := at.indent+s.unit, true
-	if n := len(items); n > 0 {
+	n := len(items)
+	if n > 0 {
 		indent, multiline = indentOf(items[n-1].first.BeforeExtra)
 		if items[n-1].value.AfterExtra != nil {
 			added.AfterExtra = hujson.Extra{} // a trailing comma stays one
 		}
 	}
-	if value, err = nest(at.rest[1:], value); err == nil {
+	value, err = nest(at.rest[1:], value)
+	if err == nil {
 		added.Value, err = s.render(value, indent, multiline)
 	}
 	if err != nil {
@@ -163,7 +169,8 @@ func (s *jsonSyntax) set(path Path, value jsontext.Value) (_ string, err error) 
 	}
 	// Comments before the closing bracket belong to the item that was last.
 	comments := string(bytes.TrimRight(*closing, space))
-	tail, gap := string((*closing)[len(comments):]), " "
+	tail := string((*closing)[len(comments):])
+	gap := " "
 	if multiline || strings.Contains(comments, "//") {
 		gap = s.newline + indent
 	}
@@ -208,7 +215,8 @@ func removeItem(parent *hujson.Value, i int) {
 	before := items[i].first.BeforeExtra
 	comments := bytes.TrimRight(before, space)
 	_, broken := indentOf(*next)
-	switch blank := len(bytes.Trim(*next, space)) == 0; {
+	blank := len(bytes.Trim(*next, space)) == 0
+	switch {
 	case len(items) == 1 && blank && len(comments) == 0:
 		*next = nil
 	case broken || last && len(comments) == 0:
@@ -246,7 +254,8 @@ func (s *jsonSyntax) replaceHead(path Path, n int, items []string) (string, erro
 		if indent, broken := indentOf(first.BeforeExtra); broken {
 			head[0].BeforeExtra = hujson.Extra(s.newline + indent)
 		} else {
-			head[0].BeforeExtra, first.BeforeExtra = first.BeforeExtra, hujson.Extra(" ")
+			head[0].BeforeExtra = first.BeforeExtra
+			first.BeforeExtra = hujson.Extra(" ")
 		}
 	}
 	array.Elements = append(head, array.Elements[n:]...)

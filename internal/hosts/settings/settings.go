@@ -83,7 +83,8 @@ func Get[T any](d *Document, path Path) (T, error) {
 		if json.Unmarshal(value, &members) != nil {
 			return result, fmt.Errorf("%s: %s must be an object", d.name, strings.Join(path[:i], "."))
 		}
-		if value = members[step]; value == nil {
+		value = members[step]
+		if value == nil {
 			return result, nil
 		}
 	}

@@ -53,9 +53,9 @@ func firstKey(text string) (Path, bool) {
 	return Path(meta.Keys()[0]), true
 }
 
-// cut returns the first place at or after from where text has sep, and what
+// wholeUpTo returns the first place at or after from where text has sep, and what
 // stands before it is whole once suffix is added. It is len(text) if there is none.
-func cut(text string, from int, sep byte, suffix string) int {
+func wholeUpTo(text string, from int, sep byte, suffix string) int {
 	for i := from; i < len(text); i++ {
 		if text[i] == sep {
 			if _, whole := firstKey(strings.TrimSuffix(text[:i], "\r") + suffix); whole {
@@ -70,18 +70,19 @@ func (s *tomlSyntax) statements() []statement {
 	var all []statement
 	var current Path
 	for start, end := 0, 0; start < len(s.text); start = end {
-		end = min(len(s.text), start+cut(s.text[start:], 0, '\n', "")+1)
+		end = min(len(s.text), start+wholeUpTo(s.text[start:], 0, '\n', "")+1)
 		text := s.text[start:end]
-		switch bare := strings.TrimSpace(text); {
+		bare := strings.TrimSpace(text)
+		switch {
 		case bare == "" || bare[0] == '#':
 		case bare[0] == '[':
 			current, _ = firstKey(text)
 			all = append(all, statement{table: current, key: current, header: true, start: start, end: end})
 		default:
-			equals := cut(text, 0, '=', "=0")
+			equals := wholeUpTo(text, 0, '=', "=0")
 			key, _ := firstKey(text[:equals] + "=0")
 			from := len(text) - len(strings.TrimLeft(text[equals+1:], space))
-			to := len(strings.TrimRight(text[:cut(text, from, '#', "")], space))
+			to := len(strings.TrimRight(text[:wholeUpTo(text, from, '#', "")], space))
 			all = append(all, statement{current, current.To(key...), false, start, start + from, start + to, end})
 		}
 	}
@@ -92,8 +93,8 @@ func within(path, prefix Path) bool {
 	return len(path) >= len(prefix) && slices.Equal(path[:len(prefix)], prefix)
 }
 
-// holder returns the statement whose value is at path or has path inside it.
-func (s *tomlSyntax) holder(path Path) (statement, bool) {
+// statementAt returns the statement whose value is at path or has path inside it.
+func (s *tomlSyntax) statementAt(path Path) (statement, bool) {
 	for _, st := range s.statements() {
 		if !st.header && within(path, st.key) {
 			return st, true
@@ -118,7 +119,8 @@ func (s *tomlSyntax) rewrite(st statement, path Path, edit func(old any) any) (s
 		}
 		parent, name = child, step
 	}
-	if parent[name] = edit(parent[name]); parent[name] == nil {
+	parent[name] = edit(parent[name])
+	if parent[name] == nil {
 		delete(parent, name)
 	}
 	text, err := inline(top["v"])
@@ -148,7 +150,7 @@ func (s *tomlSyntax) set(path Path, value jsontext.Value) (string, error) {
 	if err := json.Unmarshal(value, &decoded); err != nil {
 		return "", err
 	}
-	if st, ok := s.holder(path); ok {
+	if st, ok := s.statementAt(path); ok {
 		return s.rewrite(st, path, func(any) any { return decoded })
 	}
 	// The new line goes after the last one that defines its nearest ancestor.
@@ -167,7 +169,8 @@ func (s *tomlSyntax) set(path Path, value jsontext.Value) (string, error) {
 		decoded = table{path[i]: decoded}
 	}
 	text, err := inline(decoded)
-	line, end := toml.Key(path[len(after.table):depth+1]).String()+" = "+text, newline(s.text)
+	line := toml.Key(path[len(after.table):depth+1]).String() + " = " + text
+	end := newline(s.text)
 	if after.end > 0 && s.text[after.end-1] != '\n' {
 		return s.text + end + line, err
 	}
@@ -175,7 +178,8 @@ func (s *tomlSyntax) set(path Path, value jsontext.Value) (string, error) {
 }
 
 func (s *tomlSyntax) remove(path Path) (string, error) {
-	if st, ok := s.holder(path); ok && len(st.key) < len(path) {
+	st, ok := s.statementAt(path)
+	if ok && len(st.key) < len(path) {
 		return s.rewrite(st, path, func(any) any { return nil })
 	}
 	text := s.text
@@ -183,7 +187,8 @@ func (s *tomlSyntax) remove(path Path) (string, error) {
 		if !within(st.key, path) {
 			continue
 		}
-		if comment := strings.TrimLeft(s.text[st.to:st.end], space); !st.header && comment != "" {
+		comment := strings.TrimLeft(s.text[st.to:st.end], space)
+		if !st.header && comment != "" {
 			text = text[:st.start] + comment + text[st.end:]
 		} else {
 			text = text[:st.start] + text[st.end:]
@@ -196,7 +201,7 @@ func (s *tomlSyntax) remove(path Path) (string, error) {
 }
 
 func (s *tomlSyntax) replaceHead(path Path, n int, items []string) (string, error) {
-	st, _ := s.holder(path)
+	st, _ := s.statementAt(path)
 	var head []any
 	for _, item := range items {
 		head = append(head, item)
@@ -205,10 +210,11 @@ func (s *tomlSyntax) replaceHead(path Path, n int, items []string) (string, erro
 		return s.rewrite(st, path, func(old any) any { return append(head, old.([]any)[n:]...) })
 	}
 	const open = "v = ["
-	array, kept := "v = "+s.text[st.from:st.to], len(open)
+	array := "v = " + s.text[st.from:st.to]
+	kept := len(open)
 	for range n {
 		// A comma within a comment would swallow the bracket, and so does not count.
-		kept = min(cut(array, kept, ',', ",]")+1, len(array)-1)
+		kept = min(wholeUpTo(array, kept, ',', ",]")+1, len(array)-1)
 	}
 	tail := array[kept:]
 	if n > 0 {
@@ -219,7 +225,8 @@ func (s *tomlSyntax) replaceHead(path Path, n int, items []string) (string, erro
 		if err != nil {
 			return "", err
 		}
-		if text = text[1 : len(text)-1]; strings.ContainsAny(tail[:1], "\r\n") {
+		text = text[1 : len(text)-1]
+		if strings.ContainsAny(tail[:1], "\r\n") {
 			text += ","
 		} else if tail != "]" {
 			text += ", "

@@ -110,7 +110,10 @@ var rows = map[Host]row{
 			"linux": "/etc/gemini-cli", "darwin": "/Library/Application Support/GeminiCli", "windows": "C:/ProgramData/gemini-cli",
 		},
 		files: []entry{
-			{scope: Managed, name: "settings.json", variable: "GEMINI_CLI_SYSTEM_SETTINGS_PATH", hooks: true, ours: true, servers: usualServers},
+			{
+				scope: Managed, name: "settings.json", variable: "GEMINI_CLI_SYSTEM_SETTINGS_PATH",
+				hooks: true, ours: true, servers: usualServers,
+			},
 			{scope: Project, name: ".gemini/settings.json", hooks: true, ours: true, servers: usualServers},
 			{scope: User, name: "settings.json", hooks: true, ours: true, servers: usualServers},
 			{scope: Managed, name: "system-defaults.json", variable: "GEMINI_CLI_SYSTEM_DEFAULTS_PATH", hooks: true, servers: usualServers},
