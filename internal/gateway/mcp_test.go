@@ -14,7 +14,7 @@ func TestCallsAreJudgedAndCounted(t *testing.T) {
 	r := newRig(t, "")
 	r.want(r.modernCall("first", jsonrpc.Modern, "fill", `{"n":3}`), 200, `"id":"own"`, `"xxx"`)
 	r.want(r.modernCall("first", jsonrpc.Modern, "wipe", "{}"), 200, "no-wipe")
-	r.want(r.request("first", "/mcp/db", legacyCall(1, "drop", "{}"), r.session("first", jsonrpc.Legacy)...), 200, "pending")
+	r.want(r.request("first", "/mcp/db", legacyCall(1, "drop", "{}"), r.session(jsonrpc.Legacy)...), 200, "pending")
 	expect.Same(t, "calls that ran", 1, r.ran.Load())
 	r.want(httptest.NewRequest("GET", "/metrics", nil), 200,
 		"# TYPE knotrust_decisions_total counter\n", `knotrust_decisions_total{door="serve",outcome="deny",reason="forbidden"} 1`,
@@ -39,12 +39,12 @@ func TestABatchIsJudgedCallByCallInTheVersionThatHasThem(t *testing.T) {
 	r := newRig(t, "")
 	const note = `{"jsonrpc":"2.0","method":"notifications/initialized"}`
 	batch := "[" + legacyCall(1, "fill", `{"n":3}`) + "," + note + "," + legacyCall(2, "wipe", "{}") + "]"
-	session := r.session("first", jsonrpc.Batching)
+	session := r.session(jsonrpc.Batching)
 	r.want(r.request("first", "/mcp/db", batch, session...), 200, `"id":1,"result":{"filled":"xxx"}`, "no-wipe")
 	r.want(r.request("first", "/mcp/db", "["+note+"]", session...), 202)
 	r.want(r.request("first", "/mcp/db", "[]", session...), 400)
 	r.want(r.request("first", "/mcp/db", batch, append(session, "Mcp-Name", "fill")...), 400, "Mcp-Name")
-	r.want(r.request("first", "/mcp/db", batch, r.session("first", jsonrpc.Legacy)...), 400, "batches")
+	r.want(r.request("first", "/mcp/db", batch, r.session(jsonrpc.Legacy)...), 400, "batches")
 	expect.Same(t, "calls that ran", 1, r.ran.Load())
 }
 

@@ -81,7 +81,7 @@ func TestUnreadResultsWaitAtTheServerAndHoldUpNobodyElse(t *testing.T) {
 
 func TestResultsThatNobodyCameForMakeRoom(t *testing.T) {
 	r := newRig(t, smallShare)
-	share, session := r.shareOf("first"), r.session("first", jsonrpc.Legacy)
+	share, session := r.shareOf("first"), r.session(jsonrpc.Legacy)
 	gone, hangUp := context.WithCancel(t.Context())
 	hangUp()
 	for id := 1; id <= 8; id++ {

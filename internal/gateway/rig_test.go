@@ -108,10 +108,10 @@ func (r *rig) modernCall(person, version, tool, arguments string) *http.Request 
 	return r.request(person, "/mcp/db", string(body), "Mcp-Protocol-Version", version, "Mcp-Method", jsonrpc.CallTool, "Mcp-Name", tool)
 }
 
-// session returns the headers of a new legacy session.
-func (r *rig) session(person, version string) []string {
+// session returns the headers of a new legacy session of the person "first".
+func (r *rig) session(version string) []string {
 	hello := jsonrpc.Request([]byte("0"), jsonrpc.Initialize, fmt.Appendf(nil, `{"protocolVersion":%q}`, version))
-	w := r.want(r.request(person, "/mcp/db", string(hello)), 200, version)
+	w := r.want(r.request("first", "/mcp/db", string(hello)), 200, version)
 	return []string{"Mcp-Session-Id", w.Header().Get("Mcp-Session-Id")}
 }
 

@@ -65,9 +65,14 @@ func (i *batchItem) Send(m jsonrpc.Message) error {
 // end takes the message's answer, which may be nil.
 func (i *batchItem) end(answer []byte) {
 	i.ended.Do(func() {
+		if answer != nil && !i.join {
+			jsonrpc.Tell(i.to, jsonrpc.Message{Data: answer, Answer: true})
+		}
 		i.mu.Lock()
 		defer i.mu.Unlock()
-		i.add(answer)
+		if answer != nil && i.join {
+			i.add(answer)
+		}
 		i.open--
 		if i.open > 0 {
 			return
@@ -81,15 +86,10 @@ func (i *batchItem) end(answer []byte) {
 }
 
 func (b *batch) add(answer []byte) {
-	switch {
-	case answer == nil:
-	case !b.join:
-		jsonrpc.Tell(b.to, jsonrpc.Message{Data: answer, Answer: true})
-	case b.size+len(answer) > jsonrpc.MaxMessage:
+	if b.size+len(answer) > jsonrpc.MaxMessage {
 		err := errors.New("the call ran, but its answer does not fit in the batch's")
-		b.answers = append(b.answers, jsonrpc.Failure(jsonrpc.Look(answer).ID, jsonrpc.CodeInternal, err))
-	default:
-		b.answers = append(b.answers, bytes.Clone(answer))
-		b.size += len(answer)
+		answer = jsonrpc.Failure(jsonrpc.Look(answer).ID, jsonrpc.CodeInternal, err)
 	}
+	b.answers = append(b.answers, bytes.Clone(answer))
+	b.size += len(answer)
 }

@@ -73,7 +73,7 @@ func TestWrapOutlivesARestartOfItsServer(t *testing.T) {
 		const loopbackOnly = `data:text/javascript,import {Server} from "node:net";const listen=Server.prototype.listen;` +
 			`Server.prototype.listen=function(port,ready){return listen.call(this,port,"127.0.0.1",ready)}`
 		cmd := exec.Command("node", "--import", loopbackOnly, testenv.NodeBin(t, "mcp-server-everything"), "streamableHttp")
-		cmd.Env = append(w.Env, "PORT="+port)
+		cmd.Env = append([]string{"PORT=" + port}, w.Env...)
 		printed(t, background(t, cmd), "(listening)")
 		return cmd
 	}

@@ -74,6 +74,20 @@ func TestTheSandboxHoldsTheFilesystemServerToThePolicy(t *testing.T) {
 	}
 }
 
+func TestAConfinedServerMayDoWhatAPersonApproved(t *testing.T) {
+	t.Parallel()
+	w := testenv.New(t)
+	server := filesystemServer(w)
+	w.Configure(fmt.Sprintf("[servers.filesystem]\nsandbox = true\ncommand = [%q, %q]", server[0], server[1]))
+	expect.Holds(t, w.Must("pin", "--name", "filesystem"), "write_file")
+	w.Must("trust", "--yes")
+	c := connectGo(t, w.Command("wrap", "--name", "filesystem", "--hold", "0s"), legacy, "")
+	const write = `{"path":"README.md","content":"approved"}`
+	w.Must("approve", call(c, "write_file", write).Meta.Verdict.Approval)
+	got := call(c, "write_file", write)
+	expect.Same(t, got.text(), "approved", w.Read("README.md"))
+}
+
 func TestAConfinedServerReachesOnlyWhatItWasGiven(t *testing.T) {
 	t.Parallel()
 	var visits atomic.Int32
@@ -93,4 +107,20 @@ func TestAConfinedServerReachesOnlyWhatItWasGiven(t *testing.T) {
 		t.Error("no record names the file that it wrote")
 	}
 	expect.Holds(t, w.Run("wrap", "--name", "db", "--sandbox", "--url", neighbour.URL).Stderr, "not one with a URL")
+}
+
+func TestUnknownCodeNeedsNoPersonOnlyInAServerWithoutCredentials(t *testing.T) {
+	t.Parallel()
+	w := testenv.Pair(t)
+	w.Configure("[maps.runner.tools.run]\neffects = [{ shell = \"command\" }]\n[servers.keyed]\npass_env = [\"API_KEY\"]")
+	const run = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"run","arguments":{"command":"python3 -c 'print(1)'"}}}`
+	server := []string{"sh", "-c", `read call && echo '{"jsonrpc":"2.0","id":1,"result":{}}' && read end`}
+	var outcomes []audit.Outcome
+	for _, flags := range []string{"--name plain --sandbox", "--name plain", "--name keyed --sandbox"} {
+		w.Pipe(run, around("wrap --hold 0s --map runner "+flags, server)...)
+	}
+	for _, r := range records(w, audit.KindDecision) {
+		outcomes = append(outcomes, r.Outcome)
+	}
+	expect.Same(t, "the outcomes", []audit.Outcome{audit.Allow, audit.Ask, audit.Ask}, outcomes)
 }

@@ -67,12 +67,9 @@ func (b *Box) Command(s upstream.Server, env []string, stderr io.Writer) stdio.S
 }
 
 // Admit lets the server do what a call's decision allowed, until end is called.
+// The server must have been started.
 func (b *Box) Admit(d *gate.Decision) (end func()) {
-	p := b.running.Load()
-	if p == nil {
-		return func() {}
-	}
-	return func() {}
+	return b.running.Load().Admit(d.Warrant())
 }
 
 // process implements [stdio.Process].
