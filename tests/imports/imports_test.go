@@ -146,7 +146,8 @@ prefix_rule(pattern = [["alpha", "beta"], "get", "-f"], decision = "forbidden", 
 [prefix_rule(["beta", word], "allow") for word in ["-f", "*"]]
 `)
 	w.Must("import", "codex", "--yes")
-	lines := append(combinations([]string{"alpha", "beta"}, "get", "-f", "'*'", "'a b'"), "alpha a b", "alpha gets", "'alpha get'", "alphas get")
+	lines := combinations([]string{"alpha", "beta"}, "get", "-f", "'*'", "'a b'")
+	lines = append(lines, "alpha a b", "alpha gets", "'alpha get'", "alphas get")
 	// Codex's own program, without the script that starts it, since it runs for each line.
 	programs, _ := filepath.Glob(testenv.Tool(t, "node/node_modules/@openai") + "/codex-*/vendor/*/*/codex")
 	if len(programs) == 0 {
@@ -157,8 +158,9 @@ prefix_rule(pattern = [["alpha", "beta"], "get", "-f"], decision = "forbidden", 
 		if err != nil {
 			t.Fatal(err)
 		}
-		cmd := exec.Command(programs[0], append([]string{"execpolicy", "check", "--rules", ".codex/rules/default.rules", "--"}, words...)...)
-		cmd.Dir, cmd.Env = w.Dir, w.Env
+		cmd := exec.Command(programs[0], "execpolicy", "check", "--rules", w.Path(".codex/rules/default.rules"), "--")
+		cmd.Args = append(cmd.Args, words...)
+		cmd.Env = w.Env
 		text, err := cmd.Output()
 		var verdict struct{ Decision string }
 		if err != nil || json.Unmarshal(text, &verdict) != nil {
@@ -188,7 +190,8 @@ func TestClaudeCodeAgrees(t *testing.T) {
 		"ask": ["Bash(beta put put:*)"],
 		"deny": ["Bash(alpha * -f)"]}}`)
 	w.Must("import", "claude", "--yes")
-	lines := append(combinations([]string{"alpha", "beta"}, "get", "put", "-f"), "alpha gets", "gamma gets", "gamma put", "alpha get && gamma")
+	lines := combinations([]string{"alpha", "beta"}, "get", "put", "-f")
+	lines = append(lines, "alpha gets", "gamma gets", "gamma put", "alpha get && gamma")
 	var calls []realhost.Call
 	for _, line := range lines {
 		calls = append(calls, realhost.Claude.Shell(line))

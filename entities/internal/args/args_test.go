@@ -9,7 +9,8 @@ import (
 )
 
 const schema = `{"$defs": {
-	"options": {"type": "object", "required": ["id"], "properties": {"id": {"type": "integer"}, "force": {"type": "boolean", "default": true}}},
+	"options": {"type": "object", "required": ["id"],
+		"properties": {"id": {"type": "integer"}, "force": {"type": "boolean", "default": true}}},
 	"mode": {"enum": ["soft", "hard"]}},
   "properties": {
 	"options": {"anyOf": [{"$ref": "#/$defs/options"}, {"type": "null"}]},
@@ -51,7 +52,8 @@ func TestAMemberIsOptionalUnlessConversionGivesIt(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for path, want := range map[string]bool{"mode": false, "options": true, "options.force": false, "target.kind": false, "target.depth": true} {
+	optional := map[string]bool{"mode": false, "options": true, "options.force": false, "target.kind": false, "target.depth": true}
+	for path, want := range optional {
 		member := input
 		for name := range strings.SplitSeq(path, ".") {
 			member = member.Fields[name]

@@ -5,7 +5,8 @@ import (
 	"strings"
 )
 
-const gitGrepHint = `write the pattern as a plain POSIX one, with "\{" for a brace and no "(?", so that the search leaves out what git ignores`
+const gitGrepHint = `write the pattern as a plain POSIX one, with "\{" for a brace and no "(?", ` +
+	`so that the search leaves out what git ignores`
 
 // gitGrepMayFail reports whether git may refuse a search, so that the tool
 // falls back on one that reads ignored files too.

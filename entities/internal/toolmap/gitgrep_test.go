@@ -2,6 +2,7 @@ package toolmap
 
 import (
 	"os/exec"
+	"strings"
 	"testing"
 )
 
@@ -14,7 +15,7 @@ func TestUsualPatternsArePlain(t *testing.T) {
 }
 
 func TestGitTakesEveryPlainPattern(t *testing.T) {
-	parts := []string{"", "a", "(", ")", "|", "*", "?", "^", "$", "{", "}", "{2}", "[", "]", "[^a-z-]", "[z-a]", "[:a:]", `\`, `\b`, `\1`, "\n"}
+	parts := append(strings.Fields(`a ( ) | * ? ^ $ { } {2} [ ] [^a-z-] [z-a] [:a:] \ \b \1`), "", "\n")
 	arguments := []string{"grep", "--no-index", "-E"}
 	for _, a := range parts {
 		for _, b := range parts {

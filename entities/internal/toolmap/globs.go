@@ -20,7 +20,8 @@ func (x *expansion) glob(pattern string, access effect.Access) {
 		return
 	}
 	i = strings.LastIndexByte(pattern[:i], '/') + 1
-	base, rest := pattern[:i], pattern[i:]
+	base := pattern[:i]
+	rest := pattern[i:]
 	absoluteChoice := i == 0 && (strings.Contains(rest, "{/") || strings.Contains(rest, ",/"))
 	if strings.Contains(rest, "..") || strings.Contains(rest, `\`) || absoluteChoice {
 		x.doubt("the glob %.80q may leave its folder", pattern)

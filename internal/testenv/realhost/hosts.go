@@ -98,7 +98,8 @@ var Codex = Host{
 	Start: func(w *testenv.Workspace, url string) (words, env []string) {
 		w.Write("../home/.codex/config.toml", fmt.Sprintf(codexConfig, w.Dir, url))
 		// The last flag stands for the person who trusts the hook with /hooks.
-		return []string{testenv.NodeBin(w.T, "codex"), "exec", "--sandbox", "danger-full-access", prompt, "--dangerously-bypass-hook-trust"}, nil
+		words = []string{testenv.NodeBin(w.T, "codex"), "exec", "--sandbox", "danger-full-access", prompt}
+		return append(words, "--dangerously-bypass-hook-trust"), nil
 	},
 	Shell: func(line string) Call { return Tool("exec_command", Object{"cmd": line, "yield_time_ms": 30000}) },
 	MCP: func(tool string, arguments Object) Call {
@@ -144,7 +145,8 @@ func CopilotWith(provider, model string) Host {
 		Name: "copilot",
 		Start: func(w *testenv.Workspace, url string) (words, env []string) {
 			w.Write("../home/.copilot/config.json", JSON(Object{"trustedFolders": []string{w.Dir}}))
-			env = []string{"COPILOT_OFFLINE=true", "COPILOT_MODEL=" + model, "COPILOT_PROVIDER_TYPE=" + provider, "COPILOT_PROVIDER_API_KEY=mock"}
+			env = []string{"COPILOT_OFFLINE=true", "COPILOT_MODEL=" + model}
+			env = append(env, "COPILOT_PROVIDER_TYPE="+provider, "COPILOT_PROVIDER_API_KEY=mock")
 			if provider == "openai" {
 				url += "/v1"
 				env = append(env, "COPILOT_PROVIDER_WIRE_API=responses")

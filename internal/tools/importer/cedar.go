@@ -48,7 +48,8 @@ func (p policy) text(id string, r *Rule) string {
 	if p.lintRule != "" {
 		fmt.Fprintf(&b, "@lint_ignore(%s)\n", policyast.Quote(p.lintRule))
 	}
-	effect, principal := "forbid", "principal"
+	effect := "forbid"
+	principal := "principal"
 	if r.allows() {
 		effect = "permit"
 	}

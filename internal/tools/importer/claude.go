@@ -33,7 +33,8 @@ func (s Source) claudeRule(line int, outcome audit.Outcome, text string) *Rule {
 		r.leaveOut("it is not a rule, which looks like Tool or Tool(specifier)")
 		return r
 	}
-	tool, specifier := parts[1], strings.TrimSpace(parentheses.Replace(parts[2]))
+	tool := parts[1]
+	specifier := strings.TrimSpace(parentheses.Replace(parts[2]))
 	if parts[2] != "" { // a credential is easier to find in the command alone
 		r.Text = displayed(tool) + "(" + displayed(parts[2]) + ")"
 	}
@@ -140,6 +141,8 @@ func (r *Rule) claudePath(s Source, action model.Action, glob string, heeded boo
 		return errors.New("a path means something to Claude Code only in Read(…) and Edit(…)")
 	case err != nil:
 		return err
+	case r.allows() && s.Scope == table.User && strings.HasPrefix(glob, ".."):
+		return errors.New("it is another folder for each workspace")
 	case holdsCredential(glob):
 		r.limits = isKind[files]
 		return errCredential

@@ -90,7 +90,7 @@ func (s Source) claudeValue(place []string, token jsontext.Token, line int) (*Ru
 	return s.claudeRule(line, audit.Outcome(place[1]), strings.TrimSpace(token.String())), nil
 }
 
-// lineCounter finds the lines of offsets that never go back far.
+// lineCounter finds the lines of offsets that never go back.
 type lineCounter struct {
 	text           []byte
 	offset, breaks int

@@ -97,7 +97,8 @@ func (d declaration) rule(decision, justification, text string) (*Rule, error) {
 
 func prefixRule(d declaration) (*Rule, error) {
 	var pattern, match, notMatch *starlark.List
-	decision, justification := "allow", ""
+	var justification string
+	decision := "allow"
 	err := starlark.UnpackArgs(d.name, d.positional, d.named,
 		"pattern", &pattern, "decision??", &decision, "match??", &match, "not_match??", &notMatch, "justification??", &justification)
 	if err != nil {

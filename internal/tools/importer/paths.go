@@ -16,6 +16,8 @@ type files struct {
 	action model.Action
 	// base is the Path id of the folder, or file, before the first wildcard.
 	base string
+	// baseInWorkspace, if it is not "", is the id that an absolute base has in this workspace.
+	baseInWorkspace string
 	// rest are the names after it. There are none for all that lies below base.
 	rest []string
 	// anywhere is true if base may also stand in any folder of the workspace.
@@ -70,8 +72,12 @@ func (s Source) parseGlob(action model.Action, glob string) (files, error) {
 	base := filepath.Join(start, path.Join(names[:fixed]...))
 	f := files{action: action, base: filepath.ToSlash(base), rest: names[fixed:], anywhere: !anchored && len(names) == 1}
 	_, f.holdsWorkspace = below(base, s.workspace)
-	// The user's rules hold in every workspace, so only there does a whole path stay whole.
-	if rel, ok := below(s.workspace, base); ok && (s.Scope != table.User || !anchored) {
+	rel, isInWorkspace := below(s.workspace, base)
+	switch {
+	case !isInWorkspace:
+	case s.Scope == table.User && anchored: // the user's rules hold in other workspaces too
+		f.baseInWorkspace = rel
+	default:
 		f.base = rel
 	}
 	return f, nil

@@ -46,7 +46,6 @@ type Plan struct {
 // NewPlan reads the sources and works out their policies and cases. It changes nothing.
 func NewPlan(p *config.Project, sources []Source) (*Plan, error) {
 	imports := []*Import{}
-	var all []*Rule
 	for _, source := range sources {
 		rules, err := source.read()
 		if err != nil {
@@ -56,7 +55,10 @@ func NewPlan(p *config.Project, sources []Source) (*Plan, error) {
 			r.screen(p)
 		}
 		imports = append(imports, importsOf(p, source, rules)...)
-		all = append(all, rules...)
+	}
+	var all []*Rule
+	for _, each := range imports {
+		all = append(all, each.Rules...)
 	}
 	leaveOutWhatWasLimited(all)
 	for _, each := range imports {
@@ -81,7 +83,9 @@ func NewPlan(p *config.Project, sources []Source) (*Plan, error) {
 // name a folder of this machine, as one on "~/notes" does.
 func importsOf(p *config.Project, source Source, rules []*Rule) []*Import {
 	if source.Scope == table.User {
-		return []*Import{newImport(source, p.Files.UserPolicyDir(), rules)}
+		everywhere := newImport(source, p.Files.UserPolicyDir(), rules)
+		source.stem += "-here"
+		return []*Import{everywhere, newImport(source, p.Files.PersonalDir(), onThisWorkspace(rules))}
 	}
 	if source.Scope == table.Private || !p.Files.HasRepository() {
 		return []*Import{newImport(source, p.Files.PersonalDir(), rules)}
@@ -98,6 +102,21 @@ func importsOf(p *config.Project, source Source, rules []*Rule) []*Import {
 	committed.InRepository = true
 	source.stem += "-personal"
 	return []*Import{committed, newImport(source, p.Files.PersonalDir(), personal)}
+}
+
+// onThisWorkspace returns copies of the user's rules that name a path in this
+// workspace in full, with the relative id that policies see for it here.
+func onThisWorkspace(rules []*Rule) (copies []*Rule) {
+	for _, r := range rules {
+		f, ok := r.subject.(files)
+		if ok && f.baseInWorkspace != "" {
+			f.base = f.baseInWorkspace
+			here := *r
+			here.subject = f
+			copies = append(copies, &here)
+		}
+	}
+	return copies
 }
 
 func newImport(source Source, dir string, rules []*Rule) *Import {

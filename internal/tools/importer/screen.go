@@ -31,7 +31,8 @@ func (r *Rule) screen(p *config.Project) {
 		m, _ := p.Resolver.Map(string(table.Claude))
 		tool := path.Base(s.names[0])
 		if _, ok := m.Tools[tool]; !ok {
-			r.leaveOut("knotrust knows no such tool, and asks about each call of one%s", suggest.Hint(tool, slices.Collect(maps.Keys(m.Tools))))
+			hint := suggest.Hint(tool, slices.Collect(maps.Keys(m.Tools)))
+			r.leaveOut("knotrust knows no such tool, and asks about each call of one%s", hint)
 		}
 	}
 }

@@ -111,7 +111,7 @@ func (s *serverTools) policies(allows bool) []policy {
 	case !allows || !s.anyMapped:
 		p.action = inGroup(model.ToolsCall)
 		p.when = []string{s.condition("resource")}
-		p.hits = append(s.hits, call{name: s.server + "/" + example(s.tool)})
+		p.hits = append(slices.Clip(s.hits), call{name: s.server + "/" + example(s.tool)})
 		p.miss = call{name: s.server + "x/" + example(s.tool)}
 	case s.asked == nil:
 		return nil
