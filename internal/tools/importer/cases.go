@@ -54,6 +54,10 @@ func (n namedPolicy) firstHit(p *config.Project) (testCase, bool) {
 		if result.Passed {
 			return c, true
 		}
+		if result.Decision != nil && result.Decision.Outcome == audit.Ask && c.outcome == audit.Ask {
+			c.policy = "" // another policy asks too, and is the one that is named
+			return c, true
+		}
 		if result.Decision != nil && hit.arguments != nil {
 			refusal = cmp.Or(refusal, stillRefused(result.Decision))
 		}

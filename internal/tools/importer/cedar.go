@@ -20,8 +20,8 @@ type policy struct {
 	role             model.Role
 	action, resource string
 	when, unless     []string
-	// lintRule, if any, would warn of something that is meant.
-	lintRule string
+	// lintRules would complain of something that is meant.
+	lintRules []string
 	// hits are calls that it should decide, the likeliest first. miss, if it has
 	// a name, is a call just beyond a permit.
 	hits []call
@@ -45,8 +45,8 @@ func (p policy) text(id string, r *Rule) string {
 	if r.advice != "" && !r.allows() {
 		fmt.Fprintf(&b, "@advice(%s)\n", policyast.Quote(r.advice))
 	}
-	if p.lintRule != "" {
-		fmt.Fprintf(&b, "@lint_ignore(%s)\n", policyast.Quote(p.lintRule))
+	if p.lintRules != nil {
+		fmt.Fprintf(&b, "@lint_ignore(%s)\n", policyast.Quote(strings.Join(p.lintRules, " ")))
 	}
 	effect := "forbid"
 	principal := "principal"

@@ -52,7 +52,7 @@ func TestPaths(t *testing.T) {
 	f.take(settingsFile, settings(
 		"allow Read(//srv/notes/**)", "allow Edit(//srv/data/*.csv)", "allow Edit(//srv/logs/**/*.log)", "additionalDirectories /srv/sdk",
 		"deny Read(vault/**)", "deny Read(*.sqlite)", "deny Read(//**/shadow)", "deny Read(/top.txt)", "deny Read(~/private)",
-		"deny Read(//srv/notes/d?ary*)", "ask Edit(/docs/**)", "deny Write(src/gen/**)",
+		"deny Read(//srv/notes/d?ary*)", "ask Edit(/docs/**)", "deny Write(src/gen/**)", "deny Read(/cafe\u0301)",
 	))
 	f.expect(
 		"allow Read /srv/notes/a/b", "ask Read /srv/notes2/a", "ask Write /srv/notes/a", "deny Read /srv/notes/.env",
@@ -62,7 +62,7 @@ func TestPaths(t *testing.T) {
 		"deny Read vault/a.txt", "deny Read src/vault/a", "allow Read vaults/a", "deny Bash cp -r vault src/copy",
 		"deny Read src/a.sqlite", "deny Read shadow", "deny Read src/shadow", "deny Read /etc/shadow",
 		"deny Read top.txt", "allow Read src/top.txt", "deny Read ~/private/a",
-		"ask Write docs/a.md", "allow Write src/docs/a.md", "deny Write src/gen/a.go",
+		"ask Write docs/a.md", "allow Write src/docs/a.md", "deny Write src/gen/a.go", "deny Read caf\u00e9",
 	)
 }
 
@@ -102,6 +102,7 @@ func TestWhatIsLeftOutSaysWhy(t *testing.T) {
 		"allow Read(//srv/*/a/**)":                          "without matching more",
 		"allow WebFetch(https://example.org)":               "domain:HOST",
 		"allow mcp__claude__Bash":                           "host's own tools",
+		"allow Read(./~/a)":                                 "lint refuses",
 		"deny Raed":                                         `did you mean "Read"?`,
 		"allow Bash(curl:*)\tdeny Bash(curl * | sh)":        "keeps a part of it back",
 		"allow Bash(seedctl:*)\tdeny Bash":                  "keeps a part of it back",
@@ -201,6 +202,6 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestTheUsersRulesOnWholePathsHoldInAWorkspace(t *testing.T) {
 	f := newFixture(t)
-	f.take("../home/.claude/settings.json", settings("deny Read(/"+f.Path("vault")+"/**)", "deny Edit(~/../repo/src/*.go)"))
+	f.take("../home/.claude/settings.json", settings("deny Read(~/../repo/vault/**)", "deny Edit(~/../repo/src/*.go)"))
 	f.expect("deny Read vault/a", "deny Write src/app.go", "allow Write src/app.txt")
 }

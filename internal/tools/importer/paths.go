@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/knotrust/knotrust/internal/hosts/table"
 	"github.com/knotrust/knotrust/internal/model"
 )
@@ -58,7 +60,7 @@ func (s Source) parseGlob(action model.Action, glob string) (files, error) {
 	if start == "" {
 		return files{}, errNoHome
 	}
-	names := strings.FieldsFunc(strings.TrimPrefix(glob, "./"), func(r rune) bool { return r == '/' })
+	names := strings.FieldsFunc(strings.TrimPrefix(norm.NFC.String(glob), "./"), func(r rune) bool { return r == '/' })
 	for len(names) > 0 && names[len(names)-1] == "**" {
 		names = names[:len(names)-1]
 	}
@@ -70,7 +72,7 @@ func (s Source) parseGlob(action model.Action, glob string) (files, error) {
 		fixed = len(names)
 	}
 	base := filepath.Join(start, path.Join(names[:fixed]...))
-	f := files{action: action, base: filepath.ToSlash(base), rest: names[fixed:], anywhere: !anchored && len(names) == 1}
+	f := files{action: action, base: norm.NFC.String(filepath.ToSlash(base)), rest: names[fixed:], anywhere: !anchored && len(names) == 1}
 	_, f.holdsWorkspace = below(base, s.workspace)
 	rel, isInWorkspace := below(s.workspace, base)
 	switch {
@@ -110,7 +112,10 @@ func (f files) policies(allows bool) []policy {
 		f.forbid(&p)
 	}
 	if strings.Contains(strings.Join(slices.Concat(p.when, p.unless), " "), "resource.path like") {
-		p.lintRule = "like-on-path"
+		p.lintRules = append(p.lintRules, "like-on-path")
+	}
+	if f.baseInWorkspace != "" { // it is for the other workspaces
+		p.lintRules = append(p.lintRules, "impossible-id")
 	}
 	return []policy{p}
 }

@@ -1,16 +1,12 @@
 package importer
 
 import (
-	"errors"
-	"fmt"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/hosts/table"
-	"github.com/knotrust/knotrust/internal/tools/lint"
 	"github.com/knotrust/knotrust/internal/tools/suite"
 )
 
@@ -56,18 +52,12 @@ func NewPlan(p *config.Project, sources []Source) (*Plan, error) {
 		}
 		imports = append(imports, importsOf(p, source, rules)...)
 	}
-	var all []*Rule
-	for _, each := range imports {
-		all = append(all, each.Rules...)
-	}
-	leaveOutWhatWasLimited(all)
 	for _, each := range imports {
 		if err := each.checkReplaceable(); err != nil {
 			return nil, err
 		}
-		each.writeCedar()
 	}
-	after, err := withImports(p, imports)
+	after, err := writePolicies(p, imports)
 	if err != nil {
 		return nil, err
 	}
@@ -111,6 +101,7 @@ func onThisWorkspace(rules []*Rule) (copies []*Rule) {
 		f, ok := r.subject.(files)
 		if ok && f.baseInWorkspace != "" {
 			f.base = f.baseInWorkspace
+			f.baseInWorkspace = ""
 			here := *r
 			here.subject = f
 			copies = append(copies, &here)
@@ -135,75 +126,4 @@ func (r *Rule) namesFolder(dir string) bool {
 	return slices.ContainsFunc(r.subject.policies(r.allows()), func(p policy) bool {
 		return strings.Contains(p.text("", r), filepath.ToSlash(dir))
 	})
-}
-
-func (i *Import) writeCedar() {
-	var texts []string
-	taken := map[string]bool{}
-	written := map[string]int{} // the line of each policy, by its text without a name
-	for _, r := range i.Rules {
-		if r.subject == nil {
-			continue
-		}
-		for _, p := range r.subject.policies(r.allows()) {
-			essence := p.text("", &Rule{Outcome: r.Outcome})
-			if line, ok := written[essence]; ok {
-				r.LeftOut = fmt.Sprintf("it says the same as the rule on line %d", line)
-				continue
-			}
-			written[essence] = r.Line
-			id := freeID(taken, i.source.stem+"-"+slug(string(r.Outcome)+" "+p.topic, 48))
-			r.Policies = append(r.Policies, id)
-			i.policies = append(i.policies, namedPolicy{p, id, r})
-			texts = append(texts, p.text(id, r))
-		}
-		if r.Policies != nil {
-			r.LeftOut = ""
-		}
-	}
-	if texts != nil {
-		i.Cedar = sealed("//", i.Source, strings.Join(texts, "\n"))
-	}
-}
-
-func freeID(taken map[string]bool, wanted string) string {
-	id := wanted
-	for n := 2; taken[id]; n++ {
-		id = fmt.Sprintf("%s-%d", wanted, n)
-	}
-	taken[id] = true
-	return id
-}
-
-// withImports returns the project as it would be, after lint has found no error in the new files.
-func withImports(p *config.Project, imports []*Import) (*config.Project, error) {
-	isImported := func(name string) bool {
-		return slices.ContainsFunc(imports, func(i *Import) bool { return path.Base(name) == filepath.Base(i.PolicyFile) })
-	}
-	without := func(files []config.File) []config.File {
-		return slices.DeleteFunc(slices.Clone(files), func(f config.File) bool { return isImported(f.Name) })
-	}
-	files := *p.Files
-	files.Policies = without(files.Policies)
-	files.Layers = slices.Clone(files.Layers)
-	for n := range files.Layers {
-		if files.Layers[n].Name != config.Organisation {
-			files.Layers[n].Policies = without(files.Layers[n].Policies)
-		}
-	}
-	for _, each := range imports {
-		if each.Cedar != "" {
-			files.Policies = append(files.Policies, config.File{Name: filepath.Base(each.PolicyFile), Text: []byte(each.Cedar)})
-		}
-	}
-	findings, err := lint.Run(&files)
-	for _, f := range findings {
-		if f.Severity == lint.Error && isImported(f.File) {
-			err = errors.Join(err, fmt.Errorf("lint refuses the policy %q: %s", f.Policy, f.Message))
-		}
-	}
-	if err != nil {
-		return nil, err
-	}
-	return config.BuildIn(&files, p.State)
 }

@@ -105,7 +105,7 @@ func (s *serverTools) condition(tool string) string {
 func (s *serverTools) policies(allows bool) []policy {
 	p := policy{topic: s.server + " " + s.tool, role: model.CodeWriter, resource: "resource"}
 	if !s.isKnown {
-		p.lintRule = "unpinned-tool"
+		p.lintRules = []string{"unpinned-tool"}
 	}
 	switch {
 	case !allows || !s.anyMapped:
