@@ -69,6 +69,16 @@ func localKeys(needed bool) ([]ed25519.PublicKey, error) {
 	return nil, nil
 }
 
+func baseKeyFlag() cli.Flag {
+	return &cli.StringSliceFlag{Name: "key", TakesFile: true, Usage: "also trust a base record signed by the public keys in `FILE`"}
+}
+
+// baseKeys returns the keys, beside the local one, that may have signed the log's last base record.
+func baseKeys(c *cli.Context, p *config.Project) ([]ed25519.PublicKey, error) {
+	given, err := signerKeys(c)
+	return append(given, p.ReplicaKeys()...), err
+}
+
 // readItems parses each line of a file that is neither blank nor a comment.
 func readItems[T any](path, what string, parse func(string) (T, error)) (items []T, err error) {
 	text, err := textfile.Read(path, 16<<20)

@@ -24,7 +24,7 @@ the cut, so no later decision changes and the log still verifies. TIME is as for
 			&cli.StringFlag{Name: "before", Usage: "remove the records from before `TIME`"},
 			&cli.StringFlag{Name: "archive", TakesFile: true, Usage: "first copy them to a file in `DIR`", DefaultText: "audit.archive"},
 			&cli.BoolFlag{Name: "yes", Aliases: []string{"y"}, Usage: "do not ask", DisableDefaultText: true},
-			configFlag(), jsonFlag(),
+			baseKeyFlag(), configFlag(), jsonFlag(),
 		},
 		Action: pruneLog,
 	}
@@ -49,8 +49,8 @@ func pruneLog(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	opts.Trusted = p.ReplicaKeys()
-	if opts.Archive == "" {
+	opts.Trusted, err = baseKeys(c, p)
+	if err == nil && opts.Archive == "" {
 		opts.Archive, err = p.Audit.ArchiveDir(p.Dir)
 	}
 	var report pruneReport

@@ -1,12 +1,12 @@
 package main
 
 import (
-	"crypto/ed25519"
 	"errors"
 	"fmt"
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/gate"
 	"github.com/knotrust/knotrust/internal/redact"
 	"github.com/knotrust/knotrust/internal/store"
@@ -22,7 +22,7 @@ Always run it with --restored after you restore a backup.
    knotrust audit recover               show what is wrong, and ask
    knotrust audit recover --restored    the same, even if the log looks sound`,
 		Flags: []cli.Flag{
-			configFlag(), jsonFlag(),
+			baseKeyFlag(), configFlag(), jsonFlag(),
 			&cli.BoolFlag{Name: "restored", Usage: "the log came from a backup", DisableDefaultText: true},
 			&cli.BoolFlag{Name: "yes", Aliases: []string{"y"}, Usage: "do not ask", DisableDefaultText: true},
 		},
@@ -47,7 +47,7 @@ func recoverLog(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	report, err := offerRecovery(c, log, p.ReplicaKeys())
+	report, err := offerRecovery(c, p, log)
 	if err := errors.Join(err, log.Close()); err != nil {
 		return err
 	}
@@ -70,7 +70,11 @@ func recoverLog(c *cli.Context) error {
 	return err
 }
 
-func offerRecovery(c *cli.Context, log *store.Store, trusted []ed25519.PublicKey) (recoverReport, error) {
+func offerRecovery(c *cli.Context, p *config.Project, log *store.Store) (recoverReport, error) {
+	trusted, err := baseKeys(c, p)
+	if err != nil {
+		return recoverReport{}, err
+	}
 	found, err := log.Diagnose(c.Context, trusted...)
 	switch {
 	case err != nil || found == nil && !c.Bool("restored"):

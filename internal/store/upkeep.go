@@ -90,10 +90,11 @@ func (k *keeper) settings() (r Retention, off bool) {
 func (s *Store) upkeep(ctx context.Context) {
 	s.keeper.running.Lock()
 	defer s.keeper.running.Unlock()
-	if err := s.log.Sweep(ctx, time.Now()); err != nil {
-		return
+	err := s.log.Sweep(ctx, time.Now())
+	if err != nil && s.opts.URL != "" {
+		return // the database is out of reach, and calls say so
 	}
-	err := s.pruneByAge(ctx)
+	err = s.pruneByAge(ctx)
 	if err != nil && !errors.Is(err, errPrunedMeanwhile) && !errors.Is(err, errOvertaken) && !errors.Is(err, errClosed) {
 		warn("the audit log was not pruned", err)
 	}

@@ -98,6 +98,21 @@ func TestACutByHandShows(t *testing.T) {
 	want(t, w.Run("audit", "verify"), 1, "record 1 is bad", "accounts only for records 1 to 1")
 }
 
+func TestPruneAfterTheLocalKeyIsReplaced(t *testing.T) {
+	t.Parallel()
+	w := testenv.New(t)
+	prune := []string{"audit", "prune", "--before", "0s", "--yes"}
+	w.Must(prune...)
+	w.Write("../old.pub", w.Must("grant", "key"))
+	for _, name := range []string{"local_ed25519", "local_ed25519.pub"} {
+		must(t, os.Remove(filepath.Join(w.State, name)))
+	}
+	wantAllowed(t, hook(w, "Read", "README.md"))
+	want(t, w.Run(prune...), 2, "not trusted")
+	want(t, w.Run(append(prune, "--key", "../old.pub")...), 0, "Pruned 2 records")
+	want(t, w.Run("audit", "verify"), 0, "were pruned")
+}
+
 func TestRetentionByConfig(t *testing.T) {
 	eachBackEnd(t, func(t *testing.T, w *testenv.Workspace) {
 		grantScripts(w, "--uses", "1")
