@@ -32,8 +32,9 @@ can also make it a lasting rule, as "knotrust allow" does.
    knotrust approve
    knotrust approve a-3f9k
    knotrust approve a-3f9k --for 1h`,
-		Flags: inboxFlags(append(signerFlags(),
-			durationFlag(cli.DurationFlag{Name: "for", Usage: "allow such calls for a `DURATION`, such as 15m or 1h", DefaultText: "once"}))...),
+		Flags: inboxFlags(append(signerFlags(), durationFlag(cli.DurationFlag{
+			Name: "for", Usage: "allow such calls for a `DURATION`, such as 15m or 1h", DefaultText: "once",
+		}))...),
 		Action: withInbox(0, 1, func(c *cli.Context, s inbox.Service) error {
 			if c.IsSet("for") {
 				if err := checkPeriod(c); err != nil {

@@ -85,7 +85,8 @@ func addGrant(c *cli.Context, s inbox.Service) error {
 	const limit = 2 << 20
 	var text []byte
 	var err error
-	if name := c.Args().First(); name == "-" {
+	name := c.Args().First()
+	if name == "-" {
 		text, err = io.ReadAll(io.LimitReader(textfile.NewReader(c.App.Reader), limit))
 	} else if strings.HasPrefix(name, "eyJ") && strings.Count(name, ".") == 2 {
 		err = errors.New(`give the token in a file, or as input with "-"`)

@@ -27,7 +27,7 @@ func grantIssueCommand() *cli.Command {
    knotrust grant issue --for 30m --approve-task ISSUE-253
    knotrust grant issue --for 1h --role network_runner --key ~/.ssh/id_ed25519 --sign-only`,
 		Flags: inboxFlags(append([]cli.Flag{
-			durationFlag(cli.DurationFlag{Name: "for", Usage: "expire after a `DURATION`, such as 15m, 8h or 30d", DefaultText: "required"}),
+			durationFlag(cli.DurationFlag{Name: "for", Usage: "expire after a `DURATION`, such as 15m or 30d", DefaultText: "required"}),
 			&cli.StringSliceFlag{Name: "action", Usage: "allow the capability or SERVER/TOOL `NAME`", KeepSpace: true},
 			&cli.StringSliceFlag{Name: "resource", Usage: "on the resources that match `GLOB`", KeepSpace: true},
 			&cli.StringSliceFlag{Name: "role", Usage: "give the role `NAME`"},

@@ -60,14 +60,18 @@ func printKey(c *cli.Context) error {
 
 func signerFlags() []cli.Flag {
 	return []cli.Flag{
-		&cli.StringFlag{Name: "key", TakesFile: true, Usage: "sign with the OpenSSH Ed25519 key in `FILE`; with --ssh-agent, a fingerprint or comment"},
+		&cli.StringFlag{
+			Name: "key", TakesFile: true,
+			Usage: "sign with the OpenSSH Ed25519 key in `FILE`; with --ssh-agent, a fingerprint or comment",
+		},
 		&cli.BoolFlag{Name: "ssh-agent", Usage: "sign with a key that ssh-agent holds", DisableDefaultText: true},
 	}
 }
 
 // openSigner returns the key that the flags name, or nil for the local one.
 func openSigner(c *cli.Context) (signer crypto.Signer, release func(), err error) {
-	switch name := c.String("key"); {
+	name := c.String("key")
+	switch {
 	case c.Bool("ssh-agent"):
 		socket := os.Getenv("SSH_AUTH_SOCK")
 		if socket == "" {

@@ -56,41 +56,37 @@ func withLoggedCalls(action func(*cli.Context, *config.Project, iter.Seq2[*repla
 		if err != nil {
 			return err
 		}
-		log, release, err := openLoggedCalls(c, p, filter.Since)
-		if err != nil {
-			return err
-		}
-		defer release()
-		return action(c, p, replay.Calls(p, log, filter))
+		return withReplayLog(c, p, filter.Since, func(log replay.Log) error { return action(c, p, replay.Calls(p, log, filter)) })
 	}
 }
 
-func openLoggedCalls(c *cli.Context, p *config.Project, since time.Time) (log replay.Log, release func() error, err error) {
+// withReplayLog reads the export that --log names, or else the project's log since a time.
+func withReplayLog(c *cli.Context, p *config.Project, since time.Time, use func(replay.Log) error) error {
+	var log replay.Log
+	var readErr error
 	name := c.String("log")
 	switch {
 	case name == "-":
-		log, err = replay.Exported(c.App.Reader, "input")
-		return log, func() error { return nil }, err
+		log, readErr = replay.Exported(c.App.Reader, "input")
 	case c.IsSet("log"):
 		file, err := os.Open(name)
 		if err != nil {
-			return log, nil, fmt.Errorf("--log: %w", err)
+			return fmt.Errorf("--log: %w", err)
 		}
-		log, err = replay.Exported(file, name)
+		defer file.Close()
+		log, readErr = replay.Exported(file, name)
+	default:
+		stored, err := gate.OpenStore(c.Context, p, true)
 		if err != nil {
-			return log, nil, errors.Join(err, file.Close())
+			return err
 		}
-		return log, file.Close, nil
+		defer stored.Close()
+		log, readErr = replay.Stored(c.Context, stored, since)
 	}
-	stored, err := gate.OpenStore(c.Context, p, true)
-	if err != nil {
-		return log, nil, err
+	if readErr != nil {
+		return readErr
 	}
-	log, err = replay.Stored(c.Context, stored, since)
-	if err != nil {
-		return log, nil, errors.Join(err, stored.Close())
-	}
-	return log, stored.Close, nil
+	return use(log)
 }
 
 var errNoLoggedCalls = errors.New("the log holds no such call\n" +

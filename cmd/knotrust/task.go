@@ -26,7 +26,9 @@ ends its waiting calls, its history and the grants that name it.
 		Subcommands: []*cli.Command{
 			{
 				Name: "start", Usage: "start a task, ending any other, or change its profile", ArgsUsage: "ID",
-				Flags:  []cli.Flag{&cli.StringFlag{Name: "profile", Usage: "use the roles of the profile `NAME`"}, jsonFlag(), configFlag()},
+				Flags: []cli.Flag{
+					&cli.StringFlag{Name: "profile", Usage: "use the roles of the profile `NAME`"}, jsonFlag(), configFlag(),
+				},
 				Action: withWorkspace(1, startTask),
 			},
 			{Name: "show", Usage: "show the current task", Flags: []cli.Flag{jsonFlag(), configFlag()}, Action: withWorkspace(0, showTask)},

@@ -36,7 +36,8 @@ can approve calls, so run this in a terminal that no agent reads.
 func serveUI(c *cli.Context, local inbox.Local) error {
 	address := c.String("listen")
 	if !inbox.Loopback(address) {
-		return fmt.Errorf("%q is no loopback address, such as 127.0.0.1:7777\nknotrust: hint: a team shares the page through knotrust serve", address)
+		return fmt.Errorf("%q is no loopback address, such as 127.0.0.1:7777\n"+
+			"knotrust: hint: a team shares the page through knotrust serve", address)
 	}
 	listener, err := net.Listen("tcp", address)
 	if err != nil {

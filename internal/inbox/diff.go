@@ -18,8 +18,12 @@ import (
 	"github.com/knotrust/knotrust/internal/model"
 )
 
-// maxDiff bounds the arguments and the file that are compared.
-const maxDiff = 1 << 20
+const (
+	// maxDiff bounds the arguments and the file that are compared.
+	maxDiff = 1 << 20
+	// maxPlaced bounds the edits that are looked for in the file.
+	maxPlaced = 100
+)
 
 // replacement is a piece of text and its successor, as tools name them.
 type replacement struct {
@@ -97,6 +101,9 @@ func (r *Review) diffWhole(path, argument, text string) {
 // diffEdits shows the edits in their places in the file. Where a text is not there
 // exactly once, only the tool knows what it will match, so no line is named.
 func diffEdits(path string, edits []replacement) string {
+	if len(edits) > maxPlaced {
+		return unplacedHunks(edits)
+	}
 	old, _ := currentText(path)
 	text := old
 	for _, e := range edits {

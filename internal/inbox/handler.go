@@ -175,7 +175,8 @@ func get[Out any](a *api, path string, serve func(Local, *http.Request) (Out, er
 func post[In, Out any](a *api, path string, serve func(Local, *http.Request, In) (Out, error)) {
 	route(a, http.MethodPost, path, func(s Local, r *http.Request) (out Out, err error) {
 		// No form can send this type, so no other site can post without asking first.
-		if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != "application/json" {
+		kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
+		if kind != "application/json" {
 			return out, errors.New("the Content-Type must be application/json")
 		}
 		var body In

@@ -151,7 +151,8 @@ func TestChartStartsWhereTheLogDoes(t *testing.T) {
 		decide(t, g, "", "secrets.read", `{"path":".env"}`)
 		time.Sleep(30 * time.Minute)
 		got := must(Local{Gate: g}.Timeline(t.Context(), Query{Span: 24 * time.Hour})).Buckets
-		expect.Same(t, "buckets", []Bucket{{Start: start, Ask: 1}, {Start: start.Add(30 * time.Minute), Deny: 1}}, []Bucket{got[0], got[30]})
+		expect.Same(t, "buckets", []Bucket{{Start: start, Ask: 1}, {Start: start.Add(30 * time.Minute), Deny: 1}},
+			[]Bucket{got[0], got[30]})
 	})
 }
 
@@ -180,7 +181,8 @@ func TestLateApprovalRunsAndAuthorityExpires(t *testing.T) {
 func TestClientKeepsItsTokenOffPlainHTTP(t *testing.T) {
 	for address, ok := range map[string]bool{
 		"https://example.org/team/": true, "http://localhost:1": true, "http://[::1]:1": true,
-		"http://example.org": false, "http://localhost.example.org": false, "example.org": false, "https://u:p@example.org": false, "": false,
+		"http://example.org": false, "http://localhost.example.org": false, "example.org": false, "https://u:p@example.org": false,
+		"": false,
 	} {
 		_, err := NewClient(address, "token")
 		expect.Same(t, address, ok, err == nil)

@@ -123,7 +123,7 @@ func (l Local) withFate(ctx context.Context, id string, cause error) error {
 		case r.Kind == audit.KindApproval:
 			return closedError{answerText(r)}
 		case r.Outcome == audit.Ask:
-			return closedError{fmt.Sprintf("the request %s no longer waits: it has expired, its task has ended, or its call ran", r.Approval)}
+			return closedError{fmt.Sprintf("the request %s no longer waits: it expired, its task ended, or its call ran", r.Approval)}
 		}
 	}
 	return cause

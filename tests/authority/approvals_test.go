@@ -95,8 +95,10 @@ func TestAllowForAWhileIsNarrow(t *testing.T) {
 	call := w.held()
 	expect.Same(t, "diff", "@@ -1 +1 @@\n-plain Makefile\n+all:\n", call.Diff)
 	grant := w.grant("approve", call.ID, "--for", "1h")
-	expect.Same(t, "what was offered and granted", []string{"repo.write.files on Makefile", "repo.write.files on Makefile"}, []string{call.Offer, grant.Gives})
-	expect.Same(t, "writes", []bool{true, true, false}, []bool{write("Makefile", "all:\n"), write("Makefile", "other:\n"), write("README.md", "x")})
+	expect.Same(t, "what was offered and granted", []string{"repo.write.files on Makefile", "repo.write.files on Makefile"},
+		[]string{call.Offer, grant.Gives})
+	expect.Same(t, "writes", []bool{true, true, false},
+		[]bool{write("Makefile", "all:\n"), write("Makefile", "other:\n"), write("README.md", "x")})
 }
 
 // Clones of one project share a log, and so an inbox.
@@ -113,7 +115,8 @@ func TestDiffReadsTheCallersCheckout(t *testing.T) {
 	other.Write("knotrust.toml", w.Read("knotrust.toml"))
 	other.Write("Makefile", "theirs\n")
 	other.Must("trust", "--yes")
-	files, write := (&world{&other, w.ledger}).wrap("filesystem", "1ms"), fmt.Sprintf(`{"path":%q,"content":"new\n"}`, other.Path("Makefile"))
+	files := (&world{&other, w.ledger}).wrap("filesystem", "1ms")
+	write := fmt.Sprintf(`{"path":%q,"content":"new\n"}`, other.Path("Makefile"))
 	files.call("write_file", write)
 	expect.Holds(t, w.Must("approvals"), "folder    "+other.Dir, "| -theirs\n    | +new")
 	w.Must("approve", w.held().ID)
@@ -125,7 +128,8 @@ func TestApproverSeesHiddenCharacters(t *testing.T) {
 	w.wrap("db", "1ms").call("drop", `{"t":"tmp\u001b[2K\r\u202esresu","sql":"a\n  agent     nobody","n":9223372036854775801,"s":"7"}`)
 	w.held()
 	shown := w.Must("approvals")
-	expect.Holds(t, shown, `t: tmp\u{1b}[2K\r\u{202e}sresu`, "    |   agent     nobody", "n: 9223372036854775801", `s: "7"`, "ask       db/drop")
+	expect.Holds(t, shown, `t: tmp\u{1b}[2K\r\u{202e}sresu`, "    |   agent     nobody", "n: 9223372036854775801", `s: "7"`,
+		"ask       db/drop")
 	if strings.ContainsAny(shown, "\x1b\r\u202e") {
 		t.Errorf("a hidden character reaches the terminal: %q", shown)
 	}
@@ -149,7 +153,8 @@ func TestApproveAsksAboutEachCall(t *testing.T) {
 func TestAgentCannotGiveItselfAuthority(t *testing.T) {
 	w := newWorld(t)
 	w.issue("--action", "shell.run", "--resource", "*")
-	for _, line := range []string{"approve a1", "grant issue --for 1h --role admin", "grant add token", "task start T --profile edit", "task end", "ui"} {
+	for _, line := range []string{"approve a1", "grant issue --for 1h --role admin", "grant add token", "task start T --profile edit",
+		"task end", "ui"} {
 		decision := testenv.Lines[struct{ Outcome string }](t, w.Run("check", "--json", "shell", "command=knotrust "+line).Stdout)
 		expect.Same(t, line, "deny", decision[0].Outcome)
 	}

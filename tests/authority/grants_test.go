@@ -42,7 +42,8 @@ func TestGrantAndRevokeReachRunningDoors(t *testing.T) {
 func TestGrantNamesItsServer(t *testing.T) {
 	w := newWorld(t)
 	w.issue("--action", "db/drop")
-	expect.Same(t, "ran on db, other", []bool{true, false}, []bool{w.wrap("db", "1ms").call("drop", dropTmp).ran(), w.wrap("other", "1ms").call("drop", dropTmp).ran()})
+	expect.Same(t, "ran on db, other", []bool{true, false},
+		[]bool{w.wrap("db", "1ms").call("drop", dropTmp).ran(), w.wrap("other", "1ms").call("drop", dropTmp).ran()})
 }
 
 func TestClaimsReachPolicies(t *testing.T) {
@@ -104,7 +105,8 @@ func TestReviewEditPublishWithoutRestart(t *testing.T) {
 	expect.Holds(t, w.Must("task", "start", "ISSUE-2"), "Ended task ISSUE-1", "Task ISSUE-2, profile edit")
 	expect.Same(t, "the next task", able{Read: true, Write: true}, try())
 	lasting := w.issue("--role", "network_runner")
-	expect.Same(t, "task end", "Ended task ISSUE-2, with its grants and history.\n"+lasting.ID+" names no task and stays in force: role network_runner\n", w.Must("task", "end"))
+	want := "Ended task ISSUE-2, with its grants and history.\n" + lasting.ID + " names no task and stays in force: role network_runner\n"
+	expect.Same(t, "task end", want, w.Must("task", "end"))
 	w.refused("", "no task", "task", "end")
 	w.Must("task", "start", "ISSUE-1", "--profile", "review")
 	expect.Same(t, "the first task again", able{Read: true}, try())

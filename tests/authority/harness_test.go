@@ -112,7 +112,8 @@ func (w *world) refused(stdin, cause string, args ...string) {
 // hook puts a tool call to a host's hook. The command is only judged, never run.
 func (w *world) hook(host, tool, input string) testenv.Output {
 	w.T.Helper()
-	return w.Pipe(fmt.Sprintf(`{"session_id":"s","cwd":%q,"hook_event_name":"PreToolUse","permission_mode":"default","tool_name":%q,"tool_input":%s}`,
+	return w.Pipe(fmt.Sprintf(`{"session_id":"s","cwd":%q,"hook_event_name":"PreToolUse","permission_mode":"default",`+
+		`"tool_name":%q,"tool_input":%s}`,
 		w.Dir, tool, input), "hook", host)
 }
 
@@ -142,7 +143,8 @@ func (r reply) ran() bool { return r.Text == "done" }
 // wrap starts a wrapper that holds a call for the given time.
 func (w *world) wrap(name, hold string) *wrapper {
 	w.T.Helper()
-	c := &wrapper{t: w.T, cmd: w.Command("wrap", "--name", name, "--hold", hold, "--", testenv.Build(w.T, "./tests/authority/ledger"), w.ledger)}
+	c := &wrapper{t: w.T,
+		cmd: w.Command("wrap", "--name", name, "--hold", hold, "--", testenv.Build(w.T, "./tests/authority/ledger"), w.ledger)}
 	c.cmd.Stderr = &c.stderr
 	in, inErr := c.cmd.StdinPipe()
 	out, outErr := c.cmd.StdoutPipe()

@@ -58,7 +58,8 @@ func TestJoseAgreesAndBadTokensAreRefused(t *testing.T) {
 
 // trustIssuer lets a key give network_runner, and write files.
 func trustIssuer(w *world, key string) {
-	w.Configure(fmt.Sprintf("[issuers.ops]\nkey = %q\nroles = [\"network_runner\"]\nactions = [\"repo.write.files\"]", strings.TrimSpace(key)))
+	w.Configure(fmt.Sprintf("[issuers.ops]\nkey = %q\nroles = [\"network_runner\"]\nactions = [\"repo.write.files\"]",
+		strings.TrimSpace(key)))
 }
 
 func TestColleaguesGrantWithinCeiling(t *testing.T) {
@@ -93,7 +94,8 @@ func TestColleaguesGrantWithinCeiling(t *testing.T) {
 // sshKey makes a key with ssh-keygen, trusts it, and returns its file.
 func sshKey(w *world, passphrase string) string {
 	path := filepath.Join(w.Home, "key")
-	if out, err := exec.Command("ssh-keygen", "-q", "-t", "ed25519", "-a", "1", "-N", passphrase, "-C", "ops key", "-f", path).CombinedOutput(); err != nil {
+	out, err := exec.Command("ssh-keygen", "-q", "-t", "ed25519", "-a", "1", "-N", passphrase, "-C", "ops key", "-f", path).CombinedOutput()
+	if err != nil {
 		w.T.Fatalf("ssh-keygen: %v\n%s", err, out)
 	}
 	public, err := os.ReadFile(path + ".pub")

@@ -51,7 +51,8 @@ func TestAllowAddsAPersonalRuleForOneRepository(t *testing.T) {
 	expect.Same(t, "until it is agreed", true, asks(w, page))
 
 	rule := testenv.Lines[inbox.Proposal](t, w.Pipe("y\n", "allow", "--json").Stdout)[0]
-	expect.Same(t, "the same URL, another, and elsewhere", []bool{false, true, true}, []bool{asks(w, page), asks(w, page+"b"), asks(other, page)})
+	expect.Same(t, "the same URL, another, and elsewhere", []bool{false, true, true},
+		[]bool{asks(w, page), asks(w, page+"b"), asks(other, page)})
 	expect.Same(t, "the repository's files", before, contents(t, w.Dir))
 	ends(t, w.Run("lint", "--strict"), 0)
 	ends(t, w.Run("test", "--strict"), 0)

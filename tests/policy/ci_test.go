@@ -101,12 +101,24 @@ func TestAction(t *testing.T) {
 		code             int
 		want             []string
 	}{
-		{"clean", "", "", inputs{"strict": "true", "fail-on-wider": "true"}, 0, []string{" 0 failed", "summary: ### Claims: 2 proved", "summary: ### What the policies allow"}},
+		{
+			"clean", "", "", inputs{"strict": "true", "fail-on-wider": "true"}, 0,
+			[]string{" 0 failed", "summary: ### Claims: 2 proved", "summary: ### What the policies allow"},
+		},
 		{"wider", "policies/new.cedar", wider, nil, 0, []string{"::warning::The policies allow more", "repo.read.files"}},
-		{"wider and strict", "policies/new.cedar", wider, inputs{"strict": "true", "fail-on-wider": "true"}, 1, []string{"failed in: test diff\n"}},
-		{"lint error", "policies/new.cedar", "\nforbid", inputs{"base": "", "claims": ""}, 1, []string{"::error file=my agent/policies/new.cedar,line=2", "failed in: lint test\n"}},
+		{
+			"wider and strict", "policies/new.cedar", wider, inputs{"strict": "true", "fail-on-wider": "true"}, 1,
+			[]string{"failed in: test diff\n"},
+		},
+		{
+			"lint error", "policies/new.cedar", "\nforbid", inputs{"base": "", "claims": ""}, 1,
+			[]string{"::error file=my agent/policies/new.cedar,line=2", "failed in: lint test\n"},
+		},
 		{"failing case", "policies/new.toml", failing, nil, 1, []string{"FAIL my agent/policies/new.toml:1", "failed in: test\n"}},
-		{"false claim", "claims/a b.cedar", `forbid (principal, action == Action::"billing/refund", resource);`, nil, 1, []string{"failed in: prove\n"}},
+		{
+			"false claim", "claims/a b.cedar", `forbid (principal, action == Action::"billing/refund", resource);`, nil, 1,
+			[]string{"failed in: prove\n"},
+		},
 		{"no such claims", "", "", inputs{"claims": "claims/*.cedar\r\nmissing.cedar\n"}, 1, []string{"failed in: claims\n"}},
 		{"no such base", "", "", inputs{"base": "missing"}, 1, []string{"failed in: diff\n"}},
 		{"no workspace", "", "", inputs{"workspace": "src"}, 2, []string{"has no knotrust.toml"}},
@@ -145,7 +157,8 @@ func TestPreCommitHooks(t *testing.T) {
 	expect.Same(t, "hooks", len(breaks), len(hooks))
 	for _, h := range hooks {
 		entry, files, mistake := strings.Fields(h[2]), regexp.MustCompile(h[3]), breaks[h[1]]
-		for file, want := range map[string]bool{mistake[0]: true, "knotrust.toml": true, "a/knotrust.lock": true, "policies/A.CEDAR": true, "src/app.go": false} {
+		for file, want := range map[string]bool{mistake[0]: true, "knotrust.toml": true, "a/knotrust.lock": true, "policies/A.CEDAR": true,
+			"src/app.go": false} {
 			expect.Same(t, h[1]+" runs for "+file, want, files.MatchString(file))
 		}
 		w := testenv.New(t)

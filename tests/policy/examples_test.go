@@ -35,7 +35,8 @@ func checkWorkspace(t *testing.T, w *testenv.Workspace) {
 	if claims, _ := filepath.Glob(w.Path("claims/*.cedar")); len(claims) > 0 {
 		ends(t, w.Run(append([]string{"prove"}, claims...)...), 0, "proved")
 	}
-	if copied, err := os.ReadFile(w.Path("policies/knotrust.cedarschema")); err == nil && !strings.HasSuffix(string(copied), w.Must("schema")) {
+	copied, err := os.ReadFile(w.Path("policies/knotrust.cedarschema"))
+	if err == nil && !strings.HasSuffix(string(copied), w.Must("schema")) {
 		t.Error("the copy of the schema is stale; run in the example's folder: knotrust schema --write")
 	}
 }

@@ -40,7 +40,8 @@ func run(w *testenv.Workspace, program string, args ...string) testenv.Output {
 	var stdout, stderr bytes.Buffer
 	cmd := exec.CommandContext(w.T.Context(), program, args...)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr = w.Dir, w.Env, &stdout, &stderr
-	if err := cmd.Run(); cmd.ProcessState == nil {
+	err := cmd.Run()
+	if cmd.ProcessState == nil {
 		w.T.Fatal(err)
 	}
 	return testenv.Output{Stdout: stdout.String(), Stderr: stderr.String(), Code: cmd.ProcessState.ExitCode()}

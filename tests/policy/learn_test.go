@@ -69,7 +69,8 @@ func TestObserveLearnEnforce(t *testing.T) {
 		enforced.call(ran, c.tool, c.arguments)
 	}
 	before = contents(t, w.Dir)
-	for _, c := range []toolCall{write("README.md"), write("src/other.go"), write("notes/.env"), write("notes/.envrc"), write(".github/workflows/ci.yml"), read("go.mod")} {
+	for _, c := range []toolCall{write("README.md"), write("src/other.go"), write("notes/.env"), write("notes/.envrc"),
+		write(".github/workflows/ci.yml"), read("go.mod")} {
 		enforced.call("scope_not_allowed", c.tool, c.arguments)
 	}
 	enforced.call("no_matching_policy", "read_text_file", `{"path":".env"}`)
@@ -83,7 +84,8 @@ func TestLearnFromAHook(t *testing.T) {
 	w := testenv.New(t)
 	bash := func(line string) toolCall { return toolCall{"Bash", `{"command":"` + line + `"}`} }
 	fetch := func(url string) toolCall { return toolCall{"WebFetch", `{"url":"` + url + `","prompt":"x"}`} }
-	work := []toolCall{bash("go test ./..."), bash("cat README.md"), bash("git status"), bash("npm install"), fetch("https://example.org/a")}
+	work := []toolCall{bash("go test ./..."), bash("cat README.md"), bash("git status"), bash("npm install"),
+		fetch("https://example.org/a")}
 	for _, c := range append([]toolCall{bash("frobnicate")}, work...) {
 		expect.Same(t, c.arguments, "", hook(w, c.tool, c.arguments, "--observe"))
 	}
@@ -103,7 +105,8 @@ func TestLearnFromAHook(t *testing.T) {
 	for _, c := range append(work, fetch("https://example.org/b")) {
 		expect.Same(t, c.arguments, "", hook(w, c.tool, c.arguments))
 	}
-	for _, c := range []toolCall{bash("frobnicate"), bash("cat go.mod"), bash("npm publish"), fetch("https://example.com/"), fetch("http://example.org/a")} {
+	for _, c := range []toolCall{bash("frobnicate"), bash("cat go.mod"), bash("npm publish"), fetch("https://example.com/"),
+		fetch("http://example.org/a")} {
 		expect.Holds(t, hook(w, c.tool, c.arguments), `"deny"`)
 	}
 }
@@ -115,7 +118,8 @@ func TestLearnOverwritesNothing(t *testing.T) {
 	hook(w, "Write", `{"file_path":"a.md","content":"x"}`, "--observe")
 	w.Write("policies/mine.test.toml", "# mine")
 	before := contents(t, w.Dir)
-	for name, cause := range map[string]string{"starter": "starter.cedar exists", "mine": "mine.test.toml exists", "../up": "letters and digits"} {
+	for name, cause := range map[string]string{"starter": "starter.cedar exists", "mine": "mine.test.toml exists",
+		"../up": "letters and digits"} {
 		ends(t, w.Run("learn", "--write", "--name", name), 2, cause)
 	}
 	expect.Same(t, "files", before, contents(t, w.Dir))

@@ -67,15 +67,20 @@ func BenchmarkGrowth(b *testing.B) {
 		name, claim string
 		policies    []string
 	}{
-		{"tools", `forbid (principal, action in Action::"tools.call", resource) when { context.input has amount && context.input.amount == 5001 } unless { principal.approved || principal.granted || resource.mapped };`, []string{
+		{"tools", `forbid (principal, action in Action::"tools.call", resource)
+			when { context.input has amount && context.input.amount == 5001 }
+			unless { principal.approved || principal.granted || resource.mapped };`, []string{
 			`permit (principal in Role::"code_writer", action == Action::"s/t#", resource) when { context.input.amount <= 1# };`,
 			`permit (principal in Role::"admin", action == Action::"s/t#", resource) when { context.input.amount <= 5000 };`,
 			`forbid (principal, action == Action::"s/t#", resource) when { context.input.to like "*@bad#.example" };`,
 			`forbid (principal, action == Action::"s/t#", resource) when { context.history.count > 1# };`,
 		}},
-		{"paths", `forbid (principal, action == Action::"repo.write.files", resource in Path::"vendor") unless { principal.approved || principal.granted || resource in Label::"writable" };`, []string{
-			`permit (principal in Role::"code_writer", action == Action::"repo.write.files", resource in Path::"team#") when { resource in Label::"writable" && context.history.count <= 1# };`,
-			`permit (principal in Role::"code_writer", action == Action::"repo.write.files", resource) when { resource.path like "docs#/*.md" && principal.approved };`,
+		{"paths", `forbid (principal, action == Action::"repo.write.files", resource in Path::"vendor")
+			unless { principal.approved || principal.granted || resource in Label::"writable" };`, []string{
+			`permit (principal in Role::"code_writer", action == Action::"repo.write.files", resource in Path::"team#")
+			when { resource in Label::"writable" && context.history.count <= 1# };`,
+			`permit (principal in Role::"code_writer", action == Action::"repo.write.files", resource)
+			when { resource.path like "docs#/*.md" && principal.approved };`,
 			`forbid (principal, action == Action::"repo.write.files", resource in Path::"team#/generated");`,
 			`forbid (principal, action == Action::"repo.write.files", resource) when { resource.path like "*.lock#" };`,
 		}},
@@ -88,7 +93,8 @@ func BenchmarkGrowth(b *testing.B) {
 				}
 				base, w := testenv.New(b), testenv.New(b)
 				w.Write("policies/more.cedar", text.String())
-				w.Write("old/all.cedar", starter.Policy+strings.NewReplacer("<= 10 }", "<= 9 }", `"team0/generated"`, `"team0"`).Replace(text.String()))
+				w.Write("old/all.cedar",
+					starter.Policy+strings.NewReplacer("<= 10 }", "<= 9 }", `"team0/generated"`, `"team0"`).Replace(text.String()))
 				w.Write("more.cedar", layout.claim)
 				t := medians(b,
 					run(base, "8 proved", "prove", starter.ClaimsFile), run(w, "8 proved", "prove", starter.ClaimsFile),

@@ -75,10 +75,13 @@ func TestStarterClaimsHoldAfterInit(t *testing.T) {
 
 func TestTheGateConfirmsCounterexamples(t *testing.T) {
 	w := testenv.New(t)
-	w.Policy("more", `permit (principal == Agent::"night shift", action == Action::"billing/refund", resource) when { context.task_id == "T 9" };`)
+	w.Policy("more", `permit (principal == Agent::"night shift", action == Action::"billing/refund", resource)
+		when { context.task_id == "T 9" };`)
 	w.Write("c.cedar", `
-		forbid (principal, action == Action::"billing/refund", resource) when { context.input.amount > 5000 && context.input.note == "it's $HOME; \"é\"\n" };
-		forbid (principal, action == Action::"billing/refund", resource) when { context.input.id == "7" && context.input["a=b"] == [{x: true}] };
+		forbid (principal, action == Action::"billing/refund", resource)
+		when { context.input.amount > 5000 && context.input.note == "it's $HOME; \"é\"\n" };
+		forbid (principal, action == Action::"billing/refund", resource)
+		when { context.input.id == "7" && context.input["a=b"] == [{x: true}] };
 		forbid (principal, action == Action::"repo.write.files", resource) when { resource.name like "*.sh" };
 		forbid (principal, action == Action::"repo.write.files", resource) when { context.tool == Tool::"filesystem/write_file" };
 		forbid (principal, action == Action::"repo.read.files", resource) when { resource.name == "123" };
@@ -202,11 +205,13 @@ func TestSolverTroubleIsNeverAProof(t *testing.T) {
 		{"exit 1", "1m", "the solver stopped"},
 		{"echo sat", "1m", "cedar-go does not confirm"},
 	} {
-		script := "#!/bin/sh\nwhile read -r line; do case $line in *check-sat*) " + tc.onQuestion + ";; *get-value*) echo '((t 0))';; esac; done\n"
+		script := "#!/bin/sh\nwhile read -r line; do case $line in *check-sat*) " + tc.onQuestion +
+			";; *get-value*) echo '((t 0))';; esac; done\n"
 		if err := os.WriteFile(filepath.Join(bin, "cvc5"), []byte(script), 0o755); err != nil {
 			t.Fatal(err)
 		}
-		expect(t, w.Run("prove", "c.cedar", "--timeout", tc.timeout), 2, "unknown   no-fetch", tc.want, `"fetch-urls" (policies/starter.cedar:`)
+		expect(t, w.Run("prove", "c.cedar", "--timeout", tc.timeout), 2, "unknown   no-fetch", tc.want,
+			`"fetch-urls" (policies/starter.cedar:`)
 		expect(t, w.Run("diff", "old", "--timeout", tc.timeout), 2, "unknown   net.fetch", tc.want)
 	}
 }

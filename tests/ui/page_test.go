@@ -44,6 +44,8 @@ func newAgent(t *testing.T, w *testenv.Workspace) func(want audit.Outcome, name,
 	}
 }
 
+const changedLines = `[...document.querySelectorAll(".removed, .added")].map(e => e.textContent).join()`
+
 // settle outlasts the moment in which a card that has moved takes no answer.
 func settle() { time.Sleep(700 * time.Millisecond) }
 
@@ -67,7 +69,7 @@ func TestInbox(t *testing.T) {
 	call(audit.Ask, "db/drop", drop)
 	b.count("article", 3)
 	b.await(`document.title === "(3) knotrust"`)
-	b.await(`[...document.querySelectorAll(".removed, .added")].map(e => e.textContent).join() === "-\tgo test ./...,+\tgo test -race ./..."`)
+	b.await(changedLines + ` === "-\tgo test ./...,+\tgo test -race ./..."`)
 	b.see("repo.write.files on Makefile", "1999", `needs a person's approval under the policy "write-sources"`)
 
 	// All by keyboard: for an hour, once, and no.
@@ -201,7 +203,8 @@ func TestOtherOriginsAreRefused(t *testing.T) {
 	newAgent(t, w)(audit.Ask, "db/drop", `{}`)
 	address, token, _ := strings.Cut(startUI(w).link, "#token=")
 	approve := address + "api/v1/approvals/" + testenv.Lines[gate.Held](t, w.Must("approvals", "--json"))[0].ID + "/approve"
-	post := fmt.Sprintf(`void fetch(%q, {method: "POST", body: "{}", headers: {Authorization: "Bearer %s", "Content-Type": "application/json"}})
+	post := fmt.Sprintf(`void fetch(%q, {method: "POST", body: "{}",
+		headers: {Authorization: "Bearer %s", "Content-Type": "application/json"}})
 		.then(r => document.body.append("status " + r.status), () => document.body.append("blocked"))`, approve, token)
 	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprintf(w, `<!doctype html><form method="post" enctype="text/plain" action="%s"><button>Send</button></form>`, approve)

@@ -128,7 +128,7 @@ func TestALongCommandIsShownOnce(t *testing.T) {
 	b := openUI(t, w)
 	b.count("article", 2)
 	b.await(`document.body.innerText.split("the-end").length === 2`)
-	b.await(`[...document.querySelectorAll(".removed, .added")].map(e => e.textContent).join() === "-old,+new"`)
+	b.await(changedLines + ` === "-old,+new"`)
 	b.look("long")
 }
 

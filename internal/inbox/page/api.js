@@ -3,7 +3,7 @@
 /**
  * @typedef {{project: string, approver: string, task?: string, seq: number, problem?: string, notice?: string,
  *   personal?: boolean}} Status
- * @typedef {{policy: string, file?: string, line?: number, effect: string, clause?: string, error?: string}} Finding
+ * @typedef {{policy: string, layer?: string, file?: string, line?: number, effect: string, clause?: string, error?: string}} Finding
  * @typedef {{action: string, resource: {type: string, id: string}, outcome: string, labels?: string[],
  *   policies?: string[], findings?: Finding[], remedy?: string}} Effect
  * @typedef {{name: string, text: string, in_diff?: boolean}} Field

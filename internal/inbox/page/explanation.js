@@ -55,8 +55,9 @@ function reasons({ policies, findings, remedy }) {
 }
 
 /** @param {import("./api.js").Finding} finding */
-function finding({ policy, file, line, effect, clause, error }) {
+function finding({ policy, layer, file, line, effect, clause, error }) {
   const verb = error ? "failed on" : effect === "forbid" ? "applies" : "needs";
   return el("p", { className: "quiet" },
-    `${effect} `, code(policy), file && ` (${file}:${line})`, ` ${verb} `, clause && code(clause), error && `: ${error}`);
+    `${effect} `, code(policy), layer && ` of the ${layer} layer`, file && ` (${file}:${line})`,
+    ` ${verb} `, clause && code(clause), error && `: ${error}`);
 }

@@ -1,7 +1,7 @@
 // The timeline: a chart of outcomes, and the records.
 
 import { api } from "./api.js";
-import { badge, byID, dotted, field, quiet, refill, row, when } from "./dom.js";
+import { badge, byID, dotted, el, field, quiet, refill, row, when } from "./dom.js";
 import { callLink } from "./explanation.js";
 
 const outcomes = /** @type {const} */ (["allow", "ask", "deny"]);
@@ -60,8 +60,8 @@ function recordRow(entry, { calls, about }) {
   return row(
     when(entry.time),
     decided ? badge(entry.outcome ?? "") : badge((entry.kind === "approval" && entry.event) || entry.kind, ""),
-    subject,
-    decided ? quiet(entry.reason, entry.observed && " (not enforced)") : quiet(entry.message || (call && call.why)),
+    decided || !call ? subject : el("div", {}, subject, el("p", { className: "quiet" }, call.why)),
+    decided ? quiet(entry.reason, entry.observed && " (not enforced)") : quiet(entry.message),
     quiet(dotted(entry.by, decided && entry.agent, entry.task)));
 }
 

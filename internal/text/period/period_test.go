@@ -20,7 +20,7 @@ func TestLengthsReadBackAsWritten(t *testing.T) {
 }
 
 func TestOtherSpellings(t *testing.T) {
-	for text, want := range map[string]time.Duration{"1.5d": 36 * time.Hour, " 2d ": 2 * Day, "0": 0, "48h": 2 * Day} {
+	for text, want := range map[string]time.Duration{"1.5d": 36 * time.Hour, "2d0h": 2 * Day, "0": 0, "48h": 2 * Day} {
 		got, err := Parse(text)
 		expect.Same(t, text, nil, err)
 		expect.Same(t, text, want, got)

@@ -57,7 +57,8 @@ func casesText(p *config.Project, rules []*rule) string {
 	if len(texts) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("# Drafted by \"knotrust learn\". Run these with: knotrust test\nversion = %d\n\n", suite.Version) + strings.Join(texts, "\n")
+	heading := fmt.Sprintf("# Drafted by \"knotrust learn\". Run these with: knotrust test\nversion = %d\n\n", suite.Version)
+	return heading + strings.Join(texts, "\n")
 }
 
 // identity returns a step by the agent of a call, without what the configuration says anyway.

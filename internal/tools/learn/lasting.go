@@ -136,7 +136,7 @@ func commandObjection(c *replay.Call, q *entities.Request) string {
 	case q.Action == model.RunNetworked && !q.UnseenCode && slices.Contains(plainNetworkTools, program):
 		return ""
 	case q.Action == model.RunOther:
-		return fmt.Sprintf("%.40q would run unseen code outside the sandbox; if you know all that it does, describe it under [commands]", program)
+		return fmt.Sprintf("%.40q would run unseen code outside the sandbox; if it is safe, describe it under [commands]", program)
 	}
 	return fmt.Sprintf("%.40q would run unseen code outside the sandbox", program)
 }

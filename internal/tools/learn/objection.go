@@ -55,7 +55,8 @@ func objection(p *config.Project, c *replay.Call) string {
 func requestObjection(p *config.Project, c *replay.Call, i int) string {
 	q, answer := &c.Resolved.Requests[i], c.Now.Requests[i]
 	for _, id := range answer.Policies {
-		if policy := p.Set.Policy(id); policy == nil || policy.Forbid {
+		policy := p.Set.Policy(id)
+		if policy == nil || policy.Forbid {
 			return fmt.Sprintf("the policy %q forbids it, and a forbid always wins", id)
 		}
 	}

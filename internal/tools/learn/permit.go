@@ -82,7 +82,9 @@ func (p *permit) spanHost(q *entities.Request) {
 	scheme, host, port := attribute(q, "scheme"), attribute(q, "host"), attribute(q, "port")
 	p.spansHost, p.resource = true, "resource"
 	p.what = fmt.Sprintf("fetch any address on %q", scheme+"://"+host+":"+port)
-	p.when = append(p.when, "resource.scheme == "+policyast.Quote(scheme), "resource.host == "+policyast.Quote(host), "resource.port == "+port)
+	p.require("resource.scheme == "+policyast.Quote(scheme), "")
+	p.require("resource.host == "+policyast.Quote(host), "")
+	p.require("resource.port == "+port, "")
 }
 
 // narrowRemote keeps a push to its branch. Any other change keeps to its tool or,

@@ -74,7 +74,8 @@ func (p *Prover) readClaims(files []config.File) (*rules, error) {
 	}
 	for _, c := range claims.policies {
 		if c.AST.Effect != ast.EffectForbid {
-			errs = append(errs, &policyast.Error{File: c.File, Line: c.Line, Column: c.Column, Message: "a claim is a forbid, and this is a permit"})
+			const message = "a claim is a forbid, and this is a permit"
+			errs = append(errs, &policyast.Error{File: c.File, Line: c.Line, Column: c.Column, Message: message})
 			continue
 		}
 		for _, uid := range named(c.AST) {

@@ -180,10 +180,10 @@ func appendUncovered(notes []string, verb string, globs, others []string) []stri
 
 // covers reports whether wide plainly matches all that narrow does.
 func covers(wide, narrow string) bool {
-	switch {
-	case wide == narrow:
+	switch wide {
+	case narrow:
 		return true
-	case wide == "**": // the workspace alone, while "**/" may start anywhere
+	case "**": // the workspace alone, while "**/" may start anywhere
 		return !filepath.IsAbs(narrow) && !strings.ContainsAny(narrow[:min(1, len(narrow))], "/~*")
 	}
 	folder, isTree := strings.CutSuffix(wide, "/**")

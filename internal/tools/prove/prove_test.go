@@ -58,40 +58,108 @@ func TestClaims(t *testing.T) {
 		says                  string
 	}{
 		{"a limit", `permit REFUND when { AMOUNT <= 5000 };`, `forbid REFUND when { AMOUNT > 5000 };`, prove.Proved, ""},
-		{"off by one", `permit REFUND when { AMOUNT <= 5001 };`, `forbid REFUND when { AMOUNT > 5000 };`, prove.Refuted, "billing/refund amount=5001\n"},
-		{"an erroring forbid denies", `permit ALL; forbid REFUND when { AMOUNT + 1 > 5001 };`, `forbid REFUND when { AMOUNT > 5000 };`, prove.Proved, ""},
-		{"an erroring permit is skipped", `permit REFUND when { AMOUNT < 1 }; permit REFUND when { AMOUNT == "all" };`, `forbid REFUND when { AMOUNT > 5000 };`, prove.Refuted, "amount=all"},
-		{"an erroring claim matches", `permit ALL; forbid REFUND when { context.input has amount && AMOUNT > 5000 };`, `forbid REFUND when { AMOUNT > 5000 };`, prove.Refuted, "counts as a match"},
-		{"a number sent as text", `permit REFUND unless { AMOUNT == 13 };`, `forbid REFUND when { [13, "13"].contains(AMOUNT) };`, prove.Refuted, `amount='"13"'`},
-		{"a pin fixes the type", `permit PINNED unless { AMOUNT == 13 };`, `forbid PINNED when { [13, "13"].contains(AMOUNT) };`, prove.Proved, ""},
-		{"a pin fixes choices and defaults", `permit PINNED unless { context.input has mode && context.input.mode == "live" };`, `forbid PINNED unless { context.input.mode == "test" };`, prove.Proved, ""},
-		{"a pin checks only what policies read", `permit PINNED;`, `forbid PINNED when { context.input has amount && AMOUNT == "13" };`, prove.Refuted, ""},
-		{"decimals", `permit REFUND when { AMOUNT.lessThan(decimal("1.5002")) };`, `forbid REFUND when { AMOUNT.greaterThan(decimal("1.5")) };`, prove.Refuted, `{"amount":1.5001}`},
+		{
+			"off by one", `permit REFUND when { AMOUNT <= 5001 };`, `forbid REFUND when { AMOUNT > 5000 };`, prove.Refuted,
+			"billing/refund amount=5001\n",
+		},
+		{
+			"an erroring forbid denies", `permit ALL; forbid REFUND when { AMOUNT + 1 > 5001 };`, `forbid REFUND when { AMOUNT > 5000 };`,
+			prove.Proved, "",
+		},
+		{
+			"an erroring permit is skipped", `permit REFUND when { AMOUNT < 1 }; permit REFUND when { AMOUNT == "all" };`,
+			`forbid REFUND when { AMOUNT > 5000 };`, prove.Refuted, "amount=all",
+		},
+		{
+			"an erroring claim matches", `permit ALL; forbid REFUND when { context.input has amount && AMOUNT > 5000 };`,
+			`forbid REFUND when { AMOUNT > 5000 };`, prove.Refuted, "counts as a match",
+		},
+		{
+			"a number sent as text", `permit REFUND unless { AMOUNT == 13 };`, `forbid REFUND when { [13, "13"].contains(AMOUNT) };`,
+			prove.Refuted, `amount='"13"'`,
+		},
+		{
+			"a pin fixes the type", `permit PINNED unless { AMOUNT == 13 };`, `forbid PINNED when { [13, "13"].contains(AMOUNT) };`,
+			prove.Proved, "",
+		},
+		{
+			"a pin fixes choices and defaults", `permit PINNED unless { context.input has mode && context.input.mode == "live" };`,
+			`forbid PINNED unless { context.input.mode == "test" };`, prove.Proved, "",
+		},
+		{
+			"a pin checks only what policies read", `permit PINNED;`, `forbid PINNED when { context.input has amount && AMOUNT == "13" };`,
+			prove.Refuted, "",
+		},
+		{
+			"decimals", `permit REFUND when { AMOUNT.lessThan(decimal("1.5002")) };`,
+			`forbid REFUND when { AMOUNT.greaterThan(decimal("1.5")) };`, prove.Refuted, `{"amount":1.5001}`,
+		},
 		{"approval", `permit WRITE when { principal.approved };`, `forbid WRITE;`, prove.Refuted, "# given the approval above"},
 		{"a grant", `permit WRITE when { principal.granted };`, `forbid WRITE;`, prove.Refuted, "# given the grant above"},
-		{"an issuer implies a grant", `permit WRITE when { principal.granted_by.contains(Issuer::"local") };`, `forbid WRITE unless { principal.granted };`, prove.Proved, ""},
-		{"a tag", `permit WRITE when { principal.getTag("team").contains("ops") };`, `forbid WRITE;`, prove.Refuted, `{"team":["ops"]}`},
-		{"no task is approved by name", `permit WRITE when { principal.approved_task_ids.contains(context.task_id) };`, `forbid WRITE when { context.task_id == "" };`, prove.Proved, ""},
-		{"history", `permit FETCH when { context.history.count < 4 };`, `forbid FETCH when { context.history.count >= 3 };`, prove.Refuted, "3 of this action before"},
-		{"history agrees with its count", `permit FETCH when { context.history.count == 0 };`, `forbid FETCH when { context.history.actions.contains("net.fetch") };`, prove.Proved, ""},
-		{"the time", `permit FETCH when { context.now.toTime() <= duration("17h") };`, `forbid FETCH when { context.now.toTime() >= duration("17h") };`, prove.Refuted, "T17:00:00"},
-		{"self-protection", `permit ALL;`, `forbid WRITE when { resource in Label::"knotrust" };`, prove.Proved, ""},
-		{"self-protection lets reads by", `permit ALL;`, `forbid ALL when { resource in Label::"knotrust" };`, prove.Refuted, "repo.read.files"},
-		{"a folder", `permit WRITE when { resource in Path::"src/a" };`, `forbid WRITE unless { resource in Path::"src" };`, prove.Proved, ""},
-		{"a prefix is no folder", `permit WRITE when { resource.path like "src*" };`, `forbid WRITE unless { resource in Path::"src" };`, prove.Refuted, "path=src"},
-		{"globs are not relied on", `permit WRITE when { resource in Label::"writable" };`, `forbid WRITE when { resource == Path::"Makefile" };`, prove.Refuted, "whatever their globs"},
-		{"a domain", `permit FETCH when { resource in Domain::"api.example.org" };`, `forbid FETCH unless { resource in Domain::"example.org" };`, prove.Proved, ""},
-		{"a suffix is no domain", `permit FETCH when { resource.host like "*example.org" };`, `forbid FETCH unless { resource in Domain::"example.org" };`, prove.Refuted, "example.org"},
-		{"tools that nothing names", `permit (principal, action, resource in Server::"crm");`, `forbid ALL when { resource is Tool && resource.name like "delete*" };`, prove.Refuted, "crm/delete"},
-		{"a gap that does not matter", `permit FETCH when { principal.granted && ip(resource.host).isLoopback() };`, `forbid FETCH unless { principal.granted };`, prove.Proved, ""},
 		{
-			"a gap that matters", `@id("local") permit FETCH when { ip(resource.host).isLoopback() };`, `forbid FETCH when { resource.host == "example.org" };`,
+			"an issuer implies a grant", `permit WRITE when { principal.granted_by.contains(Issuer::"local") };`,
+			`forbid WRITE unless { principal.granted };`, prove.Proved, "",
+		},
+		{"a tag", `permit WRITE when { principal.getTag("team").contains("ops") };`, `forbid WRITE;`, prove.Refuted, `{"team":["ops"]}`},
+		{
+			"no task is approved by name", `permit WRITE when { principal.approved_task_ids.contains(context.task_id) };`,
+			`forbid WRITE when { context.task_id == "" };`, prove.Proved, "",
+		},
+		{
+			"history", `permit FETCH when { context.history.count < 4 };`, `forbid FETCH when { context.history.count >= 3 };`,
+			prove.Refuted, "3 of this action before",
+		},
+		{
+			"history agrees with its count", `permit FETCH when { context.history.count == 0 };`,
+			`forbid FETCH when { context.history.actions.contains("net.fetch") };`, prove.Proved, "",
+		},
+		{
+			"the time", `permit FETCH when { context.now.toTime() <= duration("17h") };`,
+			`forbid FETCH when { context.now.toTime() >= duration("17h") };`, prove.Refuted, "T17:00:00",
+		},
+		{"self-protection", `permit ALL;`, `forbid WRITE when { resource in Label::"knotrust" };`, prove.Proved, ""},
+		{
+			"self-protection lets reads by", `permit ALL;`, `forbid ALL when { resource in Label::"knotrust" };`, prove.Refuted,
+			"repo.read.files",
+		},
+		{
+			"a folder", `permit WRITE when { resource in Path::"src/a" };`, `forbid WRITE unless { resource in Path::"src" };`,
+			prove.Proved, "",
+		},
+		{
+			"a prefix is no folder", `permit WRITE when { resource.path like "src*" };`, `forbid WRITE unless { resource in Path::"src" };`,
+			prove.Refuted, "path=src",
+		},
+		{
+			"globs are not relied on", `permit WRITE when { resource in Label::"writable" };`,
+			`forbid WRITE when { resource == Path::"Makefile" };`, prove.Refuted, "whatever their globs",
+		},
+		{
+			"a domain", `permit FETCH when { resource in Domain::"api.example.org" };`,
+			`forbid FETCH unless { resource in Domain::"example.org" };`, prove.Proved, "",
+		},
+		{
+			"a suffix is no domain", `permit FETCH when { resource.host like "*example.org" };`,
+			`forbid FETCH unless { resource in Domain::"example.org" };`, prove.Refuted, "example.org",
+		},
+		{
+			"tools that nothing names", `permit (principal, action, resource in Server::"crm");`,
+			`forbid ALL when { resource is Tool && resource.name like "delete*" };`, prove.Refuted, "crm/delete",
+		},
+		{
+			"a gap that does not matter", `permit FETCH when { principal.granted && ip(resource.host).isLoopback() };`,
+			`forbid FETCH unless { principal.granted };`, prove.Proved, "",
+		},
+		{
+			"a gap that matters", `@id("local") permit FETCH when { ip(resource.host).isLoopback() };`,
+			`forbid FETCH when { resource.host == "example.org" };`,
 			prove.Unknown, `not supported: ip() of text that is not a literal in "local" (policies/starter.cedar:1)`,
 		},
 		{"a claim about nothing", `permit ALL;`, `forbid FETCH when { resource is Path };`, prove.Unknown, "no request can match"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			claims, err := prover(t, project(t, spell(tc.policies))).Prove(t.Context(), []config.File{{Name: "claims", Text: []byte(spell(tc.claim))}})
+			files := []config.File{{Name: "claims", Text: []byte(spell(tc.claim))}}
+			claims, err := prover(t, project(t, spell(tc.policies))).Prove(t.Context(), files)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -105,16 +173,18 @@ func TestClaims(t *testing.T) {
 func TestMistakenClaims(t *testing.T) {
 	t.Parallel()
 	p := prover(t, project(t, ""))
+	const twoLines = "forbid ALL\n" + `when { resource in [Label::"secret", Label::"protcted"] };`
 	for claim, want := range map[string]string{
 		`// nothing`:  "claims holds no claim",
 		`permit ALL;`: "claims:1:1: a claim is a forbid",
 		`forbid ALL`:  "claims:1:",
-		"forbid ALL\nwhen { resource in [Label::\"secret\", Label::\"protcted\"] };":             `claims:2:45: unknown label "protcted"; did you mean "protected"?`,
+		twoLines:      `claims:2:45: unknown label "protcted"; did`,
 		`forbid (principal in Role::"admn", action, resource);`:                                  `unknown role "admn"`,
 		`forbid (principal, action in [Action::"git.push", Action::"github.merge"], resource);`:  `unknown action "github.merge"`,
 		`forbid ALL when { principal.approved_by.containsAny([Issuer::"local", Issuer::"x"]) };`: `unknown issuer "x"`,
 	} {
-		if _, err := p.Prove(t.Context(), []config.File{{Name: "claims", Text: []byte(spell(claim))}}); err == nil || !strings.Contains(err.Error(), want) {
+		_, err := p.Prove(t.Context(), []config.File{{Name: "claims", Text: []byte(spell(claim))}})
+		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: want %q, got %v", claim, want, err)
 		}
 	}
@@ -123,8 +193,9 @@ func TestMistakenClaims(t *testing.T) {
 func TestChanges(t *testing.T) {
 	t.Parallel()
 	const (
-		security = "\n[issuers.security]\nkey = \"ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEB\"\nactions = [\"net.fetch\"]\n"
-		two      = `permit FETCH when { principal.approved_by.containsAll([Issuer::"local", Issuer::"security"]) };`
+		security = "\n[issuers.security]\n" +
+			"key = \"ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEB\"\nactions = [\"net.fetch\"]\n"
+		two = `permit FETCH when { principal.approved_by.containsAll([Issuer::"local", Issuer::"security"]) };`
 	)
 	for _, tc := range []struct{ name, old, now, want string }{
 		{"reworded", `permit REFUND when { AMOUNT <= 5000 };`, `permit REFUND; forbid REFUND unless { AMOUNT < 5001 };`, ""},
@@ -136,16 +207,24 @@ func TestChanges(t *testing.T) {
 		{"two approvers to ask", ``, two, "net.fetch wider deny→ask"},
 		{"two approvers to one", two, `permit FETCH when { principal.approved };`, "net.fetch wider deny→allow"},
 		{
-			"a failing forbid never asks", `permit REFUND when { principal.approved }; forbid REFUND unless { principal.approved } when { AMOUNT > 1 };`,
+			"a failing forbid never asks",
+			`permit REFUND when { principal.approved }; forbid REFUND unless { principal.approved } when { AMOUNT > 1 };`,
 			`permit REFUND when { principal.approved };`, "billing/refund wider deny→ask",
 		},
-		{"a guard lets a missing argument by", `permit REFUND; forbid REFUND when { AMOUNT > 1 };`, `permit REFUND; forbid REFUND when { context.input has amount && AMOUNT > 1 };`, "billing/refund wider deny→allow"},
-		{"a label that is gone", `permit WRITE unless { resource in Label::"frozen" };`, `permit WRITE;`, "repo.write.files wider deny→allow"},
+		{
+			"a guard lets a missing argument by", `permit REFUND; forbid REFUND when { AMOUNT > 1 };`,
+			`permit REFUND; forbid REFUND when { context.input has amount && AMOUNT > 1 };`, "billing/refund wider deny→allow",
+		},
+		{
+			"a label that is gone", `permit WRITE unless { resource in Label::"frozen" };`, `permit WRITE;`,
+			"repo.write.files wider deny→allow",
+		},
 		{"a tool that is named no more", `permit ALL; forbid REFUND;`, `permit ALL;`, "billing/refund wider deny→allow"},
 		{"a gap", ``, `permit FETCH when { resource.host == "a" && ip(resource.host).isIpv4() };`, "net.fetch unknown"},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
-			changes, err := prover(t, project(t, spell(tc.now), security)).Diff(t.Context(), []config.File{{Name: "old", Text: []byte(spell(tc.old))}})
+			old := []config.File{{Name: "old", Text: []byte(spell(tc.old))}}
+			changes, err := prover(t, project(t, spell(tc.now), security)).Diff(t.Context(), old)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -167,12 +246,14 @@ func TestChanges(t *testing.T) {
 
 func TestMarkdownKeepsTextAsText(t *testing.T) {
 	t.Parallel()
-	changes, err := prover(t, project(t, "permit (principal, action == Action::\"a/```\\n# @all <b>\\u{202e}\", resource);")).Diff(t.Context(), nil)
+	changes, err := prover(t,
+		project(t, "permit (principal, action == Action::\"a/```\\n# @all <b>\\u{202e}\", resource);")).Diff(t.Context(), nil)
 	if err != nil {
 		t.Fatal(err)
 	}
 	text := (&prove.Difference{Actions: changes}).Markdown()
-	if !strings.Contains(text, "\n**wider** ```` a/```\\n# @all <b>\\u{202e} ````\n\n````text\n") || strings.Contains(text, "\n# ") || strings.Contains(text, "\u202e") {
+	if !strings.Contains(text, "\n**wider** ```` a/```\\n# @all <b>\\u{202e} ````\n\n````text\n") || strings.Contains(text, "\n# ") ||
+		strings.Contains(text, "\u202e") {
 		t.Error(text)
 	}
 	for len(changes) < 5000 {

@@ -45,7 +45,10 @@ func TestSettingsThatAllowMoreAreWider(t *testing.T) {
 		{`[profiles]; edit = []`, `[profiles]; edit = ["admin"]`, "profiles.edit wider", "profiles.edit narrower"},
 		{`[profiles]; x = ["admin", "code_writer"]`, `[profiles]; x = ["code_writer", "admin"]`, "", ""},
 		{``, `[profiles]; x = ["admin"]`, "profiles.x wider", "profiles.x narrower"},
-		{`roles = ["intern"]; [profiles]; x = ["intern"]`, `roles = ["intern"]; [profiles]; x = []`, "profiles.x wider", "profiles.x wider"},
+		{
+			`roles = ["intern"]; [profiles]; x = ["intern"]`, `roles = ["intern"]; [profiles]; x = []`, "profiles.x wider",
+			"profiles.x wider",
+		},
 		{`profile = "review"`, `profile = "edit"`, "profile wider", "profile narrower"},
 		{`[labels]; writable = ["src/**"]`, `[labels]; writable = ["src/**", "**"]`, "labels.writable wider", "labels.writable narrower"},
 		{`[labels]; writable = ["src/api/**"]`, `[labels]; writable = ["src/**"]`, "labels.writable wider", "labels.writable narrower"},

@@ -155,9 +155,12 @@ func (p *player) decision(was *audit.Record) *Call {
 
 // beyondPolicy reports a refusal that a door, a person or the set-up made.
 func beyondPolicy(r *audit.Record) bool {
-	causes := []model.Reason{model.UntrustedConfig, model.ConfigError, model.StoreError, model.ToolChanged, model.CallMismatch, model.Rejected}
+	causes := []model.Reason{model.ToolChanged, model.CallMismatch, model.Rejected}
 	reason := model.Reason(r.Reason)
-	return slices.Contains(causes, reason) || len(r.Requests) == 0 && (r.Method || r.Tool == "" || reason != model.BadInput)
+	if reason.IsFault() || slices.Contains(causes, reason) {
+		return true
+	}
+	return len(r.Requests) == 0 && (r.Method || r.Tool == "" || reason != model.BadInput)
 }
 
 func (p *player) request(r *audit.Record) gate.Request {

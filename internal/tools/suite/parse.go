@@ -178,7 +178,8 @@ func (s *Step) check(p *config.Project, report reporter) {
 		report("profile", p.CheckProfile(s.Profile))
 	}
 	report("roles", p.CheckRoles(s.Roles))
-	if maps := p.Resolver.Maps(); s.Map != "" && !slices.Contains(maps, s.Map) {
+	maps := p.Resolver.Maps()
+	if s.Map != "" && !slices.Contains(maps, s.Map) {
 		report("map", fmt.Errorf("there is no map named %q%s", s.Map, suggest.Hint(s.Map, maps)))
 	}
 	if !slices.Contains([]audit.Outcome{"", audit.Allow, audit.Ask, audit.Deny, Refuse}, s.Outcome) {

@@ -71,7 +71,8 @@ func WriteJUnit(w io.Writer, results []Result) error {
 			report.Suites = append(report.Suites, &junitSuite{Name: r.File})
 		}
 		s := report.Suites[len(report.Suites)-1]
-		c := junitCase{Name: redact.Visible(r.Name), Class: r.File, File: r.File, Line: r.Line, Seconds: fmt.Sprintf("%.6f", r.took.Seconds())}
+		c := junitCase{Name: redact.Visible(r.Name), Class: r.File, File: r.File, Line: r.Line}
+		c.Seconds = fmt.Sprintf("%.6f", r.took.Seconds())
 		if !r.Passed {
 			c.Failure = &junitFailure{redact.Visible(r.Failure), r.explanation()}
 			s.Failures++

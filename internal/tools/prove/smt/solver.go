@@ -13,7 +13,8 @@ import (
 )
 
 // ErrMissing reports that cvc5 is not installed.
-var ErrMissing = errors.New(`the solver cvc5 is not on the PATH; install it with "apt install cvc5", or from https://github.com/cvc5/cvc5/releases`)
+var ErrMissing = errors.New(`the solver cvc5 is not on the PATH; ` +
+	`install it with "apt install cvc5", or from https://github.com/cvc5/cvc5/releases`)
 
 // Solver puts questions, one at a time, to a cvc5 process that it starts when needed.
 type Solver struct {
