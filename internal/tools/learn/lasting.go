@@ -50,8 +50,10 @@ func Lasting(p *config.Project, ask *audit.Record, reach Reach) (*Rule, error) {
 	}
 	c := replay.Alone(p, ask)
 	switch {
+	case c.Unknown != "":
+		return nil, fmt.Errorf("%s, because it has a credential in it or is too long", c.Unknown)
 	case c.Now == nil:
-		return nil, errors.New(cmp.Or(c.Unknown, "no policy made this call ask"))
+		return nil, errors.New("no policy made this call ask")
 	case c.Now.Outcome == audit.Allow:
 		return nil, errors.New("the rules allow this call already")
 	case c.Now.Outcome == audit.Deny:
@@ -111,6 +113,8 @@ func lastingObjection(p *config.Project, c *replay.Call, q *entities.Request) st
 		return "it touches a secret"
 	case q.Action == model.MergePR:
 		return "merging is left to a person"
+	case writesRemoteByCommand(c, q):
+		return remoteCommandObjection
 	case q.Action == model.Push && (attribute(q, "branch") == "" || attribute(q, "force") == "true"):
 		return "the push is forced, or its branch is not known"
 	case q.Resource.Type == "Url" && !strings.HasPrefix(attribute(q, "scheme"), "http"):
@@ -135,8 +139,8 @@ func commandObjection(c *replay.Call, q *entities.Request) string {
 		return ""
 	case q.Action == model.RunNetworked && !q.UnseenCode && slices.Contains(plainNetworkTools, program):
 		return ""
-	case q.Action == model.RunOther:
-		return fmt.Sprintf("%.40q would run unseen code outside the sandbox; if it is safe, describe it under [commands]", program)
+	case q.Why != "":
+		return "it would run unseen code outside the sandbox: " + q.Why
 	}
 	return fmt.Sprintf("%.40q would run unseen code outside the sandbox", program)
 }

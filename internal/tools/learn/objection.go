@@ -66,6 +66,8 @@ func requestObjection(p *config.Project, c *replay.Call, i int) string {
 		return fmt.Sprintf("knotrust cannot tell what %.40q touches; describe it under [commands], or go on approving it", program)
 	case q.Action == model.Push && attribute(q, "force") == "true":
 		return "the push is forced"
+	case writesRemoteByCommand(c, q):
+		return remoteCommandObjection
 	case q.Action == model.MergePR:
 		return "merging is left to a person"
 	case kind == "Url" && !strings.HasPrefix(attribute(q, "scheme"), "http"):
@@ -76,6 +78,13 @@ func requestObjection(p *config.Project, c *replay.Call, i int) string {
 		return "what it touches holds a credential, or is too long to name"
 	}
 	return ""
+}
+
+const remoteCommandObjection = "a policy cannot tell this change to the remote from any other that a shell line makes, such as deleting it"
+
+func writesRemoteByCommand(c *replay.Call, q *entities.Request) bool {
+	isCommand := func(other entities.Request) bool { return other.Resource.Type == "Command" }
+	return q.Action == model.WriteRemote && slices.ContainsFunc(c.Resolved.Requests, isCommand)
 }
 
 // reaching matches the names of arguments through which a tool could reach any file.

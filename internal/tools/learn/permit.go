@@ -87,8 +87,7 @@ func (p *permit) spanHost(q *entities.Request) {
 	p.require("resource.port == "+port, "")
 }
 
-// narrowRemote keeps a push to its branch. Any other change keeps to its tool or,
-// in a shell line, to the command, which has a permit of its own.
+// narrowRemote keeps a push to its branch, and any other change to its tool.
 func (p *permit) narrowRemote(c *replay.Call, q *entities.Request) {
 	if q.Action == model.Push {
 		branch := attribute(q, "branch")

@@ -184,8 +184,10 @@ func (t *Task) did(r *audit.Record) {
 			t.Ran.add(q.Action)
 		case q.Resource.Type == "Url":
 			reached[hostOf(q.Resource.ID)] = true
-		case q.Resource.Type == "Repo" || q.Resource.Type == "Server":
+		case q.Resource.Type == "Repo":
 			reached[q.Resource.ID] = true
+		case q.Resource.Type == "Server":
+			reached[q.Resource.ID+"/"+r.Tool] = true
 		}
 	}
 	for name := range reached {
