@@ -81,7 +81,7 @@ func withReplayLog(c *cli.Context, p *config.Project, since time.Time, use func(
 			return err
 		}
 		defer stored.Close()
-		log, readErr = replay.Stored(c.Context, stored, since)
+		log = replay.Stored(c.Context, stored, since)
 	}
 	if readErr != nil {
 		return readErr

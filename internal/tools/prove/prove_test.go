@@ -200,7 +200,7 @@ func TestChanges(t *testing.T) {
 	for _, tc := range []struct{ name, old, now, want string }{
 		{"reworded", `permit REFUND when { AMOUNT <= 5000 };`, `permit REFUND; forbid REFUND unless { AMOUNT < 5001 };`, ""},
 		{"a lower limit", `permit REFUND when { AMOUNT <= 5000 };`, `permit REFUND when { AMOUNT < 5000 };`, "billing/refund narrower"},
-		{"a moved range", `permit REFUND when { AMOUNT <= 5000 };`, `permit REFUND when { AMOUNT > 0 };`, "billing/refund both deny→allow"},
+		{"a new range", `permit REFUND when { AMOUNT <= 5000 };`, `permit REFUND when { AMOUNT > 0 };`, "billing/refund both deny→allow"},
 		{"ask to allow", `permit FETCH when { principal.approved };`, `permit FETCH;`, "net.fetch wider ask→allow"},
 		{"allow to ask", `permit FETCH;`, `permit FETCH when { principal.approved };`, "net.fetch narrower"},
 		{"deny to ask", ``, `permit FETCH when { principal.approved };`, "net.fetch wider deny→ask"},

@@ -23,14 +23,33 @@ import (
 	"github.com/knotrust/knotrust/internal/text/textfile"
 )
 
-// Stored returns the records of a store from a time on, or from the first that it keeps.
-func Stored(ctx context.Context, log *store.Store, since time.Time) (Log, error) {
-	first, err := log.FirstSince(ctx, since)
-	if err != nil {
-		return Log{}, err
+// maxPlayedGap is the most records that are cheaper to play than to skip.
+const maxPlayedGap = 1000
+
+// Stored returns the records of a store that are dated since a time. With a wrong
+// clock, others may lie between them.
+func Stored(ctx context.Context, log *store.Store, since time.Time) Log {
+	records := func(yield func(*audit.Record, error) bool) {
+		var last uint64
+		for r, err := range log.Select(ctx, &store.Filter{Since: since}) {
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			if last > 0 && r.Seq > last+1 && r.Seq-last <= maxPlayedGap {
+				for between, err := range log.Select(ctx, &store.Filter{From: last + 1, Before: r.Seq}) {
+					if !yield(between, err) {
+						return
+					}
+				}
+			}
+			if !yield(r, nil) {
+				return
+			}
+			last = r.Seq
+		}
 	}
-	before, err := log.StateBefore(ctx, first)
-	return Log{Before: before, Records: log.Records(ctx, first)}, err
+	return Log{Records: records, StateBefore: func(seq uint64) (*state.State, error) { return log.StateBefore(ctx, seq) }}
 }
 
 // Exported reads the output of "knotrust audit export". It does not check the chain.
@@ -52,7 +71,13 @@ func Exported(r io.Reader, name string) (Log, error) {
 			break
 		}
 	}
-	return Log{Before: before, Records: func(yield func(*audit.Record, error) bool) {
+	stateBefore := func(seq uint64) (*state.State, error) {
+		if seq != read[0].Seq {
+			return nil, nil
+		}
+		return before, nil
+	}
+	return Log{StateBefore: stateBefore, Records: func(yield func(*audit.Record, error) bool) {
 		for _, record := range read {
 			if !yield(record, nil) {
 				return

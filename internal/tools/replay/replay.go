@@ -41,11 +41,12 @@ func (c *Call) Ran() bool {
 	return c.Was.Outcome == audit.Allow || c.Was.Observed || c.PromptEnd == state.Ran
 }
 
-// Log is a stretch of records.
+// Log is records in their order, which may skip some.
 type Log struct {
-	// Before is the state that they go on from, or nil for none.
-	Before  *state.State
 	Records iter.Seq2[*audit.Record, error]
+	// StateBefore gives the state that a record goes on from, where those before it
+	// were skipped. The state is nil if that is not known.
+	StateBefore func(seq uint64) (*state.State, error)
 }
 
 // Calls yields the decisions that the filter picks. The others still count as
@@ -57,11 +58,11 @@ func Calls(p *config.Project, log Log, filter *store.Filter) iter.Seq2[*Call, er
 			yield(nil, err)
 			return
 		}
-		if log.Before != nil {
-			sim.Resume(log.Before)
-		}
 		play := newPlayer(p, sim)
 		for r, err := range log.Records {
+			if err == nil {
+				err = play.skipTo(r.Seq, log)
+			}
 			if err != nil {
 				yield(nil, err)
 				return
@@ -94,10 +95,25 @@ type player struct {
 	released map[string]*Call
 	// prompted holds, by id, the calls whose host has not said what became of them.
 	prompted map[string]*Call
+	lastSeq  uint64
 }
 
 func newPlayer(p *config.Project, sim *gate.Simulation) *player {
 	return &player{Project: p, sim: sim, gaps: newGapFinder(p), released: map[string]*Call{}, prompted: map[string]*Call{}}
+}
+
+// skipTo takes up the recorded state if the record does not follow the last one.
+func (p *player) skipTo(seq uint64, log Log) error {
+	follows := seq == p.lastSeq+1
+	p.lastSeq = seq
+	if follows {
+		return nil
+	}
+	before, err := log.StateBefore(seq)
+	if before != nil {
+		p.sim.Resume(before)
+	}
+	return err
 }
 
 // next plays a record, and returns the call that it completes, if any.
