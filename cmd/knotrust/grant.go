@@ -86,11 +86,12 @@ func addGrant(c *cli.Context, s inbox.Service) error {
 	var text []byte
 	var err error
 	name := c.Args().First()
-	if name == "-" {
+	switch {
+	case name == "-":
 		text, err = io.ReadAll(io.LimitReader(textfile.NewReader(c.App.Reader), limit))
-	} else if strings.HasPrefix(name, "eyJ") && strings.Count(name, ".") == 2 {
+	case strings.HasPrefix(name, "eyJ") && strings.Count(name, ".") == 2:
 		err = errors.New(`give the token in a file, or as input with "-"`)
-	} else {
+	default:
 		text, err = textfile.Read(name, limit)
 	}
 	if err != nil {

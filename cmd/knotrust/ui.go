@@ -13,6 +13,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/knotrust/knotrust/internal/inbox"
+	"github.com/knotrust/knotrust/internal/upstream/address"
 )
 
 func uiCommand() *cli.Command {
@@ -34,12 +35,12 @@ can approve calls, so run this in a terminal that no agent reads.
 }
 
 func serveUI(c *cli.Context, local inbox.Local) error {
-	address := c.String("listen")
-	if !inbox.Loopback(address) {
+	listen := c.String("listen")
+	if !address.Loopback(listen) {
 		return fmt.Errorf("%q is no loopback address, such as 127.0.0.1:7777\n"+
-			"knotrust: hint: a team shares the page through knotrust serve", address)
+			"knotrust: hint: a team shares the page through knotrust serve", listen)
 	}
-	listener, err := net.Listen("tcp", address)
+	listener, err := net.Listen("tcp", listen)
 	if err != nil {
 		return err
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/knotrust/knotrust/grants"
 	"github.com/knotrust/knotrust/internal/gate"
 	"github.com/knotrust/knotrust/internal/redact"
+	"github.com/knotrust/knotrust/internal/upstream/address"
 )
 
 const maxReply = 512 << 20
@@ -26,14 +27,14 @@ type Client struct {
 	http        *http.Client
 }
 
-// NewClient returns a client of the gateway at address, which sends token as
+// NewClient returns a client of the gateway at a URL, which sends token as
 // its bearer token, if there is one.
-func NewClient(address, token string) (*Client, error) {
-	u, err := url.Parse(address)
+func NewClient(gateway, token string) (*Client, error) {
+	u, err := url.Parse(gateway)
 	switch {
 	case err != nil, u.Host == "", u.Scheme != "https" && u.Scheme != "http", u.User != nil, u.RawQuery != "", u.Fragment != "":
 		return nil, errors.New("the gateway's address should look like https://knotrust.example.org")
-	case u.Scheme == "http" && !Loopback(u.Host):
+	case u.Scheme == "http" && !address.Loopback(u.Host):
 		return nil, fmt.Errorf("%s would get your token in the clear; use https", u.Host)
 	}
 	root := strings.TrimSuffix(strings.TrimRight(u.String(), "/")+"/", Prefix[1:])

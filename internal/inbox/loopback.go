@@ -4,10 +4,9 @@ import (
 	"crypto/subtle"
 	"errors"
 	"net/http"
-	"net/netip"
-	"net/url"
 
 	"github.com/knotrust/knotrust/internal/gate"
+	"github.com/knotrust/knotrust/internal/upstream/address"
 )
 
 // Personal serves the inbox on a loopback address to the one approver who knows token.
@@ -23,7 +22,7 @@ func Personal(g *gate.Gate, approver, token string) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		origin := r.Header.Get("Origin")
 		switch {
-		case !Loopback(r.Host): // a site whose name was pointed at this machine
+		case !address.Loopback(r.Host): // a site whose name was pointed at this machine
 			fail(w, errors.New("the Host is not a loopback address"), http.StatusForbidden)
 		case origin != "" && origin != "http://"+r.Host:
 			fail(w, errors.New("the request comes from another origin"), http.StatusForbidden)
@@ -31,11 +30,4 @@ func Personal(g *gate.Gate, approver, token string) http.Handler {
 			mux.ServeHTTP(w, r)
 		}
 	})
-}
-
-// Loopback reports whether a host, with or without a port, names this machine alone.
-func Loopback(host string) bool {
-	name := (&url.URL{Host: host}).Hostname()
-	addr, err := netip.ParseAddr(name)
-	return name == "localhost" || err == nil && addr.IsLoopback()
 }

@@ -33,7 +33,7 @@
 const tokenKey = "knotrust-token";
 
 /** A server that is stopped refuses at once, but one that is suspended never answers. */
-const patienceMS = { status: 4000, other: 60000 };
+const patienceMS = { status: 5000, other: 60000 };
 
 export class SignedOut extends Error {}
 

@@ -109,7 +109,7 @@ func permitsFor(p *config.Project, c *replay.Call, reach Reach) ([]permit, error
 // lastingObjection says why a request must go on asking, or "".
 func lastingObjection(p *config.Project, c *replay.Call, q *entities.Request) string {
 	switch {
-	case q.Action == model.ReadSecrets || slices.Contains(q.Labels, string(model.Secret)):
+	case q.Action == model.ReadSecrets || slices.Contains(model.Strings(q.Labels), string(model.Secret)):
 		return "it touches a secret"
 	case q.Action == model.MergePR:
 		return "merging is left to a person"
