@@ -15,8 +15,10 @@ func TestWithTheRealClaudeAURLAsksOnce(t *testing.T) {
 	if !realhost.Isolated(t) {
 		return
 	}
-	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, "the page ", r.URL.Path) }))
+	page := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "the page") })
+	site, otherSite := httptest.NewServer(page), httptest.NewServer(page)
 	defer site.Close()
+	defer otherSite.Close()
 	w := testenv.Bare(t)
 	before := run(w, "git", "status", "--porcelain", "--ignored").Stdout
 	w.Must("init", "--user")
@@ -25,18 +27,18 @@ func TestWithTheRealClaudeAURLAsksOnce(t *testing.T) {
 	w.Write(settings, w.Read(settings)+"\n[approvals]\nhold = \"1s\"\n")
 
 	host := realhost.Claude
-	fetch := func(path string) realhost.Call { return host.Shell("curl -s " + site.URL + path) }
+	fetch := func(server *httptest.Server) realhost.Call { return host.Shell("curl -s " + server.URL + "/a") }
 	var allowed testenv.Output
 	afterAllow := realhost.Later(func([]string) realhost.Call {
 		allowed = w.Run("allow", "--yes")
-		return fetch("/a")
+		return fetch(site)
 	})
 	host.Play(t, w,
 		host.Shell("cat .env").Gives("secrets.read"),
-		fetch("/a").Gives("It is pending"),
-		afterAllow.Gives("the page /a"),
-		fetch("/a").Gives("the page /a"),
-		fetch("/b").Gives("It is pending"),
+		fetch(site).Gives("needs a person's approval"),
+		afterAllow.Gives("the page"),
+		fetch(site).Gives("the page"),
+		fetch(otherSite).Gives("needs a person's approval"),
 	)
 	ends(t, allowed, 0, "The rule is in force")
 	expect.Same(t, "the repository", before, run(w, "git", "status", "--porcelain", "--ignored").Stdout)

@@ -95,6 +95,7 @@ func TestALastingRuleEndsItsAskAndNoOther(t *testing.T) {
 			ask: fetch(page), reach: Reach{WholeHost: true}, says: "any address on", also: []try{fetch("https://example.org/b")},
 			beyond: []try{fetch("http://example.org/a"), fetch("https://a.example.org/a"), fetch("https://example.org:8443/a")},
 		},
+		{ask: fetch("https://example.org/"), says: "from the sandbox anything on that host", beyond: []try{fetch(page)}},
 		{
 			ask: bash("curl https://example.org/a"), says: `may run "curl https://example.org/a"`,
 			beyond: []try{bash("curl -d x https://example.org/a"), bash("curl https://example.org/b")},

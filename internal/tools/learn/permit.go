@@ -40,6 +40,8 @@ func narrowPermit(c *replay.Call, q *entities.Request, reach Reach) permit {
 		p.topic = attribute(q, "host")
 		if reach.WholeHost {
 			p.spanHost(q)
+		} else if attribute(q, "path") == "/" { // the sandbox sees no more of a connection than this
+			p.what += ", and from the sandbox anything on that host and port"
 		}
 	case "Command":
 		p.require("resource.class == "+policyast.Quote(attribute(q, "class")), "")
