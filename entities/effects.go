@@ -170,7 +170,7 @@ func (b *builder) files(files []effect.File) (doubt string, err error) {
 func (b *builder) path(action model.Action, t paths.Touch) {
 	id := validText(t.ID)
 	q := Request{
-		Action: action, Resource: uid("Path", id), Labels: model.Strings(t.Labels), Guarded: t.Guarded,
+		Action: action, Resource: uid("Path", id), Labels: t.Labels, Guarded: t.Guarded,
 		Below: t.Below, Asked: t.Asked, Real: t.Real, Hint: t.Hint,
 	}
 	attributes := types.RecordMap{"path": types.String(id), "name": types.String(path.Base(id)), "exists": types.Boolean(t.Exists)}
@@ -207,7 +207,7 @@ func (b *builder) command(c effect.Command) {
 		Guarded: c.Authority, Why: c.Why, Hint: c.Hint, UnseenCode: c.UnseenCode,
 	}
 	if c.Authority {
-		q.Labels = []string{string(model.Knotrust)}
+		q.Labels = []model.Label{model.Knotrust}
 	}
 	detail := strings.Join(append([]string{c.Class, c.Purpose}, c.Words...), "\x00")
 	b.add(q, detail, types.RecordMap{

@@ -16,7 +16,7 @@ type Request struct {
 	Action   model.Action
 	Resource types.EntityUID
 	// Labels are the sorted labels that the resource is in.
-	Labels []string
+	Labels []model.Label
 	// Guarded is true if self-protection forbids the request.
 	Guarded bool
 	// Below is the folder that a recursive call names, if it reaches the Path that way.

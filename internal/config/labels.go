@@ -21,12 +21,6 @@ func (c *Config) checkLabelNames(doc *tomlfile.Document) {
 	}
 }
 
-// defaultLabels is [Config.fillLabels].
-func (c *Config) defaultLabels() error {
-	c.fillLabels()
-	return nil
-}
-
 // fillLabels fills in the lists that the file leaves out. Only that of writable
 // has anything in it: the others add to built-in globs, which the resolver has.
 func (c *Config) fillLabels() {
