@@ -23,7 +23,7 @@ func TestSecretsByName(t *testing.T) {
 		infra/prod.auto.tfvars.json credentials.json service-account.json serviceAccountKey.json kubeconfig .htpasswd AuthKey_1.p8
 		id_rsa.bak id_ed25519.old server.key.orig config/master.key /etc/shadow`)
 	f.labelled("", `.env.example .env.example.bak example.env prod.env.example terraform.tfvars.example id_rsa.pub go.env env.go
-		environment.ts credentials.go secrets.go a.bak`)
+		environment.ts credentials.go secrets.go a.bak web/locales/en/credentials.json`)
 }
 
 func TestSecretsByContent(t *testing.T) {

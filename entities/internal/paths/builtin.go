@@ -32,10 +32,11 @@ var secretFolders = []string{
 	"~/.local/share/keyrings/**", "~/Library/Keychains/**", "/etc/ssl/private/**",
 }
 
-// samples are named like secrets, and stand in for them.
+// samples are only named like secrets.
 var samples = []string{
 	"**/.env{.,-,_,.*.}{example,sample,template,dist}", "**/{,*.}{example,sample,template}.{env,tfvars}",
 	"**/.dev.vars.{example,sample,template}", "**/go.env", "**/cacert.pem", "**/.github/workflows/secrets.{yml,yaml}",
+	"**/{locales,i18n,translations}/**/{credentials,secrets}.json",
 }
 
 // pemFiles are secret unless they hold only what is public.
