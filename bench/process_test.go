@@ -20,26 +20,55 @@ func finish(b *testing.B, cmd *exec.Cmd) string {
 	return string(out)
 }
 
-func BenchmarkHook(b *testing.B) {
-	calls := 0
-	hook := func(w *testenv.Workspace) func() {
-		return func() {
-			calls++
-			cmd := w.Command("hook", "claude")
-			cmd.Stdin = strings.NewReader(fmt.Sprintf(
-				`{"hook_event_name":"PreToolUse","cwd":%q,"tool_use_id":"t%d","tool_name":"Bash","tool_input":{"command":"go test ./... 2>&1 | tail -20"}}`,
-				w.Dir, calls))
-			if objection := finish(b, cmd); objection != "" {
-				b.Fatal(objection)
-			}
+var hostCalls int
+
+// hook returns a run of Claude Code's hook on a call that must pass.
+func hook(b *testing.B, w *testenv.Workspace, tool, input string) func() {
+	return func() {
+		hostCalls++
+		cmd := w.Command("hook", "claude")
+		const format = `{"hook_event_name":"PreToolUse","cwd":%q,"tool_use_id":"t%d","tool_name":%q,"tool_input":%s}`
+		cmd.Stdin = strings.NewReader(fmt.Sprintf(format, w.Dir, hostCalls, tool, input))
+		if objection := finish(b, cmd); objection != "" {
+			b.Fatal(objection)
 		}
 	}
-	empty, full := hook(workspace(b, size{})), hook(workspace(b, size{records: million}))
-	node := func() { finish(b, exec.CommandContext(b.Context(), "node", "-e", "0")) }
+}
+
+func BenchmarkHook(b *testing.B) {
+	const line = `{"command":"go test ./... 2>&1 | tail -20"}`
+	w := workspace(b, size{})
+	empty, full := hook(b, w, "Bash", line), hook(b, workspace(b, size{records: million}), "Bash", line)
+	node := func() { finish(b, baseline(w, "node", "-e", "0")) }
 	for b.Loop() {
 		median := interleave(200, 1, node, empty, full)
 		report(b, "empty", median[1], "node", median[0])
 		report(b, "million", median[2], "node", median[0])
+	}
+}
+
+// BenchmarkSearch compares a whole hook process that judges a search with the search itself.
+func BenchmarkSearch(b *testing.B) {
+	source := strings.Repeat("func add(first, second int) int { return first + second }\n", 35)
+	for _, files := range []int{30_000, 300_000} {
+		b.Run(fmt.Sprint(files), func(b *testing.B) {
+			w := testenv.Pair(b)
+			ignored := w.Read(".gitignore")
+			for i := range 150 {
+				ignored += fmt.Sprintf("*.out%d\n", i)
+			}
+			w.Write(".gitignore", ignored)
+			for i := range files {
+				w.Write(fmt.Sprintf("src/%d/%d/file%d.go", i/600, i/20, i), source)
+			}
+			rg := func() { finish(b, baseline(w, "rg", "plain README", ".")) }
+			grep, line := hook(b, w, "Grep", `{"pattern":"x"}`), hook(b, w, "Bash", `{"command":"rg x"}`)
+			for b.Loop() {
+				median := interleave(5, 1, rg, grep, line)
+				report(b, "grep", median[1], "rg", median[0])
+				report(b, "line", median[2], "rg", median[0])
+			}
+		})
 	}
 }
 

@@ -3,6 +3,7 @@ package bench
 import (
 	"encoding/json"
 	"fmt"
+	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -23,7 +24,7 @@ type size struct{ grants, policies, records int }
 
 func workspace(b *testing.B, s size) *testenv.Workspace {
 	b.Helper()
-	w := testenv.New(b)
+	w := testenv.Pair(b)
 	if s.policies > 0 {
 		w.Policy("scoped", scopedPolicies(s.policies))
 	}
@@ -86,6 +87,13 @@ func fillLog(b *testing.B, g *gate.Gate, records int) {
 			return all, nil
 		}))
 	}
+}
+
+// baseline returns a command with the workspace's folder and clean environment, as knotrust has them.
+func baseline(w *testenv.Workspace, name string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(w.T.Context(), name, args...)
+	cmd.Dir, cmd.Env = w.Dir, w.Env
+	return cmd
 }
 
 func must(b *testing.B, err error) {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"strings"
 	"testing"
 
 	"github.com/knotrust/knotrust/internal/testenv"
@@ -60,7 +61,7 @@ func wrapped(b *testing.B, s size) *client {
 }
 
 func BenchmarkWrap(b *testing.B) {
-	cat := connect(b, exec.Command("sh", "-c", `cat | "$0" | cat`, testenv.NodeBin(b, "mcp-server-everything")))
+	cat := connect(b, baseline(testenv.Bare(b), "sh", "-c", `cat | "$0" | cat`, testenv.NodeBin(b, "mcp-server-everything")))
 	small := wrapped(b, size{grants: 200})
 	large := wrapped(b, size{grants: 10_000, policies: 10_000, records: million})
 	interleave(1, 5000, cat.echo, small.echo, large.echo) // until Node has compiled its hot paths
@@ -68,6 +69,29 @@ func BenchmarkWrap(b *testing.B) {
 		median := interleave(100, 100, cat.echo, small.echo, large.echo)
 		report(b, "wrap", median[1], "cat", median[0])
 		report(b, "large", median[2], "wrap", median[1])
+	}
+}
+
+func BenchmarkFiles(b *testing.B) {
+	server := testenv.NodeBin(b, "mcp-server-filesystem")
+	cat := connect(b, baseline(testenv.Bare(b), "sh", "-c", `cat | "$0" . | cat`, server))
+	wrap := connect(b, workspace(b, size{grants: 200}).Command("wrap", "--name", "filesystem", "--", server, "."))
+	content := strings.Repeat(`\tsum := first + second // adds\n`, 64)
+	tool := func(c *client, params, want string) func() {
+		return func() {
+			if reply := c.call("tools/call", params); !bytes.Contains(reply, []byte(want)) {
+				b.Fatalf("got %s", reply)
+			}
+		}
+	}
+	write := `{"name":"write_file","arguments":{"path":"src/app.go","content":"` + content + `"}}`
+	read := `{"name":"read_text_file","arguments":{"path":"src/app.go"}}`
+	work := []func(){tool(cat, write, "Successfully"), tool(wrap, write, "Successfully"), tool(cat, read, "adds"), tool(wrap, read, "adds")}
+	interleave(1, 2000, work...)
+	for b.Loop() {
+		median := interleave(40, 50, work...)
+		report(b, "write", median[1], "cat-write", median[0])
+		report(b, "read", median[3], "cat-read", median[2])
 	}
 }
 

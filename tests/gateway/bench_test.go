@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"regexp"
 	"strconv"
@@ -10,6 +11,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/knotrust/knotrust/internal/testenv"
 )
 
 const (
@@ -50,8 +53,45 @@ func (m *team) pgbench(statement string, flags ...string) float64 {
 	return rate
 }
 
-// An MCP call goes on to a server and leaves two records; an evaluation leaves one.
-func BenchmarkReplicas(b *testing.B) {
+// httpServer starts the test's MCP server over HTTP, and returns its URL.
+func httpServer(b *testing.B) (url string) {
+	cmd := exec.CommandContext(b.Context(), testenv.Build(b, "./tests/wrap/testdata/dbserver"), os.DevNull)
+	cmd.Env = []string{"DB_HTTP=1"}
+	out, err := cmd.StdoutPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err == nil {
+		_, err = fmt.Fscan(out, &url)
+	}
+	if err != nil {
+		b.Fatal(err)
+	}
+	return url
+}
+
+// BenchmarkCalls compares MCP calls through a gateway on PostgreSQL with the same server called directly.
+func BenchmarkCalls(b *testing.B) {
+	url := httpServer(b)
+	w := testenv.Pair(b)
+	w.Configure(fmt.Sprintf("[serve]\nrate = 0\n[servers.db]\nurl = %q\n[maps.db.tools.count]\nharmless = true", url))
+	onPostgres(w)
+	through, direct := serve(w).client("db", ""), client{ctx: b.Context(), url: url}
+	for b.Loop() {
+		var gateway, server float64
+		for range rounds {
+			server += perSecond(b, ran, func(int) response { return direct.call("count", tmp) }) / rounds
+			gateway += perSecond(b, ran, func(int) response { return through.call("count", tmp) }) / rounds
+		}
+		b.ReportMetric(0, "ns/op")
+		b.ReportMetric(server, "direct/s")
+		b.ReportMetric(gateway, "gateway/s")
+		b.ReportMetric(gateway/server, "gateway/direct")
+	}
+}
+
+// BenchmarkEvaluations compares AuthZEN evaluations with pgbench, since each is one synced row.
+func BenchmarkEvaluations(b *testing.B) {
 	m := newTeam(b)
 	m.pgbench("create table baseline (id bigserial primary key, line text)", "--transactions=1")
 	evaluation := question(`{"type":"agent","id":"coder"}`, "call", "tool", "db/count")
@@ -62,8 +102,6 @@ func BenchmarkReplicas(b *testing.B) {
 			inserts += m.pgbench("insert into baseline (line) values (repeat('x', 600))",
 				fmt.Sprint("--client=", clients), "--jobs=2", fmt.Sprint("--time=", round.Seconds())) / rounds
 			for _, n := range []int{1, 3} {
-				rates[fmt.Sprint("calls-on-", n)] += perSecond(b, ran,
-					func(i int) response { return m.client(i%n).call("count", tmp) }) / rounds
 				rates[fmt.Sprint("evaluations-on-", n)] += perSecond(b, `"decision":true`, func(i int) response {
 					return fetch(b.Context(), "POST", m.replicas[i%n].url+"/access/v1/evaluation", evaluation)
 				}) / rounds

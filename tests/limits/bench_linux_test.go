@@ -16,12 +16,15 @@ func BenchmarkGrowth(b *testing.B) {
 		"bytes": func(n int) string {
 			return call("Write", `{"file_path":"src/a","content":"`+strings.Repeat("some text ", n*300_000)+`"}`)
 		},
+		"keys": func(n int) string {
+			return call("mcp__everything__echo", `{"message":{`+repeat(n*100_000, `"key#":1,`)+`"last":1}}`)
+		},
 		"paths":    func(n int) string { return readFiles(n * 900) },
 		"commands": func(n int) string { return shell("ls;" + repeat(n*400, "cat src/f#;")) },
 	} {
 		b.Run(name, func(b *testing.B) {
 			// Each size has its own log, since a hook reads the last record.
-			w := []*testenv.Workspace{testenv.New(b), testenv.New(b), testenv.New(b)}
+			w := []*testenv.Workspace{testenv.Pair(b), testenv.Pair(b), testenv.Pair(b)}
 			for b.Loop() {
 				var times [3][]time.Duration
 				for range 9 {

@@ -7,6 +7,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"log"
+	"net"
+	"net/http"
 	"os"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -49,7 +51,21 @@ func main() {
 			}
 			return &mcp.CallToolResult{RequestState: state, InputRequests: mcp.InputRequestMap{"sure": question}}, count{}, nil
 		})
+	if os.Getenv("DB_HTTP") != "" {
+		log.Fatal(serveHTTP(server))
+	}
 	if err := server.Run(context.Background(), &mcp.StdioTransport{}); err != nil {
 		log.Fatal(err)
 	}
+}
+
+// serveHTTP prints the URL at which it then serves.
+func serveHTTP(server *mcp.Server) error {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	fmt.Printf("http://%s/mcp\n", listener.Addr())
+	options := &mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true}
+	return http.Serve(listener, mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, options))
 }
