@@ -1,11 +1,13 @@
 FILESYSTEM_SERVER := npx -y @modelcontextprotocol/server-filesystem@2026.8.31
 VERSION ?= 0.1.0
 FUZZTIME ?= 2m
+# The flag library's manual pages are unused, and would slow the start of every hook.
+TAGS := urfave_cli_no_docs
 
 .PHONY: build demo tools unit test race fuzz lint bench dist
 
 build:
-	CGO_ENABLED=0 go build -trimpath -o knotrust ./cmd/knotrust
+	CGO_ENABLED=0 go build -trimpath -tags $(TAGS) -o knotrust ./cmd/knotrust
 
 demo: build
 	./knotrust demo

@@ -94,7 +94,7 @@ func (c *call) rewritesAll(changes []gitrepo.Change, arriving side) {
 			continue
 		}
 		texts, _ := r.Blobs([]string{arriving(change)}, effect.MaxVersion) // with none, the guard is taken to go
-		if !slices.ContainsFunc(texts, startsKnotrust.Match) {
+		if !slices.ContainsFunc(texts, startsKnotrust().Match) {
 			c.unguards("it would take knotrust's hook out of " + change.Name)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/knotrust/knotrust/entities/internal/effect"
 	"github.com/knotrust/knotrust/internal/gitrepo"
@@ -159,7 +160,7 @@ func (c *call) restAction(endpoint string) model.Action {
 }
 
 // mutation finds the keyword without which a GraphQL document changes nothing.
-var mutation = regexp.MustCompile(`\bmutation\b`)
+var mutation = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\bmutation\b`) })
 
 func (c *call) graphQLAction() model.Action {
 	known := !c.has("--input")
@@ -174,7 +175,7 @@ func (c *call) graphQLAction() model.Action {
 			known = false
 		}
 	}
-	if known && !mutation.MatchString(query) {
+	if known && !mutation().MatchString(query) {
 		return model.ReadRemote
 	}
 	query = strings.ToLower(query)

@@ -5,6 +5,7 @@ import (
 	"path"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/knotrust/knotrust/entities/internal/effect"
 	"github.com/knotrust/knotrust/internal/gitrepo"
@@ -14,7 +15,7 @@ import (
 // person is asked before a host's file with knotrust's hook is tracked, or loses the hook.
 
 // startsKnotrust finds, in a host's settings, a command that runs "knotrust hook" or "knotrust wrap".
-var startsKnotrust = regexp.MustCompile(`(?s)knotrust.{0,200}?\b(hook|wrap)\b`)
+var startsKnotrust = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?s)knotrust.{0,200}?\b(hook|wrap)\b`) })
 
 // holdsGuard reports whether a file of the checkout is a host's settings that start knotrust.
 func holdsGuard(r *repository, name string) bool {
@@ -26,7 +27,7 @@ func holdsGuard(r *repository, name string) bool {
 		return false
 	}
 	text, _ := os.ReadFile(r.Path(name)) // nor could the host read it
-	return startsKnotrust.Match(text)
+	return startsKnotrust().Match(text)
 }
 
 func (c *call) unguards(why string) {

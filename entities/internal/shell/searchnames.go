@@ -7,10 +7,11 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // plainText matches a search that grep and ripgrep read alike, in every mode, but for its dots.
-var plainText = regexp.MustCompile(`^[\w ./:@,='"-]+$`)
+var plainText = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w ./:@,='"-]+$`) })
 
 // plainPattern returns a pattern that finds at least what the search does, or nil.
 func (c *call) plainPattern() *regexp.Regexp {
@@ -19,7 +20,7 @@ func (c *call) plainPattern() *regexp.Regexp {
 		return nil
 	}
 	search := c.operands[0]
-	if search.kind != exact || len(search.text) > 200 || !plainText.MatchString(search.text) {
+	if search.kind != exact || len(search.text) > 200 || !plainText().MatchString(search.text) {
 		return nil
 	}
 	return regexp.MustCompile("(?i)" + strings.ReplaceAll(search.text, ".", ".{0,4}"))

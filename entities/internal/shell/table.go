@@ -94,16 +94,17 @@ type section struct{ name, body string }
 
 // sections indexes the built-in table by its headers, so that a line pays for
 // decoding only the entries that it uses.
-var sections = sync.OnceValue(func() map[string]section {
-	index := make(map[string]section, 2048)
+var sections = sync.OnceValue(func() map[string]*section {
+	index := make(map[string]*section, 1536)
 	files, _ := tableFiles.ReadDir("table") // embedded, so they cannot fail
 	for _, file := range files {
 		text, _ := tableFiles.ReadFile("table/" + file.Name())
 		for _, chunk := range strings.Split(strings.ReplaceAll(string(text), "\r\n", "\n"), "\n[\"")[1:] {
 			header, body, _ := strings.Cut(chunk, "\"]\n")
 			all := names(header)
+			shared := &section{all[0], body}
 			for _, name := range all {
-				index[name] = section{all[0], body}
+				index[name] = shared
 			}
 		}
 	}
