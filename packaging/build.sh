@@ -17,7 +17,7 @@ for system; do
   name=knotrust_${version}_${os}_$arch
   mkdir "$stage/$name"
   CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath -ldflags "-s -w -X main.version=$version" -o "$stage/$name/" ./cmd/knotrust
-  cp -R README.md knotrust.toml.example docs cmd/knotrust/completion "$stage/$name/"
+  cp -R README.md knotrust.toml.example docs cmd/knotrust/completion packaging/apparmor "$stage/$name/"
   tar -C "$stage" --owner=0 --group=0 -czf "$out/$name.tar.gz" "$name"
   if [[ $os == linux ]]; then
     GOBIN=$stage go install github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0

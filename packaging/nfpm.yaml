@@ -9,8 +9,12 @@ description: |
   hash-chained log.
 suggests: [cvc5]
 umask: 0o022
+scripts:
+  postinstall: apparmor/postinst
+  postremove: apparmor/postrm
 contents:
   - {src: knotrust, dst: /usr/bin/knotrust}
+  - {src: apparmor/knotrust, dst: /etc/apparmor.d/knotrust, type: config}
   - {src: README.md, dst: /usr/share/doc/knotrust/README.md}
   - {src: knotrust.toml.example, dst: /usr/share/doc/knotrust/knotrust.toml.example}
   - {src: docs/, dst: /usr/share/doc/knotrust/docs/}

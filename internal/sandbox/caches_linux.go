@@ -68,11 +68,13 @@ func (l *layout) addCache(c cache, found bool, from layers) {
 			lower = append(lower, changes)
 		}
 	}
+	access := broker.Direct
 	if found && !c.blank {
+		access = broker.Cached
 		lower = append(lower, c.path)
 	}
 	if len(lower) > 0 {
-		l.put(broker.Cached, cell.Mount{Kind: cell.Layered, Target: c.path, Source: own, Lower: lower, Optional: true})
+		l.put(access, cell.Mount{Kind: cell.Layered, Target: c.path, Source: own, Lower: lower, Optional: true})
 		return
 	}
 	if os.MkdirAll(own+cell.Changes, 0o700) == nil { // otherwise tools find no cache, and say so

@@ -1,16 +1,19 @@
 package sandbox
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/knotrust/knotrust/internal/sandbox/broker"
 	"github.com/knotrust/knotrust/internal/sandbox/cell"
+	"github.com/knotrust/knotrust/internal/sandbox/roster"
 )
 
 func TestProbe(t *testing.T) {
@@ -81,5 +84,37 @@ func TestLandlockOpensNoFolderAboveTheHostsFiles(t *testing.T) {
 	want := []broker.Zone{{Path: top, Access: broker.Private}, {Path: top + "/work"}, {Path: top + "/work-temp", Access: broker.Direct}}
 	if !slices.Equal(zones, want) || mounts[0].Direct || mounts[1].Direct || !mounts[2].Direct {
 		t.Errorf("got %+v and %+v", zones, mounts)
+	}
+}
+
+func TestOnlyWhatIsOldAndUnusedIsSwept(t *testing.T) {
+	state := t.TempDir()
+	open := func(workspace string) storage {
+		s, err := openStorage(state, workspace)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return s
+	}
+	own, forgotten, running := open("own"), open("forgotten"), open("running")
+	members, err := roster.Open(running.roster())
+	if err != nil || !members.Take(roster.Layer, 3) {
+		t.Fatal(err)
+	}
+	defer members.Close()
+	longAgo := time.Now().Add(-2 * storageLife)
+	for _, path := range []string{own.temp() + "/old", own.dir + "/swept", forgotten.dir + "/swept", running.dir + "/swept"} {
+		if err := errors.Join(os.WriteFile(path, nil, 0o600), os.Chtimes(path, longAgo, longAgo)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if err := os.WriteFile(own.temp()+"/new", nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	open("own")
+	for path, want := range map[string]bool{own.temp() + "/old": false, own.temp() + "/new": true, forgotten.dir: false, running.dir: true} {
+		if exists(path) != want {
+			t.Errorf("%s exists: want %t", path, want)
+		}
 	}
 }

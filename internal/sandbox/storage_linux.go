@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -12,8 +13,13 @@ import (
 	"github.com/knotrust/knotrust/internal/sandbox/roster"
 )
 
-// tempLife is how long something stays unchanged in a workspace's temporary folder before it is removed.
-const tempLife = 7 * 24 * time.Hour
+const (
+	day = 24 * time.Hour
+	// tempLife is how long something stays unchanged in a workspace's temporary folder before it is removed.
+	tempLife = 7 * day
+	// storageLife is how long the storage of a workspace outlives its last command.
+	storageLife = 30 * day
+)
 
 // storage is what the sandboxes of one workspace keep between commands, in
 // STATE/sandbox/v1/WORKSPACE. All of it can be deleted while none runs.
@@ -32,9 +38,12 @@ func openStorage(state, workspace string) (storage, error) {
 		return storage{}, err
 	}
 	state, err := filepath.EvalSymlinks(state)
+	if err != nil {
+		return storage{}, err
+	}
 	s := storage{state: state, dir: filepath.Join(state, own)}
-	s.sweepTemp()
-	return s, err
+	s.sweep()
+	return s, nil
 }
 
 func (s storage) temp() string { return filepath.Join(s.dir, "tmp") }
@@ -43,19 +52,52 @@ func (s storage) roster() string { return filepath.Join(s.dir, "roster") }
 
 func (s storage) moveLock() string { return filepath.Join(filepath.Dir(s.dir), "moves.lock") }
 
-// sweepTemp removes old temporary files, once a day.
-func (s storage) sweepTemp() {
-	mark := filepath.Join(s.dir, "swept")
-	if info, err := os.Stat(mark); err == nil && time.Since(info.ModTime()) < 24*time.Hour {
+// sweptMark is rewritten by each day's first command.
+const sweptMark = "swept"
+
+// sweep removes old temporary files and the storage of forgotten workspaces, once a day.
+func (s storage) sweep() {
+	mark := filepath.Join(s.dir, sweptMark)
+	if exists(mark) && !isOlder(mark, day) {
 		return
 	}
 	_ = os.WriteFile(mark, nil, 0o600) // without it, the next command sweeps again
 	entries, _ := os.ReadDir(s.temp())
 	for _, entry := range entries {
-		if info, err := entry.Info(); err == nil && time.Since(info.ModTime()) > tempLife {
-			os.RemoveAll(filepath.Join(s.temp(), entry.Name()))
+		if path := filepath.Join(s.temp(), entry.Name()); isOlder(path, tempLife) {
+			os.RemoveAll(path)
 		}
 	}
+	entries, _ = os.ReadDir(filepath.Dir(s.dir))
+	for _, entry := range entries {
+		other := storage{dir: filepath.Join(filepath.Dir(s.dir), entry.Name())}
+		if isOlder(filepath.Join(other.dir, sweptMark), storageLife) {
+			other.removeUnlessUsed()
+		}
+	}
+}
+
+func isOlder(path string, age time.Duration) bool {
+	info, err := os.Lstat(path)
+	return err == nil && time.Since(info.ModTime()) > age
+}
+
+func (s storage) removeUnlessUsed() {
+	r, err := roster.Open(s.roster())
+	if err != nil {
+		return
+	}
+	defer r.Close()
+	if !r.IsEmpty() {
+		return
+	}
+	_ = filepath.WalkDir(s.dir, func(path string, entry fs.DirEntry, _ error) error {
+		if entry != nil && entry.IsDir() { // Go's module cache and overlays leave folders that cannot be written
+			_ = os.Chmod(path, 0o700)
+		}
+		return nil
+	})
+	os.RemoveAll(s.dir)
 }
 
 // layers is the folders that hold changes to the caches. An overlay's upper

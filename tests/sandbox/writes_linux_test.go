@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"errors"
 	"os"
 	"slices"
 	"strings"
@@ -169,6 +170,14 @@ func TestCachesAreWrittenThroughALayer(t *testing.T) {
 		b.expect("read "+entry+" -> ok warm", "write "+entry+" -> ok", "mkdir $HOME/.cache/new -> ok", "mkdir $HOME/.npm/new -> ok",
 			"read $HOME/.cache/mail/message -> ENOENT")
 		b.expect("read "+entry+" -> ok written inside", "list $HOME/.npm/new -> ok")
+
+		first := b.unread("echo started; read -r || true")
+		input, err := first.StdinPipe()
+		must(t, err)
+		start(t, first)
+		b.expect("read "+entry+" -> ok written inside", "list $HOME/.cache/new -> ok", "write $HOME/.cache/new/second -> ok")
+		must(t, errors.Join(input.Close(), first.Wait()))
+		b.expect("read $HOME/.cache/new/second -> ok written inside")
 		if diff := cmp.Diff(before, snapshot(t, b.Home)); diff != "" {
 			t.Errorf("the home folder changed:\n%s", diff)
 		}

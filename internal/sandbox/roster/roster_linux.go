@@ -76,6 +76,13 @@ func (r *Roster) Has(kind Kind, number uint64) bool {
 	return err == nil && found.Type != unix.F_UNLCK
 }
 
+// IsEmpty reports whether no sandbox has any entry.
+func (r *Roster) IsEmpty() bool {
+	whole := unix.Flock_t{Type: unix.F_WRLCK}
+	err := unix.FcntlFlock(r.probe.Fd(), unix.F_OFD_GETLK, &whole)
+	return err == nil && whole.Type == unix.F_UNLCK
+}
+
 // Close withdraws all of this sandbox's entries.
 func (r *Roster) Close() {
 	_ = r.own.Close()
