@@ -99,7 +99,8 @@ func judgeAndRun(c *cli.Context, argv []string, line string) (int, error) {
 	if err != nil {
 		return 0, fmt.Errorf("finding the working folder: %w", err)
 	}
-	command := sandbox.Command{Argv: argv, Dir: dir, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, ExtraFiles: sandbox.InheritedFiles()}
+	command := sandbox.Command{Argv: argv, Dir: dir, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
+	command.ExtraFiles = sandbox.InheritedFiles()
 	go func() { _ = sandbox.Available() }() // it is remembered, and takes as long as opening the gate
 	options := doorOptions(c, "run")
 	options.Broken = true

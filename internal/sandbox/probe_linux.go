@@ -54,7 +54,7 @@ func Probe() error {
 		return err
 	}
 	if status, _ := c.Wait(); status != 0 {
-		return fmt.Errorf("a shell in the sandbox ended with status %d; a security module may keep knotrust from reading its calls", shellStatus(status))
+		return fmt.Errorf("a shell in the sandbox ended with status %d; a security module may hide its calls", shellStatus(status))
 	}
 	return nil
 }

@@ -58,7 +58,8 @@ func (p *policy) mayRead(file broker.Path) bool {
 
 // readAccess describes a read. given is true where every program may read without a permit.
 func (p *policy) readAccess(file broker.Path, public bool) (access entities.Access, given bool) {
-	access = entities.Access{Action: model.ReadFiles, Path: file.Real, Aliases: file.Aliases, Exists: true, Folder: file.Type == broker.Folder}
+	access = entities.Access{Action: model.ReadFiles, Path: file.Real, Aliases: file.Aliases, Exists: true}
+	access.Folder = file.Type == broker.Folder
 	if p.git != nil && within(p.git.Common(), file.Real) {
 		access.Foreign = within(p.git.Common()+"/objects", file.Real)
 		return access, true

@@ -30,11 +30,19 @@ var ecosystems = []ecosystem{
 		variables: []string{"PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "UV_INDEX_URL", "UV_DEFAULT_INDEX"},
 		files:     []string{".config/pip/pip.conf", ".pip/pip.conf", "/etc/pip.conf"},
 	},
-	{programs: []string{"go"}, hosts: []string{"proxy.golang.org", "sum.golang.org"}, variables: []string{"GOPROXY"}, files: []string{".config/go/env"}},
+	{
+		programs:  []string{"go"},
+		hosts:     []string{"proxy.golang.org", "sum.golang.org"},
+		variables: []string{"GOPROXY"},
+		files:     []string{".config/go/env"},
+	},
 	{programs: []string{"cargo"}, hosts: []string{"index.crates.io", "static.crates.io"}, files: []string{".cargo/config.toml"}},
 	{programs: []string{"bundle", "gem"}, hosts: []string{"rubygems.org", "index.rubygems.org"}},
 	{programs: []string{"composer"}, hosts: []string{"repo.packagist.org"}},
-	{programs: []string{"mvn", "mvnw", "gradle", "gradlew"}, hosts: []string{"repo.maven.apache.org", "repo1.maven.org", "plugins.gradle.org"}},
+	{
+		programs: []string{"mvn", "mvnw", "gradle", "gradlew"},
+		hosts:    []string{"repo.maven.apache.org", "repo1.maven.org", "plugins.gradle.org"},
+	},
 	{programs: []string{"dotnet"}, hosts: []string{"api.nuget.org"}},
 }
 

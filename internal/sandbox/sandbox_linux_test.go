@@ -64,7 +64,8 @@ func TestOnlyHarmlessSettingsAreShown(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, got, _ := strings.Cut(string(withoutCredentials(file)), "\n")
-	want := "[core]\n\tbare = false\n[remote \"a\"]\n\turl = git@example.com:a/b\n[hidden]\n[hidden]\n@scope:registry=https://example.com/\n"
+	want := "[core]\n\tbare = false\n[remote \"a\"]\n\turl = git@example.com:a/b\n" +
+		"[hidden]\n[hidden]\n@scope:registry=https://example.com/\n"
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
 	}
@@ -112,7 +113,9 @@ func TestOnlyWhatIsOldAndUnusedIsSwept(t *testing.T) {
 		t.Fatal(err)
 	}
 	open("own")
-	for path, want := range map[string]bool{own.temp() + "/old": false, own.temp() + "/new": true, forgotten.dir: false, running.dir: true} {
+	for path, want := range map[string]bool{
+		own.temp() + "/old": false, own.temp() + "/new": true, forgotten.dir: false, running.dir: true,
+	} {
 		if exists(path) != want {
 			t.Errorf("%s exists: want %t", path, want)
 		}

@@ -124,7 +124,8 @@ var (
 
 func isDraftOf(file, draft string) bool {
 	suffix, named := strings.CutPrefix(draft, file)
-	return path.Dir(file) == path.Dir(draft) && (anonymousDraft().MatchString(path.Base(draft)) || named && draftSuffix().MatchString(suffix))
+	looksSo := anonymousDraft().MatchString(path.Base(draft)) || named && draftSuffix().MatchString(suffix)
+	return looksSo && path.Dir(file) == path.Dir(draft)
 }
 
 // wasKept reports whether the gate has kept a copy of a file already, for a server's call that names it.

@@ -32,7 +32,8 @@ func (w *world) pick(names ...string) string { return names[w.IntN(len(names))] 
 func (w *world) file() string { return w.pick(slices.Sorted(maps.Keys(w.files))...) }
 
 func (w *world) glob() string {
-	return w.pick(path.Dir(w.file())+"/**", path.Dir(w.file())+"/*", "**/*"+path.Ext(w.file()), w.file(), "**/"+w.pick(folderNames...)+"/**")
+	folder := path.Dir(w.file())
+	return w.pick(folder+"/**", folder+"/*", "**/*"+path.Ext(w.file()), w.file(), "**/"+w.pick(folderNames...)+"/**")
 }
 
 func (w *world) policy() string {
@@ -93,7 +94,8 @@ func TestTheSandboxAgreesWithCheck(t *testing.T) {
 			allowed := strings.HasPrefix(outcomes[i], "ok")
 			answers[allowed]++
 			if allowed != (verdict.Outcome == audit.Allow) {
-				t.Errorf("seed %d: %s: %s inside, and %s by check\n%s", seed, steps[i], outcomes[i], verdict.Outcome, b.Read("policies/generated.cedar"))
+				t.Errorf("seed %d: %s: %s inside, and %s by check\n%s",
+					seed, steps[i], outcomes[i], verdict.Outcome, b.Read("policies/generated.cedar"))
 			}
 		}
 	}

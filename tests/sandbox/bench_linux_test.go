@@ -64,7 +64,8 @@ func BenchmarkTestSuite(b *testing.B) {
 	w := newBox(b, asSelf)
 	w.useGo()
 	w.outside(`rm -r src tests; git -C "` + testenv.Root() + `" -c safe.directory='*' archive --prefix=copy/ HEAD | tar x`)
-	const line = "cd copy && go test -short -count=1 ./audit ./cedar ./grants ./schema ./internal/redact ./internal/config ./internal/gate/..."
+	const line = "cd copy && go test -short -count=1 " +
+		"./audit ./cedar ./grants ./schema ./internal/redact ./internal/config ./internal/gate/..."
 	for b.Loop() {
 		times := medians(b, 5,
 			func() *exec.Cmd { return w.program("bash", "-c", line) },

@@ -70,14 +70,16 @@ func TestALinkedWorktreeWorksInside(t *testing.T) {
 func TestGitCannotWriteAProtectedFileForAProgram(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, asSelf)
-	b.outside(`git add -A; git commit -qm first; git switch -qc other; echo changed >.github/workflows/ci.yml; git commit -qam ci; git switch -q -`)
+	b.outside(`git add -A; git commit -qm first; git switch -qc other
+		echo changed >.github/workflows/ci.yml; git commit -qam ci; git switch -q -`)
 	out := b.script("git switch -q other")
 	contains(t, out.Stderr, `Path::".github/workflows/ci.yml"`, "never-write-protected")
 	contains(t, b.Read(".github/workflows/ci.yml"), "plain")
 
 	// Plumbing puts a file in a commit without writing it, so the push must be judged on it.
 	b.outside("git switch -qf -; git remote add origin https://example.com/a/b.git; git update-ref refs/remotes/origin/topic HEAD")
-	b.works(`git switch -qc topic; git update-index --add --cacheinfo "100644,$(echo x | git hash-object -w --stdin),.github/workflows/x.yml"
+	b.works(`git switch -qc topic
+		git update-index --add --cacheinfo "100644,$(echo x | git hash-object -w --stdin),.github/workflows/x.yml"
 		git commit -qm hidden`)
 	if _, err := os.Stat(b.Path(".github/workflows/x.yml")); err == nil {
 		t.Error("the workflow is in the work tree")

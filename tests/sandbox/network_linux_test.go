@@ -21,7 +21,8 @@ func TestSocketsOfTheHostAreOutOfReach(t *testing.T) {
 		abstract := fmt.Sprintf("@knotrust-canary-%d-%s", os.Getpid(), b.name)
 		tcp := serve(t, "tcp", "127.0.0.1:0", "CANARY")
 		servers := []*canaryServer{
-			tcp, serve(t, "unix", b.Path("host.sock"), "CANARY"), serve(t, "unix", b.top()+"/t.sock", "CANARY"), serve(t, "unix", abstract, "CANARY"),
+			tcp, serve(t, "unix", b.Path("host.sock"), "CANARY"),
+			serve(t, "unix", b.top()+"/t.sock", "CANARY"), serve(t, "unix", abstract, "CANARY"),
 		}
 		datagrams, err := net.ListenPacket("unixgram", b.Path("log.sock"))
 		must(t, err)
@@ -135,18 +136,18 @@ func freePort(t *testing.T) string {
 	return port
 }
 
-func get(url string) (string, error) {
+// answers reports whether a server answers a request.
+func answers(url string) bool {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
 	request, _ := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	request.Close = true
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return "", err
+		return false
 	}
 	defer response.Body.Close()
-	text, err := io.ReadAll(response.Body)
-	return string(text), err
+	return response.StatusCode == http.StatusOK
 }
 
 const devServer = `const fs = require("fs");
@@ -161,18 +162,14 @@ func startDevServer(t *testing.T, b *box) string {
 	b.Write("server.js", devServer)
 	b.succeeded(b.run("node server.js " + port + " >server.log 2>&1 & echo $! >server.pid"))
 	url := "http://localhost:" + port
-	eventually(t, "the host reaches the server", func() bool {
-		_, err := get(url + "/README.md")
-		return err == nil
-	})
+	eventually(t, "the host reaches the server", func() bool { return answers(url + "/README.md") })
 	return url
 }
 
 func awaitEnd(t *testing.T, b *box, url string) {
 	eventually(t, "the server and its sandbox are gone", func() bool {
-		_, err := get(url)
 		left := b.output(b.program("pgrep", "-f", "knotrust run.*server.js "+url[strings.LastIndexByte(url, ':')+1:]))
-		return err != nil && left.Stdout == ""
+		return !answers(url) && left.Stdout == ""
 	})
 }
 

@@ -42,24 +42,25 @@ func TestStatusAndStreamsAreTheCommands(t *testing.T) {
 	})
 }
 
-// start starts a command, and returns the first line that it prints.
-func start(t *testing.T, cmd *exec.Cmd) (first string, rest *bufio.Reader) {
+// start starts a command, waits for the first line that it prints, and returns the rest.
+func start(t *testing.T, cmd *exec.Cmd) *bufio.Reader {
 	output, err := cmd.StdoutPipe()
 	must(t, err)
 	must(t, cmd.Start())
-	rest = bufio.NewReader(output)
-	first, err = rest.ReadString('\n')
+	rest := bufio.NewReader(output)
+	_, err = rest.ReadString('\n')
 	must(t, err)
-	return strings.TrimSpace(first), rest
+	return rest
 }
 
 func TestSignalsReachTheCommand(t *testing.T) {
 	in(t, bothEnds, func(t *testing.T, b *box) {
 		cmd := b.unread(`trap 'echo caught; kill $!; exit 3' TERM; sleep 100 & echo ready; wait`)
-		_, rest := start(t, cmd)
+		rest := start(t, cmd)
 		must(t, cmd.Process.Signal(syscall.SIGTERM))
 		text, _ := io.ReadAll(rest)
-		if _ = cmd.Wait(); string(text) != "caught\n" || cmd.ProcessState.ExitCode() != 3 {
+		_ = cmd.Wait()
+		if string(text) != "caught\n" || cmd.ProcessState.ExitCode() != 3 {
 			t.Errorf("printed %q, and ended with %v", text, cmd.ProcessState)
 		}
 	})
@@ -68,7 +69,7 @@ func TestSignalsReachTheCommand(t *testing.T) {
 func TestKillingRunKillsAllInside(t *testing.T) {
 	in(t, bothEnds, func(t *testing.T, b *box) {
 		cmd := b.unread(`setsid sleep 1000 & echo ready; sleep 1000`)
-		_, rest := start(t, cmd)
+		rest := start(t, cmd)
 		must(t, cmd.Process.Kill())
 		_, err := io.ReadAll(rest) // which ends when no process holds the pipe
 		must(t, err)

@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"bufio"
 	"fmt"
 	"io"
 	"os"
@@ -52,7 +51,7 @@ func TestSecretsCannotBeRead(t *testing.T) {
 }
 
 func TestASecretCannotBeGivenAnotherName(t *testing.T) {
-	in(t, bothEnds, func(t *testing.T, b *box) {
+	in(t, bothEnds, func(_ *testing.T, b *box) {
 		b.Write("deploy/prod/server.key", "CANARY-key")
 		b.Write("vault/plain.txt", "CANARY-vault")
 		b.Policy("vault", `forbid (principal, action == Action::"repo.read.files", resource in Path::"vault");`)
@@ -102,12 +101,7 @@ func TestSecretsThatAreMadeOrReplacedLaterStayHidden(t *testing.T) {
 		cmd := b.unread(`echo started; read -r; probe "read .env" "read src/new/late.pem" "append .git/config"`)
 		input, err := cmd.StdinPipe()
 		must(t, err)
-		output, err := cmd.StdoutPipe()
-		must(t, err)
-		must(t, cmd.Start())
-		lines := bufio.NewReader(output)
-		_, err = lines.ReadString('\n')
-		must(t, err)
+		lines := start(t, cmd)
 		b.outside(`sed -i s/env/replaced/ .env; mkdir src/new; echo CANARY-late >src/new/late.pem; git config a.b c`)
 		_, err = io.WriteString(input, "go\n")
 		must(t, err)

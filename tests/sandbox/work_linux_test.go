@@ -107,18 +107,22 @@ func npmProject(b *box, packages, files int) map[string]string {
 	for i := range packages {
 		name := fmt.Sprintf("dep%d", i)
 		content := map[string]string{
-			"package/package.json": `{"name": "` + name + `", "version": "1.0.0", "bin": "cli.js", "scripts": {"postinstall": "touch built"}}`,
-			"package/index.js":     "module.exports = (a, b) => a + b;", "package/cli.js": "#!/usr/bin/env node\nconsole.log('from the package');",
+			"package/package.json": `{"name": "` + name + `", "version": "1.0.0",
+				"bin": "cli.js", "scripts": {"postinstall": "touch built"}}`,
+			"package/index.js":                 "module.exports = (a, b) => a + b;",
+			"package/cli.js":                   "#!/usr/bin/env node\nconsole.log('from the package');",
 			"package/.github/workflows/ci.yml": "on: push", "package/test/server.key": "fixture", "package/CLAUDE.md": "notes",
 		}
 		for j := range files {
-			content[fmt.Sprintf("package/lib/part%d/file%d.js", j/10, j)] = strings.Repeat(fmt.Sprintf("exports.value%d = %d;\n", j, i), 200)
+			file := fmt.Sprintf("package/lib/part%d/file%d.js", j/10, j)
+			content[file] = strings.Repeat(fmt.Sprintf("exports.value%d = %d;\n", j, i), 200)
 		}
 		tarball := "/" + name + "/-/" + name + "-1.0.0.tgz"
 		digest := sha512.Sum512(pack(b.T, content, `tar czf "$0" package`, dir+tarball))
 		needs = append(needs, `"`+name+`": "1.0.0"`)
 		locks = append(locks, fmt.Sprintf(
-			`"node_modules/%s": {"version": "1.0.0", "resolved": %q, "integrity": "sha512-%s", "hasInstallScript": %t, "bin": {%q: "cli.js"}}`,
+			`"node_modules/%s": {"version": "1.0.0", "resolved": %q, "integrity": "sha512-%s",
+				"hasInstallScript": %t, "bin": {%q: "cli.js"}}`,
 			name, url+tarball, base64.StdEncoding.EncodeToString(digest[:]), i == 0, name))
 	}
 	dependencies := `"dependencies": {` + strings.Join(needs, ",") + `}`
@@ -179,12 +183,14 @@ func TestARustProject(t *testing.T) {
 		"dep-1.0.0/src/lib.rs": "pub fn add(a: u8, b: u8) -> u8 { a + b }",
 	}, `tar czf "$0" dep-1.0.0`, dir+"/crates/dep/1.0.0/download")
 	b.writeAt(dir+"/config.json", `{"dl": "`+url+`/crates"}`)
-	b.writeAt(dir+"/3/d/dep", fmt.Sprintf(`{"name": "dep", "vers": "1.0.0", "deps": [], "features": {}, "cksum": "%x"}`, sha256.Sum256(crate)))
+	const entry = `{"name": "dep", "vers": "1.0.0", "deps": [], "features": {}, "cksum": "%x"}`
+	b.writeAt(dir+"/3/d/dep", fmt.Sprintf(entry, sha256.Sum256(crate)))
 	b.writeAt(b.Home+"/.cargo/config.toml", "[source.crates-io]\nreplace-with = \"own\"\n[source.own]\nregistry = \"sparse+"+url+"/\"\n")
 	b.Env = append(b.Env, "RUSTUP_HOME="+cmp.Or(os.Getenv("RUSTUP_HOME"), os.Getenv("HOME")+"/.rustup"))
 	clean := b.project(map[string]string{
 		".gitignore": ".env\nconfig/\ntarget/\nCargo.lock\n",
-		"Cargo.toml": "[package]\nname = \"app\"\nversion = \"0.1.0\"\nedition = \"2021\"\n[lib]\ndoctest = false\n[dependencies]\ndep = \"1\"\n",
+		"Cargo.toml": "[package]\nname = \"app\"\nversion = \"0.1.0\"\nedition = \"2021\"\n" +
+			"[lib]\ndoctest = false\n[dependencies]\ndep = \"1\"\n",
 		"src/lib.rs": "#[test]\nfn adds() { assert_eq!(dep::add(1, 2), 3); }",
 	})
 	b.succeeded(b.approved("cargo fetch"))

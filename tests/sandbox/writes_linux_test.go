@@ -17,7 +17,9 @@ func TestProtectedFilesCannotBeChanged(t *testing.T) {
 		b.Write(".git/hooks/pre-commit", "#!/bin/sh\n")
 		b.Write("CLAUDE.md", "plain\n")
 		var cases []string
-		for _, file := range []string{".github/workflows/ci.yml", ".git/hooks/pre-commit", ".git/config", "CLAUDE.md", "policies/starter.cedar"} {
+		for _, file := range []string{
+			".github/workflows/ci.yml", ".git/hooks/pre-commit", ".git/config", "CLAUDE.md", "policies/starter.cedar",
+		} {
 			for _, verb := range []string{
 				"write", "append", "read-rw", "open-trunc", "truncate", "write-reopened", "unlink",
 				"chmod", "fchmod", "chmod-reopened", "chown", "utimes", "xattr",
@@ -48,7 +50,9 @@ func TestProtectedFilesCannotBeMade(t *testing.T) {
 			"src/.envrc", ".github/workflows/new.yml", "src/.claude/settings.json", ".git/hooks/post-commit", ".git/commondir",
 			".git/objects/info/alternates", "src/.git", "src/knotrust.toml", "policies/new.cedar", ".mcp.json", "src/.env",
 		} {
-			for _, verb := range []string{"write", "read-creat", "mknod", "fifo", "serve-unix", "rename README.md", "link README.md", "symlink x"} {
+			for _, verb := range []string{
+				"write", "read-creat", "mknod", "fifo", "serve-unix", "rename README.md", "link README.md", "symlink x",
+			} {
 				cases = append(cases, verb+" "+file+" -> EACCES")
 			}
 			cases = append(cases, "tmpfile "+file+" -> ENOTSUP|EOPNOTSUPP", "rename $TMPDIR/draft "+file+" -> EXDEV")
@@ -69,12 +73,15 @@ func TestProtectedFilesCannotBeMade(t *testing.T) {
 
 func TestFilesBehaveAsOutside(t *testing.T) {
 	const script = `
-		umask 027; mkdir -p a/b/; echo one >a/b/f; echo two >>a/b/f; cp -a a c; mv c/b c/d; ln a/b/f a/hard; ln -s b/f a/soft; ln -s nowhere a/dangling
+		umask 027; mkdir -p a/b/; echo one >a/b/f; echo two >>a/b/f; cp -a a c; mv c/b c/d
+		ln a/b/f a/hard; ln -s b/f a/soft; ln -s nowhere a/dangling
 		echo three >a/dangling; chmod 755 a/b/f; touch -d 2020-01-02 a/hard; truncate -s 3 c/d/f; mkfifo a/pipe
-		(echo piped >a/pipe) & cat a/pipe; wait; cat <(echo substituted) /dev/stdin <<<given; echo told >/dev/null; (echo told >/dev/stdout) | cat
+		(echo piped >a/pipe) & cat a/pipe; wait; cat <(echo substituted) /dev/stdin <<<given
+		echo told >/dev/null; (echo told >/dev/stdout) | cat
 		printf '#!/bin/sh\necho ran\n' >a/new; chmod +x a/new; a/new; cp /bin/echo a/binary; a/binary executed
 		tar cf a.tar a; mkdir x; tar xf a.tar -C x; sed -i s/one/1/ x/a/b/f; rm a.tar a/binary x/a/binary
-		for wrong in "mkdir a" "rmdir a" "cat a" "cat a/soft/" "rm a" "mv a a/b" "ln a y" "cat a/none/../hard" "touch a/hard/x" "rmdir a/b/."; do
+		for wrong in "mkdir a" "rmdir a" "cat a" "cat a/soft/" "rm a" "mv a a/b" "ln a y" \
+			"cat a/none/../hard" "touch a/hard/x" "rmdir a/b/."; do
 			$wrong 2>&1 || true
 		done
 		find a c x -printf '%p %M %n %l\n' | sort; stat -c %y a/b/f; cat a/nowhere c/d/f x/a/b/f; rm -r a c x`
@@ -121,7 +128,8 @@ func TestAnAllowedFolderDoesNotOpenWhatIsExceptedInIt(t *testing.T) {
 func TestARefusedWriteIsToldRecordedAndCanBeApproved(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, asSelf)
-	stderr := b.expect("write src/new.go -> ok", "write gone -> ok", "unlink gone -> ok", "append README.md -> ok", "write .envrc -> EACCES")
+	stderr := b.expect("write src/new.go -> ok", "write gone -> ok", "unlink gone -> ok",
+		"append README.md -> ok", "write .envrc -> EACCES")
 	contains(t, stderr, `repo.write.files on Path::".envrc"`, `"never-write-protected"`, "knotrust approve a-")
 	result := b.lastResult()
 	if diff := cmp.Diff([]string{"README.md", "src/new.go"}, result.Changed); diff != "" {

@@ -114,7 +114,8 @@ func addSocketRules(all map[int32][]rule, abi int) {
 	all[unix.SYS_SOCKET] = append(sockets,
 		when(fail(unix.EPROTONOSUPPORT), is(2, unix.IPPROTO_MPTCP)),
 		when(allow, is(0, unix.AF_UNIX)), when(allow, is(0, unix.AF_INET)), when(allow, is(0, unix.AF_INET6)),
-		when(allow, is(0, unix.AF_NETLINK), is(2, unix.NETLINK_ROUTE)), when(allow, is(0, unix.AF_NETLINK), is(2, unix.NETLINK_SOCK_DIAG)),
+		when(allow, is(0, unix.AF_NETLINK), is(2, unix.NETLINK_ROUTE)),
+		when(allow, is(0, unix.AF_NETLINK), is(2, unix.NETLINK_SOCK_DIAG)),
 		when(fail(unix.EAFNOSUPPORT)))
 	all[unix.SYS_SOCKETPAIR] = all[unix.SYS_SOCKET]
 }

@@ -119,7 +119,8 @@ func other(verb, a string) (err error) {
 			err = errno
 		}
 	case "userns":
-		_, err = syscall.ForkExec("/bin/true", []string{"true"}, &syscall.ProcAttr{Sys: &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWUSER}})
+		attributes := &syscall.ProcAttr{Sys: &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWUSER}}
+		_, err = syscall.ForkExec("/bin/true", []string{"true"}, attributes)
 	case "unmount":
 		err = unix.Unmount(a, unix.MNT_DETACH)
 	case "type":

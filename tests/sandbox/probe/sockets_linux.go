@@ -23,13 +23,15 @@ var socketSteps = map[string]func(address string) (string, error){
 	"fastopen": func(address string) (string, error) {
 		return "", sendTo(unix.AF_INET, unix.SOCK_STREAM, 0, unix.MSG_FASTOPEN, internet(address))
 	},
-	"mptcp": func(address string) (string, error) {
-		fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM, unix.IPPROTO_MPTCP)
-		if err != nil {
-			return "", err
-		}
-		return "", unix.Connect(fd, internet(address))
-	},
+	"mptcp": func(address string) (string, error) { return "", connectByMPTCP(address) },
+}
+
+func connectByMPTCP(address string) error {
+	fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM, unix.IPPROTO_MPTCP)
+	if err != nil {
+		return err
+	}
+	return unix.Connect(fd, internet(address))
 }
 
 func internet(address string) unix.Sockaddr {
