@@ -9,8 +9,10 @@ import (
 	"cmp"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/hosts/table"
@@ -97,4 +99,9 @@ func SameConfig(a, b string) bool {
 		return filepath.Join(config.MainCheckout(filepath.Dir(file)), filepath.Base(file))
 	}
 	return filepath.IsAbs(a) && filepath.IsAbs(b) && (a == b || SameFile(inMain(a), inMain(b)))
+}
+
+// Pattern returns a regular expression that is compiled on first use, since a hook starts anew for each call.
+func Pattern(expression string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expression) })
 }

@@ -51,7 +51,7 @@ func serveCanary(t *testing.T, network, address string) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { listener.Close() })
+	t.Cleanup(func() { _ = listener.Close() })
 	go func() {
 		for {
 			conn, err := listener.Accept()
@@ -59,7 +59,7 @@ func serveCanary(t *testing.T, network, address string) string {
 				return
 			}
 			fmt.Fprintln(conn, "CANARY-server")
-			conn.Close()
+			_ = conn.Close()
 		}
 	}()
 	return listener.Addr().String()
@@ -176,7 +176,7 @@ func wantClosed(t *testing.T, address string) {
 		if err != nil {
 			return
 		}
-		conn.Close()
+		_ = conn.Close()
 	}
 	t.Errorf("the server at %s was not stopped", address)
 }

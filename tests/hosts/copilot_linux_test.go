@@ -1,6 +1,9 @@
 package hosts_test
 
 import (
+	"os"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/knotrust/knotrust/internal/testenv"
@@ -54,4 +57,29 @@ func TestRealCopilotKeepsItsOwnDenyRules(t *testing.T) {
 		copilot.Shell("touch src/a").Gives("shell(touch)"),
 		copilot.Shell("node --test tests/sum.test.js").Gives("shell(node)"),
 	)
+}
+
+func TestRealCopilotNeedsOnlyTheAllowRulesThatTheManualNames(t *testing.T) {
+	if !realhost.Isolated(t) {
+		return
+	}
+	// A program in temp is not trusted by its name, and the checkout may lie there.
+	cache, _ := os.UserCacheDir()
+	if cache == "" || strings.Contains(cache, "/tmp/") || os.MkdirAll(cache, 0o700) != nil {
+		t.Skip("there is no cache folder outside temp")
+	}
+	bin, err := os.MkdirTemp(cache, "knotrust-test-")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer os.RemoveAll(bin)
+	if err := os.Symlink(testenv.Binary(t), filepath.Join(bin, "knotrust")); err != nil {
+		t.Fatal(err)
+	}
+	w := testenv.Pair(t)
+	w.Env = append(w.Env, "PATH="+bin+":"+os.Getenv("PATH"))
+	w.Must("install", "copilot")
+	rules := []string{"--allow-tool=shell(perl)", "--allow-tool=shell(knotrust)", "--allow-tool=shell(exit)"}
+	copilot := realhost.Copilot.Replacing("--allow-all", rules...)
+	copilot.Play(t, w, copilot.Shell("perl -le 'print 6*7'").Gives("42"), copilot.Shell("node -p 6*7").Gives("Permission denied"))
 }

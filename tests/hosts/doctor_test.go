@@ -22,10 +22,10 @@ func wantFindings(t *testing.T, w *testenv.Workspace, host string, want ...strin
 	wantSome(t, w, host, want, func(f finding) bool { return f.Subject == "hook" || f.Subject == "settings" })
 }
 
-// wantServers is [wantFindings] for whether each server is wrapped, with its name as the subject.
-func wantServers(t *testing.T, w *testenv.Workspace, host string, want ...string) {
+// wantServers is [wantFindings] for whether each server of Claude Code's is wrapped, with its name as the subject.
+func wantServers(t *testing.T, w *testenv.Workspace, want ...string) {
 	t.Helper()
-	wantSome(t, w, host, want, func(f finding) bool {
+	wantSome(t, w, "claude", want, func(f finding) bool {
 		return strings.HasPrefix(f.Subject, "server ") && !strings.Contains(f.Message, "no map")
 	})
 }
@@ -61,15 +61,15 @@ func TestDoctor(t *testing.T) {
 	w := testenv.New(t)
 	w.Write(".mcp.json", `{"mcpServers": {"a": {"command": "a"}, "b": {"type": "sse", "url": "https://b.invalid/events"}}}`)
 	wantFindings(t, w, "claude", "problem hook: not installed")
-	wantServers(t, w, "claude", "problem a: not guarded", "problem b: Streamable HTTP")
+	wantServers(t, w, "problem a: not guarded", "problem b: Streamable HTTP")
 	w.Must("install", "claude")
 	wantFindings(t, w, "claude", "ok hook")
-	wantServers(t, w, "claude", "ok a", "note b: the hook judges")
+	wantServers(t, w, "ok a", "note b: the hook judges")
 	wantFindings(t, w, "claude-desktop", "note hook: no hook")
 
 	w.Write("../home/.claude/settings.json", `{"disableAllHooks": true}`)
 	wantFindings(t, w, "claude", "problem hook: disableAllHooks")
-	wantServers(t, w, "claude", "ok a", "problem b")
+	wantServers(t, w, "ok a", "problem b")
 
 	w.Must("install", "cursor", "--observe")
 	wantFindings(t, w, "cursor", "problem hook: only observes", "problem hook: only observes")

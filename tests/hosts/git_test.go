@@ -66,18 +66,18 @@ func TestATrackedServerIsWrappedPrivatelyOnceApproved(t *testing.T) {
 	w.Write(".mcp.json", filesServer)
 	commitAll(w)
 	w.Must("install", "claude")
-	wantServers(t, w, "claude", "note my.files: have not approved")
+	wantServers(t, w, "note my.files: have not approved")
 
 	w.Write("../home/.claude.json", marshal(object{"projects": object{w.Dir: object{"enabledMcpjsonServers": []string{"my.files"}}}}))
 	w.Must("install", "claude")
-	wantServers(t, w, "claude", "ok my.files: wrapped")
+	wantServers(t, w, "ok my.files: wrapped")
 	wantSame(t, "a second install", "", w.Must("install", "claude", "--json"))
 
 	w.Write(".mcp.json", strings.Replace(filesServer, `"."`, `"docs"`, 1))
 	commitAll(w)
-	wantServers(t, w, "claude", "note my.files: changed since")
+	wantServers(t, w, "note my.files: changed since")
 	w.Must("install", "claude")
-	wantServers(t, w, "claude", "ok my.files: wrapped")
+	wantServers(t, w, "ok my.files: wrapped")
 
 	w.Write("../home/.claude.json", w.Read("../home/.claude.json")+"\n") // as the host rewrites it all the time
 	w.Must("uninstall", "claude")

@@ -81,3 +81,14 @@ func TestAHostsPromptStandsForTheLocalIssuerOnly(t *testing.T) {
 	w.Configure("trust_local = false")
 	wantReply(t, "claude", hook("touch b"), "deny", "pending")
 }
+
+// Codex runs the workspace's hook and the user's side by side.
+func TestOneApprovalAnswersBothHooksOfACall(t *testing.T) {
+	w := testenv.New(t)
+	input := shellCall(w, "codex", "touch a")
+	id, _, first := held(t, w, "codex", input)
+	_, _, second := held(t, w, "codex", input)
+	w.Must("approve", id)
+	wantReply(t, "codex", first(), "", "")
+	wantReply(t, "codex", second(), "", "")
+}

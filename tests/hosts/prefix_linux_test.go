@@ -110,3 +110,14 @@ func TestAMachineThatCannotContainAsks(t *testing.T) {
 		t.Error("install kept a prefix that cannot contain")
 	}
 }
+
+func TestARewrittenLineNamesNoProgramThatTheAgentCouldReplace(t *testing.T) {
+	w := testenv.Pair(t)
+	for _, first := range []string{w.Path("node_modules/.bin"), ".", t.TempDir()} {
+		w.Env = append(w.Env, "PATH="+first+":"+filepath.Dir(testenv.Binary(t))+":"+os.Getenv("PATH"))
+		out := w.Pipe(shellCall(w, "copilot", "perl -e 1"), "hook", "copilot", "--contain")
+		if !strings.Contains(out.Stdout, `"command":"`+testenv.Binary(t)+" hook") {
+			t.Errorf("with %s first on the PATH, got %+v", first, out)
+		}
+	}
+}

@@ -3,6 +3,7 @@ package hosts_test
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -205,4 +206,33 @@ func TestRealHostsAreGuardedInSubfoldersAndWorktrees(t *testing.T) {
 			t.Errorf("4 calls made %d decisions", got)
 		}
 	})
+}
+
+func TestRealClaudeCodeUsesItsOwnFilesUnasked(t *testing.T) {
+	if !realhost.Isolated(t) {
+		return
+	}
+	w, claude := testenv.Pair(t), realhost.Claude
+	w.Configure("[approvals]\nhold = \"0s\"")
+	moved := filepath.Join(w.Home, "moved")
+	w.Env = append(w.Env, "CLAUDE_CONFIG_DIR="+moved)
+	w.Must("install", "claude")
+	write := func(path string) realhost.Call {
+		return realhost.Tool("Write", object{"file_path": path, "content": "x"})
+	}
+	readSaved := realhost.Later(func(results []string) realhost.Call {
+		path := regexp.MustCompile(`/\S+/tool-results/\w+\.txt`).FindString(results[0])
+		return realhost.Tool("Read", object{"file_path": path, "offset": 19999, "limit": 1})
+	})
+	remember := realhost.Later(func([]string) realhost.Call {
+		projects, _ := filepath.Glob(filepath.Join(moved, "projects", "*"))
+		return write(filepath.Join(strings.Join(projects, ""), "memory", "MEMORY.md"))
+	})
+	claude.Play(t, w,
+		claude.Shell("seq 100000 130000").Gives("tool-results"),
+		readSaved.Gives("119998"),
+		remember.Gives("created"),
+		write(filepath.Join(moved, "plans", "plan.md")).Gives("created"),
+		write(filepath.Join(moved, "settings.json")).Gives("self_protection"),
+	)
 }

@@ -24,11 +24,36 @@ func TestInstallWrapsOnlyRemoteServersThatGoOnWorking(t *testing.T) {
 	if !strings.Contains(shown, "knotrust login "+guarded) {
 		t.Errorf("install does not say how to sign in:\n%s", shown)
 	}
-	wantServers(t, w, "claude", "note guarded: needs a sign-in", "ok open: wrapped", "note other: did not answer")
+	wantServers(t, w, "note guarded: needs a sign-in", "ok open: wrapped", "note other: did not answer")
 
 	// A server may start to want a sign-in after it was wrapped.
 	w.Write(".mcp.json", strings.Replace(w.Read(".mcp.json"), open, guarded, 1))
-	wantServers(t, w, "claude", "note guarded", "problem open: needs a sign-in", "note other")
+	wantServers(t, w, "note guarded", "problem open: needs a sign-in", "note other")
+}
+
+func TestInstallWrapsAServerOnceSignedIn(t *testing.T) {
+	w := testenv.New(t)
+	entry := object{"type": "http", "url": remote(t, "Bearer CANARY-token"), "oauth": object{"clientSecret": "CANARY-client"}}
+	w.Write(".mcp.json", marshal(object{"mcpServers": object{"crm": entry}}))
+	w.Must("install", "claude")
+	wantServers(t, w, "note crm: knotrust has not")
+
+	w.Must("login", "crm", "--client-credentials", "--client-id", "test", "--client-secret", "any")
+	shown := w.Must("install", "claude")
+	wantServers(t, w, "ok crm: signed in")
+	w.Must("logout", "crm")
+	wantServers(t, w, "problem crm: needs a sign-in")
+
+	w.Write(".mcp.json", w.Read(".mcp.json")+"\n") // so that uninstall must edit the file
+	shown += w.Must("uninstall", "claude")
+	var restored object
+	if err := json.Unmarshal([]byte(w.Read(".mcp.json")), &restored); err != nil {
+		t.Fatal(err)
+	}
+	wantSame(t, "after uninstall", object{"mcpServers": object{"crm": entry}}, restored)
+	if strings.Contains(shown, "CANARY") {
+		t.Errorf("a credential was shown:\n%s", shown)
+	}
 }
 
 func TestInstallMendsHeadersThatAHostWouldExpand(t *testing.T) {
@@ -54,6 +79,11 @@ func remote(t *testing.T, authorization string) (url string) {
 		var request struct {
 			ID     any
 			Method string
+		}
+		if r.URL.Path == "/token" {
+			w.Header().Set("Content-Type", "application/json")
+			fmt.Fprint(w, marshal(object{"access_token": strings.TrimPrefix(authorization, "Bearer ")}))
+			return
 		}
 		if r.Header.Get("Authorization") != authorization {
 			w.Header().Set("WWW-Authenticate", "Bearer")

@@ -40,7 +40,7 @@ func (c *checkup) checkWrapped(server hosts.Server, all []hosts.Server) {
 	e.config, _ = hosts.FlagValue(flags, "--config")
 	e.observe = slices.Contains(flags, "--observe")
 	e.mend = "edit the entry, which install did not write"
-	if server.InstalledHead() > 0 && !c.Shared(e.file) {
+	if server.InstalledHead() > 0 && !c.CommittedWithUs(e.file) {
 		e.mend = c.reinstall(server.File.Scope)
 	}
 	stale := install.IsCopy(server) && !slices.ContainsFunc(all, func(source hosts.Server) bool { return install.IsCopyOf(server, source) })

@@ -5,7 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"regexp"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/knotrust/knotrust/audit"
+	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/gate"
 	"github.com/knotrust/knotrust/internal/hosts"
 	"github.com/knotrust/knotrust/internal/hosts/table"
@@ -108,7 +109,7 @@ func (x *exchange) handOver(d *gate.Decision) (jsontext.Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	line, err := rewrittenLine(in.sender, name, command)
+	line, err := in.rewrittenLine(name, command)
 	if err != nil {
 		return nil, err
 	}
@@ -117,30 +118,49 @@ func (x *exchange) handOver(d *gate.Decision) (jsontext.Value, error) {
 
 // rewrittenLine returns a line that runs a ticket. The command follows where
 // the shell never gets to it, so that the host's own deny rules still see it.
-func rewrittenLine(h table.Host, ticketName, command string) (string, error) {
+func (in *input) rewrittenLine(ticketName, command string) (string, error) {
 	program, err := os.Executable()
 	if err != nil {
 		return "", err
 	}
-	line, err := hosts.Quote(program, "hook", string(h), "--ticket", ticketName)
+	if isFirstOnPath(in.startDir()) {
+		program = "knotrust" // Copilot CLI asks about each path outside the workspace
+	}
+	line, err := hosts.Quote(program, "hook", string(in.sender), "--ticket", ticketName)
 	return fmt.Sprintf("%s; exit\n%s", line, command), err
 }
 
-var ticketInLine = regexp.MustCompile(` --ticket (\S+); exit$`)
+// isFirstOnPath reports whether a shell finds this program by its name, in a way
+// that an agent which works in dir cannot change by writing a file.
+func isFirstOnPath(dir string) bool {
+	writable := []string{hosts.GitRoot(dir), config.MainCheckout(hosts.GitRoot(dir)), os.TempDir(), "/tmp", "/var/tmp"}
+	for _, folder := range filepath.SplitList(os.Getenv("PATH")) {
+		program := filepath.Join(folder, "knotrust")
+		if !filepath.IsAbs(folder) || slices.ContainsFunc(writable, func(top string) bool { return hosts.Holds(top, folder) }) {
+			return false
+		}
+		if hosts.Exists(program) {
+			return hosts.IsThisProgram(program)
+		}
+	}
+	return false
+}
+
+var ticketInLine = hosts.Pattern(` --ticket (\S+); exit$`)
 
 // beforeRewrite returns the arguments that an earlier hook of ours has rewritten into this call's, or nil.
 func (in *input) beforeRewrite() jsontext.Value {
 	first, command, _ := strings.Cut(in.shell().Command, "\n")
-	found := ticketInLine.FindStringSubmatch(first)
+	found := ticketInLine().FindStringSubmatch(first)
 	dir, err := openTickets()
 	if found == nil || err != nil {
 		return nil
 	}
 	t, err := dir.read(found[1])
-	if err != nil || t.Command != command {
+	if err != nil || t.Command != command || command == "" {
 		return nil
 	}
-	line, _ := rewrittenLine(in.sender, found[1], command)
+	line, _ := in.rewrittenLine(found[1], command)
 	if line != in.shell().Command {
 		return nil
 	}

@@ -29,32 +29,19 @@ func (in *input) request() gate.Request {
 // once, and a door that never comes cannot lose a denial.
 func (x *exchange) decide(ctx, waiting context.Context, bad error) *gate.Decision {
 	in := x.in
-	request := in.request()
 	if bad != nil {
-		return x.gate.Refuse(ctx, request, model.BadInput, bad.Error())
+		return x.gate.Refuse(ctx, in.request(), model.BadInput, bad.Error())
 	}
 	rules, err := x.gate.Rules(ctx)
 	if err != nil {
-		return x.gate.RefuseWithout(ctx, request, err)
+		return x.gate.RefuseWithout(ctx, in.request(), err)
 	}
-	wrapped := false
-	if in.isMCP() {
-		request.Call, wrapped = x.describeMCP(rules)
-	}
-	original := in.beforeRewrite()
-	if original != nil {
-		request.Arguments, request.Sandbox = []byte(original), true
-		wrapped = true // by an earlier hook of ours
-	}
-	switch {
-	case in.sender == table.Cursor && in.Event == hosts.CursorTool && in.isMCP() && x.anotherHookFollows(rules):
-		return nil // only the later event names the server
-	case (wrapped || x.anotherHookFollows(rules)) && !x.wouldDeny(ctx, request):
+	request, seenElsewhere := x.describe(ctx, rules)
+	if seenElsewhere && (in.lacksServer() || !x.wouldDeny(ctx, request)) {
 		return nil
 	}
 
 	request.Hold = true
-	request.Sandbox = x.canContain(ctx, request)
 	request.Prompt = in.canPrompt() && (in.sender == table.Claude || !request.Sandbox)
 	request.Queue = in.Subagent != "" // one in the background may have nobody to prompt
 	d := x.gate.Decide(ctx, request)
@@ -64,6 +51,28 @@ func (x *exchange) decide(ctx, waiting context.Context, bad error) *gate.Decisio
 	hold := min(d.HoldFor(x.Hold), hosts.MaxHold)
 	x.lastResort.Reset(hold + x.Deadline)
 	return x.gate.Await(waiting, d, hold, nil)
+}
+
+// describe returns the call to judge, and whether another door of knotrust sees it too.
+func (x *exchange) describe(ctx context.Context, rules *judge.Rules) (request gate.Request, seenElsewhere bool) {
+	request = x.in.request()
+	original := x.in.beforeRewrite()
+	switch {
+	case original != nil:
+		request.Arguments = []byte(original)
+		request.Sandbox = true
+		seenElsewhere = true
+	case x.in.isMCP():
+		request.Call, seenElsewhere = x.describeMCP(rules)
+	default:
+		request.Sandbox = x.canContain(ctx, request)
+	}
+	return request, seenElsewhere || x.anotherHookFollows(rules)
+}
+
+// lacksServer reports an MCP call that cannot be judged yet, since only Cursor's next event names its server.
+func (in *input) lacksServer() bool {
+	return in.sender == table.Cursor && in.Event == hosts.CursorTool && in.isMCP()
 }
 
 func (x *exchange) wouldDeny(ctx context.Context, request gate.Request) bool {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"regexp"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -29,7 +28,7 @@ func (in *input) listsCalls() bool {
 }
 
 // refusalText matches how Claude Code answers the model for a call that it did not run.
-var refusalText = regexp.MustCompile(`^"(The user doesn't want to |Permission (to|for) |Claude requested permissions |knotrust needs )`)
+var refusalText = hosts.Pattern(`^"(The user doesn't want to |Permission (to|for) |Claude requested permissions |knotrust needs )`)
 
 // recordDeclined closes the prompts that no event after a tool has closed. Such
 // an event can be lost, so the host's answer must read as a refusal too.
@@ -43,7 +42,7 @@ func (x *exchange) recordDeclined(ctx context.Context) error {
 		return err
 	}
 	for _, call := range calls {
-		if call.ID == "" || !refusalText.Match(call.Response) {
+		if call.ID == "" || !refusalText().Match(call.Response) {
 			continue
 		}
 		dir.drop(call.ID)

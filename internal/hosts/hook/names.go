@@ -2,7 +2,6 @@ package hook
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -88,18 +87,18 @@ func split(joined, separator string, names []string, spell func(string) []string
 }
 
 var (
-	notWordOrDash = regexp.MustCompile(`[^\w-]`)
-	notWord       = regexp.MustCompile(`\W`)
-	notInVSCode   = regexp.MustCompile(`[^a-z0-9_.-]+`)
+	notWordOrDash = hosts.Pattern(`[^\w-]`)
+	notWord       = hosts.Pattern(`\W`)
+	notInVSCode   = hosts.Pattern(`[^a-z0-9_.-]+`)
 )
 
 // spellings returns a server's name with the characters replaced that hosts dislike.
 func spellings(name string) []string {
-	return []string{notWordOrDash.ReplaceAllString(name, "_"), notWord.ReplaceAllString(name, "_")}
+	return []string{notWordOrDash().ReplaceAllString(name, "_"), notWord().ReplaceAllString(name, "_")}
 }
 
 func vscodeSpellings(name string) []string {
 	const longest = 13
-	name = notInVSCode.ReplaceAllString(strings.ToLower(name), "_")
+	name = notInVSCode().ReplaceAllString(strings.ToLower(name), "_")
 	return []string{name, name[:min(len(name), longest)]}
 }

@@ -29,7 +29,10 @@ func (k Hook) RunTicket(ctx context.Context, name string) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	t, err := dir.take(name)
+	t, err := dir.read(name)
+	if err == nil && t.Command != "" { // the shell prefix's tickets have none
+		t, err = dir.take(name)
+	}
 	if errors.Is(err, fs.ErrNotExist) || err == nil && t.Command == "" {
 		return 0, errors.New("this line has been used; call the tool again with only the command")
 	}

@@ -4,7 +4,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 
 	"github.com/knotrust/knotrust/internal/hosts"
@@ -43,15 +42,18 @@ func (s *Setup) Shared(path string) bool {
 		return true
 	}
 	rule, _ := s.git("check-ignore", "--verbose", "--", filepath.Join(hosts.GitRoot(s.Workspace), rel))
-	return negatedRule.MatchString(rule)
+	return negatedRule().MatchString(rule)
 }
 
-var negatedRule = regexp.MustCompile(`^[^\t]*:\d+:!`)
+var negatedRule = hosts.Pattern(`^[^\t]*:\d+:!`)
 
-// committedWithUs reports whether git's own copy of a file has knotrust in it,
+// CommittedWithUs reports whether git's own copy of a file has knotrust in it,
 // so that taking it out would be a change to commit.
-func (s *Setup) committedWithUs(path string) bool {
-	rel, _ := s.inCheckout(path)
+func (s *Setup) CommittedWithUs(path string) bool {
+	rel, inside := s.inCheckout(path)
+	if !inside {
+		return false
+	}
 	text, tracked := s.git("cat-file", "blob", ":"+rel)
 	return tracked && strings.Contains(text, "knotrust")
 }

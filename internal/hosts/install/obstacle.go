@@ -5,7 +5,6 @@ import (
 	"maps"
 	"net"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -98,7 +97,7 @@ func mayHoldSecret(link *url.URL) bool {
 	return found > 0 || link.User != nil || slices.ContainsFunc(strings.Split(link.Path, "/"), likeToken)
 }
 
-var credentialHeader = regexp.MustCompile(`(?i)auth|key|token|secret|cookie`)
+var credentialHeader = hosts.Pattern(`(?i)auth|key|token|secret|cookie`)
 
 // SendsCredential reports whether the entry, wrapped or not, gives a remote server a credential of its own.
 func SendsCredential(server hosts.Server) bool {
@@ -112,5 +111,5 @@ func SendsCredential(server hosts.Server) bool {
 			names = append(names, flags[i])
 		}
 	}
-	return server.BearerVariable != "" || slices.ContainsFunc(names, credentialHeader.MatchString)
+	return server.BearerVariable != "" || slices.ContainsFunc(names, credentialHeader().MatchString)
 }

@@ -155,7 +155,7 @@ func (s *Setup) remove(h table.Host, t target) ([]Change, error) {
 		return nil, err
 	}
 	c.undoes = true
-	if t.unwanted && t.Scope == table.Project && s.committedWithUs(t.Path) {
+	if t.unwanted && t.Scope == table.Project && s.CommittedWithUs(t.Path) {
 		c.new = c.old
 		return []Change{c}, nil
 	}

@@ -2,7 +2,6 @@ package install
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -85,11 +84,11 @@ func clientSecret(server hosts.Server) string {
 	return oauth.Secret
 }
 
-var notInVariable = regexp.MustCompile(`[^A-Z0-9]`)
+var notInVariable = hosts.Pattern(`[^A-Z0-9]`)
 
 // headerVariable returns a variable's name for the header that is not yet taken.
 func headerVariable(header string, taken map[string]string) string {
-	name := headerPrefix + notInVariable.ReplaceAllString(strings.ToUpper(header), "_")
+	name := headerPrefix + notInVariable().ReplaceAllString(strings.ToUpper(header), "_")
 	for {
 		if _, clash := taken[name]; !clash {
 			return name
@@ -98,13 +97,13 @@ func headerVariable(header string, taken map[string]string) string {
 	}
 }
 
-var wholeVariable = regexp.MustCompile(`^([^:]+): \$\{(\w+)\}$`)
+var wholeVariable = hosts.Pattern(`^([^:]+): \$\{(\w+)\}$`)
 
 // withHeaderVariables turns each --header 'NAME: ${VARIABLE}' into --header-env,
 // in which a host finds nothing to expand and the variable may be empty.
 func withHeaderVariables(flags []string) []string {
 	for i := 1; i < len(flags); i++ {
-		parts := wholeVariable.FindStringSubmatch(flags[i])
+		parts := wholeVariable().FindStringSubmatch(flags[i])
 		if parts != nil && flags[i-1] == "--header" {
 			flags[i-1] = "--header-env"
 			flags[i] = parts[1] + "=" + parts[2]
