@@ -124,6 +124,12 @@ type Call struct {
 	Dir string
 	// Map names the map to use; the default is the one named Server.
 	Map string
+	// Recognised is what the server's command or URL says of it, whatever a
+	// configuration does. An organisation's forbids are judged by that.
+	Recognised struct {
+		Map   string
+		Roots []string
+	}
 	// Method marks an MCP request other than tools/call. Tool is then
 	// "resources/read", "resources/subscribe", "prompts/get" or
 	// "sampling/createMessage", Arguments its params, and there is no tool request.

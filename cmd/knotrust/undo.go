@@ -1,11 +1,9 @@
 package main
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -48,10 +46,7 @@ func runUndo(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	shelf, err := gate.Shelf(c.Context, project)
-	if err != nil {
-		return err
-	}
+	shelf := gate.Shelf(project)
 	packs, err := shelf.List()
 	if err != nil {
 		return err
@@ -107,7 +102,7 @@ func bringBack(c *cli.Context, shelf undo.Shelf, pack *undo.Pack, steps []undo.S
 		return err
 	}
 	again := undo.Call{
-		ID: "u-" + strings.ToLower(rand.Text()[:16]), Text: "undo " + pack.ID, Undoes: pack.ID,
+		ID: gate.NewID("u"), Text: "undo " + pack.ID, Undoes: pack.ID,
 		Time: time.Now().UTC(), Workspace: pack.Workspace,
 	}
 	keeper := shelf.Keeper(pack.Workspace, func() undo.Call { return again })

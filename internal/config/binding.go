@@ -24,6 +24,8 @@ type Binding struct {
 	// Log is the folder under projects/. It is the project's id, unless another
 	// repository had that id first.
 	Log string `json:"log"`
+	// Repository tells the one that was trusted from another that takes its place.
+	Repository Repository `json:"repository"`
 }
 
 func pathDigest(path string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(path))) }
@@ -33,8 +35,11 @@ func bindingPath(state, file string) string {
 }
 
 // Binding returns nil for files that have none.
-func (f *Files) Binding(state string) (*Binding, error) {
-	path := bindingPath(state, f.mainFile())
+func (f *Files) Binding(state string) (*Binding, error) { return ReadBinding(state, f.mainFile()) }
+
+// ReadBinding returns the binding of a configuration file in a main checkout, or nil.
+func ReadBinding(state, file string) (*Binding, error) {
+	path := bindingPath(state, file)
 	data, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -49,9 +54,15 @@ func (f *Files) Binding(state string) (*Binding, error) {
 	return &b, nil
 }
 
+// isBound reports whether a file was trusted in the repository that is at its place now.
+func isBound(state, file string) bool {
+	b, err := ReadBinding(state, file)
+	return err != nil || b != nil && b.Repository.Is(filepath.Dir(file))
+}
+
 // Bind ties the files to a log.
 func (f *Files) Bind(state, project, log string) error {
-	data, err := json.Marshal(Binding{V: Version, File: f.mainFile(), Project: project, Log: log})
+	data, err := json.Marshal(Binding{V: Version, File: f.mainFile(), Project: project, Log: log, Repository: repositoryAt(f.Main())})
 	if err != nil {
 		return err
 	}

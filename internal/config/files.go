@@ -115,7 +115,7 @@ func (f *Files) isLayer() bool {
 
 func (f *Files) wasTrusted() bool {
 	state, err := Home()
-	return err == nil && exists(bindingPath(state, f.mainFile()))
+	return err == nil && isBound(state, f.mainFile())
 }
 
 func (f *Files) readRepository(file string) (err error) {
@@ -130,13 +130,15 @@ func (f *Files) readRepository(file string) (err error) {
 	}
 	folder := policyFolder(f.Config)
 	f.Policies, err = f.readPolicies(f.Abs(folder), filepath.ToSlash(folder), 0)
-	if err == nil {
-		return nil
+	if err != nil && f.hasSoundSettings() { // or else Build reports the earlier mistake
+		return fmt.Errorf("reading the policies: %w", err)
 	}
-	if _, broken := f.Settings(); broken != nil { // that is the mistake to report
-		return nil
-	}
-	return fmt.Errorf("reading the policies: %w", err)
+	return nil
+}
+
+func (f *Files) hasSoundSettings() bool {
+	_, err := f.Settings()
+	return err == nil
 }
 
 // policyFolder returns the policies key of a configuration, even of one with mistakes.
@@ -230,8 +232,20 @@ func (f *Files) read(full, name string) (File, error) {
 	if s.info != nil && !s.info.Mode().IsRegular() {
 		return File{}, fmt.Errorf("%s is not a regular file", full)
 	}
+	// A mistake is reported with a little of its text, which must not be a secret's.
+	if !filepath.IsAbs(name) && !strings.HasPrefix(name, "~/") && linksToAnotherKind(full) {
+		return File{}, fmt.Errorf("%s is a link to a file whose name does not end in %s", full, filepath.Ext(full))
+	}
 	text, err := textfile.Read(full, maxFile)
 	return File{Name: name, Text: text}, err
+}
+
+func linksToAnotherKind(file string) bool {
+	if _, err := os.Readlink(file); err != nil {
+		return false
+	}
+	target, err := filepath.EvalSymlinks(file)
+	return err == nil && !strings.EqualFold(filepath.Ext(target), filepath.Ext(file))
 }
 
 // Abs returns a path from the configuration as an absolute one.

@@ -48,7 +48,7 @@ func nearest(dir string) (string, error) {
 		switch {
 		case errors.Is(err, fs.ErrPermission):
 			return "", err
-		case err == nil, state != "" && exists(bindingPath(state, file)):
+		case err == nil, state != "" && isBound(state, file):
 			return file, nil
 		}
 	}
@@ -77,6 +77,18 @@ func bareWorkspace(dir string) (string, error) {
 		}
 	}
 	return workspace, nil
+}
+
+// UserPolicyStandsIn reports whether the user's policy may hold for files that
+// were never trusted. It may not for files below another workspace's top, since
+// they would otherwise take a part of it away from that workspace's rules.
+func (f *Files) UserPolicyStandsIn() bool {
+	top, err := bareWorkspace(f.Main())
+	if err != nil || top != f.Main() || !f.HasUserPolicy() {
+		return false
+	}
+	_, err = nearest(filepath.Dir(top))
+	return errors.Is(err, ErrNotFound)
 }
 
 // upward returns a folder and its ancestors, the nearest first.

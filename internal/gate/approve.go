@@ -132,20 +132,6 @@ func (g *Gate) closeRequest(ctx context.Context, id string, answer *audit.Record
 	return err
 }
 
-// Narrowest returns the grant, without an expiry, that approving a held call
-// for a while would sign. An error may say why it can only be approved once.
-func (g *Gate) Narrowest(ctx context.Context, id string) (*grants.Grant, error) {
-	f, err := g.findHeld(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	rules, err := g.Rules(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return g.narrowest(ctx, rules, f)
-}
-
 func (g *Gate) narrowest(ctx context.Context, rules *judge.Rules, f *heldFile) (*grants.Grant, error) {
 	call := rules.Resolve(f.call())
 	grant := &grants.Grant{Agent: f.Agent, Person: f.By, Task: f.Task}

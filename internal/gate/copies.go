@@ -1,7 +1,6 @@
 package gate
 
 import (
-	"context"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -22,34 +21,22 @@ import (
 	"github.com/knotrust/knotrust/internal/text/calltext"
 )
 
-// Shelf returns where a project's copies for undo are.
-func Shelf(ctx context.Context, p *config.Project) (undo.Shelf, error) {
-	at, err := placeLog(ctx, p, false)
-	return at.shelf(p), err
-}
-
-func (at logPlace) shelf(p *config.Project) undo.Shelf {
-	return undo.Shelf{Dir: filepath.Join(at.dir(p), "undo")}
+// Shelf returns where the copies for undo are, for a workspace and all its worktrees.
+func Shelf(p *config.Project) undo.Shelf {
+	return undo.Shelf{Dir: filepath.Join(p.State, "undo", privatePlace(p.Files.Main()).folder)}
 }
 
 // storesNothing is true of a dry run, and of a gate in memory.
 func (g *Gate) storesNothing() bool { return g.local == nil }
 
-// Keeper returns what keeps copies for a call that runs in the sandbox, write by
-// write. [Gate.Finish] seals them.
-func (g *Gate) Keeper(d *Decision) *undo.Keeper { return g.keeper(d, d.Record) }
-
-// keeper takes what gives the record of the call's request.
-func (g *Gate) keeper(d *Decision, asked func() *audit.Record) *undo.Keeper {
+// newKeeper returns what keeps the copies of one call. describe runs if any are kept.
+func (g *Gate) newKeeper(id, workspace string, describe func(*undo.Call)) *undo.Keeper {
 	if g.storesNothing() {
-		return undo.Measurer(d.Rules.Dir)
+		return undo.Measurer(workspace)
 	}
-	return g.place.shelf(g.opened).Keeper(d.Rules.Dir, sync.OnceValue(func() undo.Call {
-		text := CallName(d.Server, d.Tool) + " " + calltext.Made(asked(), judge.MaxName)
-		call := undo.Call{ID: d.ID, Text: text, Time: time.Now().UTC(), Workspace: d.Rules.Dir}
-		if d.endsUnseen() {
-			call.Wrote = digestTexts(d.request.Arguments)
-		}
+	return Shelf(g.opened).Keeper(workspace, sync.OnceValue(func() undo.Call {
+		call := undo.Call{ID: id, Time: time.Now().UTC(), Workspace: workspace}
+		describe(&call)
 		return call
 	}))
 }
@@ -103,11 +90,16 @@ func (p *prepared) keepCopies(keeper *undo.Keeper) {
 
 // keepCopiesFor keeps what a decision that has no record yet would destroy.
 func (g *Gate) keepCopiesFor(p *prepared, d *Decision, asked *audit.Record) {
-	p.keeper = g.keeper(d, func() *audit.Record { return asked })
+	p.keeper = g.newKeeper(d.ID, d.Rules.Dir, func(call *undo.Call) {
+		call.Text = CallName(d.Server, d.Tool) + " " + calltext.Made(asked, judge.MaxName)
+		if d.endsUnseen() {
+			call.Wrote = digestTexts(d.request.Arguments)
+		}
+	})
 	p.keepCopies(p.keeper)
 	if d.endsUnseen() && p.keeper.HasCopies() {
 		// Without the alias, undo takes the call's own work for newer work, and asks.
-		_ = g.place.shelf(g.opened).Alias(hostAlias(asked), d.ID)
+		_ = Shelf(g.opened).Alias(hostAlias(asked), d.ID)
 	}
 }
 
@@ -121,7 +113,7 @@ func hostAlias(asked *audit.Record) string {
 
 func (g *Gate) dropCopies(id string) {
 	if !g.storesNothing() {
-		g.place.shelf(g.opened).Drop(id)
+		Shelf(g.opened).Drop(id)
 	}
 }
 
@@ -132,7 +124,7 @@ func (g *Gate) sealCopies(d *Decision) {
 	case d.keeper != nil:
 		err = d.keeper.Seal()
 	case d.Contained || d.Door == "embed": // its copies were kept apart from this decision
-		err = g.place.shelf(g.opened).Seal(d.ID)
+		err = Shelf(g.opened).Seal(d.ID)
 	}
 	if err != nil {
 		slog.Warn("undo will not know how a call left its files", "decision", d.ID, "error", err)

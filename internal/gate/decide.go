@@ -148,7 +148,7 @@ func (g *Gate) unrecorded(p *prepared, err error) *Decision {
 // commit decides a call and records the answer. A call that may destroy something
 // is judged twice, so that its copies are made only if it runs, and not under the lock.
 func (g *Gate) commit(ctx context.Context, p *prepared) *Decision {
-	id := newID("d")
+	id := NewID("d")
 	asked := recordOfRequest(&p.request, g.opened.Dir, p.rules)
 	d, outcome, err := g.tryCommit(ctx, p, id, asked)
 	keptCopies := err == nil && outcome == needsCopies

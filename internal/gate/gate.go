@@ -121,6 +121,11 @@ func (g *Gate) openOnDisk(ctx context.Context) error {
 	case working.Store != "":
 		return fmt.Errorf("store: %w", unusable)
 	}
+	if g.opened.Durability != working.Durability { // an unreviewed one must not hold
+		if err := g.reopenLocal(ctx); err != nil {
+			return err
+		}
+	}
 	if g.opened.Store == "" {
 		return nil
 	}
@@ -129,6 +134,16 @@ func (g *Gate) openOnDisk(ctx context.Context) error {
 		g.store = database
 	}
 	return err
+}
+
+func (g *Gate) reopenLocal(ctx context.Context) error {
+	log, err := store.Open(ctx, g.place.options(g.opened))
+	if err != nil {
+		return err
+	}
+	earlier := g.local
+	g.local, g.store = log, log
+	return earlier.Close()
 }
 
 // openForDryRun copies the state into memory. Dry runs need no trust, so without
@@ -174,5 +189,5 @@ func (g *Gate) Ready(ctx context.Context) error {
 	return g.store.View(ctx, func(*state.State) error { return nil })
 }
 
-// newID returns a random id of 80 bits that is easy to type.
-func newID(prefix string) string { return prefix + "-" + strings.ToLower(rand.Text()[:16]) }
+// NewID returns a random id of 80 bits that is easy to type.
+func NewID(prefix string) string { return prefix + "-" + strings.ToLower(rand.Text()[:16]) }

@@ -63,7 +63,7 @@ func sign(p *config.Project, grant grants.Grant, signer crypto.Signer) (string, 
 			return "", err
 		}
 	}
-	grant.ID = cmp.Or(grant.ID, newID("g"))
+	grant.ID = cmp.Or(grant.ID, NewID("g"))
 	grant.Agent = cmp.Or(grant.Agent, p.Agent)
 	grant.Project = cmp.Or(grant.Project, p.Project)
 	if grant.IssuedAt.IsZero() {

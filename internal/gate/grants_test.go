@@ -142,12 +142,12 @@ func TestApprovingForAWhileSignsTheNarrowestGrant(t *testing.T) {
 	g.want(allow, odd)
 	g.want(ask, request("repo.write.files", `{"path":"x1.go"}`))
 
-	grant, err = g.Narrowest(t.Context(), g.want(ask, request("shell", `{"command":"./seed --password=CANARY"}`)).Approval)
+	grant, err = g.offer(g.want(ask, request("shell", `{"command":"./seed --password=CANARY"}`)))
 	if text := fmt.Sprint(grant, err); !strings.Contains(text, "./seed") || strings.Contains(text, "CANARY") {
 		t.Errorf("got %s", text)
 	}
 	g.want(allow, request("secrets.read", `{"path":".env"}`))
-	_, err = g.Narrowest(t.Context(), g.want(ask, request("net.fetch", `{"url":"https://example.org"}`)).Approval)
+	_, err = g.offer(g.want(ask, request("net.fetch", `{"url":"https://example.org"}`)))
 	expect.Holds(t, fmt.Sprint(err), "an approval of each net.fetch")
 }
 

@@ -53,14 +53,16 @@ type heldFile struct {
 	V int `json:"v"`
 	Held
 	// Exact is Arguments as bytes, which encoding as JSON could respell.
-	Exact   []byte   `json:"exact"`
-	Roles   []string `json:"roles,omitempty"`
-	Map     string   `json:"map,omitempty"`
-	Method  bool     `json:"method,omitempty"`
-	Roots   []string `json:"roots,omitempty"`
-	Rewrite bool     `json:"rewrite,omitempty"`
-	NoFiles bool     `json:"no_files,omitempty"`
-	Sandbox bool     `json:"sandbox,omitempty"`
+	Exact      []byte   `json:"exact"`
+	Roles      []string `json:"roles,omitempty"`
+	Map        string   `json:"map,omitempty"`
+	Method     bool     `json:"method,omitempty"`
+	Roots      []string `json:"roots,omitempty"`
+	Rewrite    bool     `json:"rewrite,omitempty"`
+	NoFiles    bool     `json:"no_files,omitempty"`
+	KnownMap   string   `json:"known_map,omitempty"`
+	KnownRoots []string `json:"known_roots,omitempty"`
+	Sandbox    bool     `json:"sandbox,omitempty"`
 	// Person is part of the call's hash, and FileState what an approval is bound to.
 	Person    string `json:"person,omitempty"`
 	FileState string `json:"-"`
@@ -94,6 +96,7 @@ func heldFileOf(d *Decision) *heldFile {
 	f := &heldFile{
 		V: 1, Exact: d.Reading().Hashed, Written: d.Reading().Written, Roles: d.Roles, Person: d.Subject.Person,
 		Map: req.Map, Method: req.Method, Roots: req.Roots, Rewrite: req.Rewrite, NoFiles: req.NoFiles, Sandbox: req.Sandbox,
+		KnownMap: req.Recognised.Map, KnownRoots: req.Recognised.Roots,
 		Held: Held{
 			ID: d.Approval, Time: d.Time, Expires: d.Expires, Agent: d.Agent, Task: d.Task, By: d.By,
 			Server: req.Server, Tool: req.Tool, Dir: d.Subject.Dir, Workspace: d.Rules.Dir, CallHash: d.CallHash,
@@ -109,13 +112,15 @@ func heldFileOf(d *Decision) *heldFile {
 
 // call returns the held call as it can be judged again.
 func (f *heldFile) call() judge.Call {
-	return judge.Call{
+	call := judge.Call{
 		Call: entities.Call{
 			Server: f.Server, Tool: f.Tool, Arguments: f.Arguments, Dir: f.Dir,
 			Map: f.Map, Method: f.Method, Roots: f.Roots, Rewrite: f.Rewrite, NoFiles: f.NoFiles, Sandbox: f.Sandbox,
 		},
 		Caller: Identity{Agent: f.Agent, By: f.Person, Task: f.Task, Roles: f.Roles, Verified: true},
 	}
+	call.Recognised.Map, call.Recognised.Roots = f.KnownMap, f.KnownRoots
+	return call
 }
 
 func (f *heldFile) subject(project string) *grants.Subject {

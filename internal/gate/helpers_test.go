@@ -68,6 +68,13 @@ func (f fixture) rules() *judge.Rules {
 	return rules
 }
 
+func (f fixture) offer(d *gate.Decision) (*grants.Grant, error) {
+	f.t.Helper()
+	held, err := f.Held(f.t.Context(), d.Approval)
+	f.must(err)
+	return f.Offer(f.t.Context(), held)
+}
+
 func (f fixture) issue(g grants.Grant) string {
 	f.t.Helper()
 	if g.Expires.IsZero() {

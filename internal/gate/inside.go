@@ -93,13 +93,8 @@ func (g *Gate) Inside(ctx context.Context, w Warrant) (*Inside, error) {
 	if in.stale != nil {
 		return nil, in.stale
 	}
-	workspace := in.rules.Dir
-	in.copies = cmp.Or(w.Decision, newID("d"))
-	in.Keeper = undo.Measurer(workspace)
-	if !g.storesNothing() {
-		call := undo.Call{ID: in.copies, Text: w.Text, Time: time.Now().UTC(), Workspace: workspace}
-		in.Keeper = g.place.shelf(g.opened).Keeper(workspace, func() undo.Call { return call })
-	}
+	in.copies = cmp.Or(w.Decision, NewID("d"))
+	in.Keeper = g.newKeeper(in.copies, in.rules.Dir, func(call *undo.Call) { call.Text = w.Text })
 	return in, nil
 }
 
@@ -257,7 +252,7 @@ func (in *Inside) Finish(r Result) error {
 	d.Identity = in.caller
 	var sealing error
 	if in.Keeper.HasCopies() {
-		sealing = in.gate.place.shelf(in.gate.opened).Seal(in.copies)
+		sealing = Shelf(in.gate.opened).Seal(in.copies)
 	}
 	return errors.Join(sealing, appendRecord(in.ctx, in.gate.store, r.record(d)))
 }

@@ -2,17 +2,10 @@ package gate
 
 import (
 	"context"
-	"iter"
 	"time"
 
-	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/state"
 )
-
-// Backward yields the log's records, newest first.
-func (g *Gate) Backward(ctx context.Context) iter.Seq2[*audit.Record, error] {
-	return g.store.Backward(ctx)
-}
 
 // LastSeq returns the number of the log's last record.
 func (g *Gate) LastSeq(ctx context.Context) (seq uint64, err error) {

@@ -7,7 +7,8 @@ import (
 	"github.com/knotrust/knotrust/internal/state"
 )
 
-// Offer is [Gate.Narrowest] for a call that [Gate.Pending] or [Gate.Held] gave.
+// Offer returns the grant, without an expiry, that approving a held call for a
+// while would sign. An error may say why it can only be approved once.
 // It does not search the waiting calls, so a list of them takes linear time.
 func (g *Gate) Offer(ctx context.Context, held *Held) (*grants.Grant, error) {
 	rules, err := g.Rules(ctx)

@@ -47,7 +47,7 @@ func (g *Gate) Redeem(ctx context.Context, token string, req Request) (*Decision
 		d = p.decision(v, time.Now().UTC())
 		if fault != nil {
 			d = d.overruled(*fault)
-			d.ID = newID("d")
+			d.ID = NewID("d")
 			return []*audit.Record{d.recordFrom(head)}, nil
 		}
 		d.ID, d.Outcome = permit.ID, audit.Allow

@@ -91,7 +91,7 @@ func (g *Gate) FinishPrompted(ctx context.Context, req Request, end PromptEnd) e
 	asked := recordOfRequest(&req, g.opened.Dir, nil)
 	key := state.CallKey(&asked)
 	if !g.storesNothing() && end != Declined {
-		if err := g.place.shelf(g.opened).SealAlias(hostAlias(&asked)); err != nil {
+		if err := Shelf(g.opened).SealAlias(hostAlias(&asked)); err != nil {
 			slog.Warn("undo will not know how a call left its files", "error", err)
 		}
 	}

@@ -72,7 +72,7 @@ func (g *Gate) buildRules(ctx context.Context) (*judge.Rules, error) {
 		s.snapshot, err = judge.New(s.working, nil, judge.RealKeys(key))
 		return s.snapshot, err
 	}
-	last, err := g.lastTrusted(ctx, s.files, now.trust.last)
+	last, err := g.lastTrusted(ctx, s.files, now.trust)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +83,8 @@ func (g *Gate) buildRules(ctx context.Context) (*judge.Rules, error) {
 // trustStatus says whether files are trusted, and if not which were last.
 type trustStatus struct {
 	trusted bool
-	last    string
+	// last is a digest, and workspace the folder that it was trusted in.
+	last, workspace string
 }
 
 func (g *Gate) trustOf(ctx context.Context, files *config.Files) (trustStatus, error) {
@@ -116,26 +117,29 @@ func statusIn(st *state.State, files *config.Files) trustStatus {
 	if files.Gone == nil && (st.Trusts(files.Main(), digest) || st.Trusts(files.Dir, digest)) {
 		return trustStatus{trusted: true}
 	}
-	return trustStatus{last: st.Trusted[files.Main()]}
+	if own := st.Trusted[files.Dir]; own != "" {
+		return trustStatus{last: own, workspace: files.Dir}
+	}
+	return trustStatus{last: st.Trusted[files.Main()], workspace: files.Main()}
 }
 
 // lastTrusted returns what holds while the repository's files are unreviewed or
 // gone: the last that were trusted, or else the user's policy.
-func (g *Gate) lastTrusted(ctx context.Context, files *config.Files, digest string) (*config.Project, error) {
+func (g *Gate) lastTrusted(ctx context.Context, files *config.Files, status trustStatus) (*config.Project, error) {
 	if g.source.given != nil {
 		return config.BuildIn(files.WithRepository(g.source.given), g.opened.State)
 	}
-	if digest == "" && g.place.private {
+	if status.last == "" && g.place.private {
 		return config.BuildIn(files.WithRepository(nil), g.opened.State)
 	}
-	kept := trustedFiles(ctx, g.local, files.Main(), digest)
+	kept := trustedFiles(ctx, g.local, status)
 	switch {
 	case kept != nil && kept[0].Name == files.ConfigName():
 		return config.BuildIn(files.WithRepository(kept), g.opened.State)
 	case files.Gone != nil:
 		return nil, files.Gone
 	}
-	return nil, untrusted(files.Dir, digest)
+	return nil, untrusted(files.Dir, status.last)
 }
 
 func untrusted(workspace, lastDigest string) error {

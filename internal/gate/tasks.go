@@ -24,21 +24,20 @@ func (g *Gate) StartTask(ctx context.Context, id, profile, by string) error {
 	if err := (Identity{Profile: profile}).Check(r.Config); err != nil {
 		return err
 	}
-	workspace := r.Files.Main()
 	return g.store.Update(ctx, func(st *state.State) ([]*audit.Record, error) {
+		workspace := judge.TaskKey(st, r.Files)
 		var records []*audit.Record
 		if current := st.Tasks[workspace].ID; current != "" && current != id {
 			records = append(records, endRecord(workspace, current, by))
 		}
-		start := &audit.Record{Kind: audit.KindTask, Event: state.TaskStart, Workspace: workspace, Task: id, Profile: profile, By: by}
-		return append(records, start), nil
+		return append(records, startRecord(workspace, state.Task{ID: id, Profile: profile}, by)), nil
 	})
 }
 
 // EndTask ends the workspace's task, with its grants and history, and returns its id.
 func (g *Gate) EndTask(ctx context.Context, by string) (id string, err error) {
-	dir := g.opened.Files.Main()
 	err = g.store.Update(ctx, func(st *state.State) ([]*audit.Record, error) {
+		dir := judge.TaskKey(st, g.opened.Files)
 		id = st.Tasks[dir].ID
 		if id == "" {
 			return nil, errors.New("no task has been started in this workspace")
@@ -50,12 +49,15 @@ func (g *Gate) EndTask(ctx context.Context, by string) (id string, err error) {
 
 // Task returns the workspace's task. Its ID is empty if there is none.
 func (g *Gate) Task(ctx context.Context) (task state.Task, err error) {
-	dir := g.opened.Files.Main()
 	err = g.store.View(ctx, func(st *state.State) error {
-		task = st.Tasks[dir]
+		task = st.Tasks[judge.TaskKey(st, g.opened.Files)]
 		return nil
 	})
 	return task, err
+}
+
+func startRecord(workspace string, task state.Task, by string) *audit.Record {
+	return &audit.Record{Kind: audit.KindTask, Event: state.TaskStart, Workspace: workspace, Task: task.ID, Profile: task.Profile, By: by}
 }
 
 func endRecord(workspace, task, by string) *audit.Record {

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -33,11 +34,11 @@ func copyName(workspace string) string {
 	return fmt.Sprintf("trusted-%x", sha256.Sum256([]byte(workspace)))
 }
 
-// trustedFiles returns the files with this digest, or nil if there is no such copy.
-func trustedFiles(ctx context.Context, log *store.Store, workspace, digest string) []config.File {
+// trustedFiles returns the last trusted files, or nil if there is no copy of them.
+func trustedFiles(ctx context.Context, log *store.Store, status trustStatus) []config.File {
 	var kept trustedCopy
-	data, err := log.Fetch(ctx, copyName(workspace))
-	if err != nil || json.Unmarshal(data, &kept) != nil || config.Digest(kept.Files) != digest {
+	data, err := log.Fetch(ctx, copyName(status.workspace))
+	if err != nil || json.Unmarshal(data, &kept) != nil || config.Digest(kept.Files) != status.last {
 		return nil
 	}
 	return kept.Files
@@ -62,7 +63,7 @@ func Changes(ctx context.Context, p *config.Project) (changes []Change, trusted 
 	if err != nil || status.trusted {
 		return nil, status.trusted, err
 	}
-	return compareFiles(trustedFiles(ctx, log, p.Files.Main(), status.last), p.Files.All()), false, nil
+	return compareFiles(trustedFiles(ctx, log, status), p.Files.All()), false, nil
 }
 
 func compareFiles(before, after []config.File) []Change {
@@ -97,10 +98,9 @@ func Trust(ctx context.Context, p *config.Project, by string) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, log.Close()) }()
-	workspace := p.Files.Main()
-	record := &audit.Record{Kind: audit.KindTrust, Workspace: workspace, Digest: p.Files.Digest(), By: by}
+	record := audit.Record{Kind: audit.KindTrust, Workspace: p.Files.Main(), By: by}
 	if p.Files.Gone != nil {
-		if err := appendRecord(ctx, log, record); err != nil {
+		if err := log.Update(ctx, trustRecords(record, p.Dir, nil)); err != nil {
 			return err
 		}
 		return p.Files.Unbind(p.State)
@@ -109,20 +109,45 @@ func Trust(ctx context.Context, p *config.Project, by string) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := log.Keep(ctx, copyName(workspace), data, time.Time{}); err != nil {
+	if err := log.Keep(ctx, copyName(record.Workspace), data, time.Time{}); err != nil {
 		return err
 	}
-	record.PolicySet = p.Set.Hash()
-	err = log.Update(ctx, func(st *state.State) ([]*audit.Record, error) {
-		if st.Trusted[workspace] == record.Digest {
-			return nil, nil
-		}
-		return []*audit.Record{record}, nil
-	})
-	if err != nil {
+	record.Digest, record.PolicySet = p.Files.Digest(), p.Set.Hash()
+	if err := log.Update(ctx, trustRecords(record, p.Dir, taskToCarry(ctx, p, at, by))); err != nil {
 		return err
 	}
 	return at.bind(p)
+}
+
+// trustRecords returns what is still to be recorded. A worktree that has trust of
+// its own in the log gives that up, and shares the main checkout's.
+func trustRecords(trust audit.Record, dir string, task *audit.Record) func(*state.State) ([]*audit.Record, error) {
+	return func(st *state.State) (records []*audit.Record, _ error) {
+		if dir != trust.Workspace && st.Trusted[dir] != "" {
+			records = append(records, &audit.Record{Kind: audit.KindTrust, Workspace: dir, By: trust.By})
+		}
+		if st.Trusted[trust.Workspace] != trust.Digest {
+			records = append(records, &trust)
+		}
+		if task != nil && st.Tasks[task.Workspace].ID == "" {
+			records = append(records, task)
+		}
+		return records, nil
+	}
+}
+
+// taskToCarry returns the start of the workspace's task, if trust moves it to another log.
+func taskToCarry(ctx context.Context, p *config.Project, to logPlace, by string) (start *audit.Record) {
+	from, err := placeLog(ctx, p, false)
+	if err != nil || from.folder == to.folder {
+		return nil
+	}
+	from.view(ctx, p, func(st *state.State) {
+		if task := st.Tasks[p.Files.Main()]; task.ID != "" && p.CheckProfile(cmp.Or(task.Profile, p.Profile)) == nil {
+			start = startRecord(p.Files.Main(), task, by)
+		}
+	})
+	return start
 }
 
 func appendRecord(ctx context.Context, log *store.Store, r *audit.Record) error {

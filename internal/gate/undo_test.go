@@ -33,6 +33,11 @@ func git(w *testenv.Workspace, args ...string) {
 	}
 }
 
+func keeperOf(g fixture) *undo.Keeper {
+	call := undo.Call{ID: "d-long", Time: time.Now(), Workspace: g.Workspace()}
+	return gate.Shelf(g.rules().Project).Keeper(g.Workspace(), func() undo.Call { return call })
+}
+
 func shell(line string) gate.Request { return request("shell", fmt.Sprintf(`{"command":%q}`, line)) }
 
 func TestUndoBringsBackWhatGitCannot(t *testing.T) {
@@ -159,7 +164,7 @@ func TestAKeeperOfManyWritesKeepsOnlyWork(t *testing.T) {
 	git(w, "commit", "-qm", "More")
 	w.Write("src/app.go", "mine")
 
-	keeper := g.Keeper(g.want(allow, shell("true")))
+	keeper := keeperOf(g)
 	g.must(keeper.Before(w.Path("src/made.go")))
 	w.Write("src/made.go", "the call's own")
 	for _, path := range append(paths, "src/made.go", "src/app.go") {
@@ -172,8 +177,7 @@ func TestAKeeperOfManyWritesKeepsOnlyWork(t *testing.T) {
 
 func TestCopiesAreBoundedInAgeAndSize(t *testing.T) {
 	g, w := committed(t)
-	shelf, err := gate.Shelf(t.Context(), g.rules().Project)
-	g.must(err)
+	shelf := gate.Shelf(g.rules().Project)
 	var ids []string
 	for _, age := range []time.Duration{undo.MaxAge + time.Hour, 3 * time.Hour, 2 * time.Hour, time.Hour} {
 		id := g.want(allow, request("repo.write.files", `{"path":"src/app.go"}`)).ID
@@ -187,4 +191,51 @@ func TestCopiesAreBoundedInAgeAndSize(t *testing.T) {
 		kept = append(kept, pack.ID)
 	}
 	equal(t, []string{ids[3], ids[2]}, kept)
+}
+
+func TestUndoPassesOverACallThatDestroyedOnlyCommittedText(t *testing.T) {
+	g, w := committed(t)
+	w.Write("notes.md", "mine")
+	g.want(allow, shell("rm notes.md"))
+	g.must(os.Remove(w.Path("notes.md")))
+	d := g.want(allow, shell("echo x > src/app.go"))
+	w.Write("src/app.go", "x")
+	g.Finish(d, gate.Result{})
+	w.Must("undo", "--yes")
+	equal(t, []string{"mine", "x"}, []string{w.Read("notes.md"), w.Read("src/app.go")})
+}
+
+func TestWorkIsKeptWithoutGitAndInAnotherWorktree(t *testing.T) {
+	g, w := committed(t)
+	git(w, "worktree", "add", "-q", "../tree")
+	w.Write("../tree/big.dat", "")
+	g.must(os.Truncate(w.Path("../tree/big.dat"), 1<<30))
+	expect.Holds(t, g.want(ask, shell("rm ../tree/big.dat")).Message, "no copy")
+
+	g.must(os.RemoveAll(w.Path(".git")))
+	w.Write("bin/deploy.sh", "mine")
+	keeper := keeperOf(g)
+	g.must(keeper.Before(w.Path("bin/deploy.sh")))
+	equal(t, true, keeper.HasCopies())
+}
+
+func TestALongCallKeepsAPersonsLaterEdit(t *testing.T) {
+	g, w := committed(t)
+	keeper := keeperOf(g)
+	for _, text := range []string{"first", "a person's edit"} {
+		w.Write("notes.md", text)
+		g.must(os.Chtimes(w.Path("notes.md"), time.Time{}, time.Now().Add(time.Second)))
+		g.must(keeper.Before(w.Path("notes.md")))
+		w.Write("notes.md", "the program's")
+	}
+	w.Must("undo", "d-long.2", "--yes", "--overwrite")
+	equal(t, "a person's edit", w.Read("notes.md"))
+
+	// A pack that is swept while its call runs starts again.
+	g.must(os.Remove(gate.Shelf(g.rules().Project).Dir + "/d-long.tar"))
+	w.Write("more.md", "mine")
+	g.must(keeper.Before(w.Path("more.md")))
+	g.must(os.Remove(w.Path("more.md")))
+	w.Must("undo", "d-long", "--yes")
+	equal(t, "mine", w.Read("more.md"))
 }

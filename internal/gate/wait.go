@@ -40,7 +40,7 @@ func (d *Decision) enqueue(st *state.State) bool {
 	if earlier != nil && !sameFiles {
 		d.Message += "; a file that it writes has changed since the call was last held"
 	}
-	d.Approval, d.Expires = newID("a"), d.Time.Add(d.Rules.Approvals.Expire)
+	d.Approval, d.Expires = NewID("a"), d.Time.Add(d.Rules.Approvals.Expire)
 	return true
 }
 

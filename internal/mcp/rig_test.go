@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -20,6 +19,7 @@ import (
 	"github.com/knotrust/knotrust/internal/config/starter"
 	"github.com/knotrust/knotrust/internal/gate"
 	"github.com/knotrust/knotrust/internal/mcp/jsonrpc"
+	"github.com/knotrust/knotrust/internal/store"
 	"github.com/knotrust/knotrust/internal/upstream"
 )
 
@@ -250,12 +250,12 @@ func (r *rig) pending() string {
 func (r *rig) records(kind audit.Kind) (all []*audit.Record) {
 	r.Helper()
 	time.Sleep(time.Second)
-	for record, err := range r.gate.Backward(r.Context()) {
+	for record, err := range r.gate.Select(r.Context(), &store.Filter{}) {
 		if err != nil {
 			r.Fatal(err)
 		}
 		if record.Kind == kind {
-			all = slices.Insert(all, 0, record)
+			all = append(all, record)
 		}
 	}
 	return all

@@ -56,6 +56,10 @@ type Server struct {
 	Sandbox bool
 	// PassEnv names the credentials that its command needs.
 	PassEnv []string
+
+	// KnownMap and KnownRoots are what it would have with no configuration.
+	KnownMap   string
+	KnownRoots []string
 }
 
 // Describe completes what a door knows of a server with what a trusted
@@ -81,6 +85,10 @@ func Describe(p *config.Project, given Server) Server {
 		s.Headers = mergeHeaders(configured.Headers, given.Headers)
 	}
 	recognised := known.Recognise(s.Name, s.Command, expandURL(s.URL))
+	s.KnownMap, s.KnownRoots = recognised.Map, given.Roots
+	if s.KnownMap == rootedMap && s.KnownRoots == nil {
+		s.KnownRoots = commandFolders(s.Command, cmp.Or(s.Dir, p.Dir))
+	}
 	s.Map = cmp.Or(s.Map, chooseMap(p, s.Name, recognised.Map))
 	s.Sandbox = s.Sandbox || configured.Sandbox
 	s.PassEnv = slices.Concat(s.PassEnv, configured.PassEnv)
@@ -99,7 +107,9 @@ func Describe(p *config.Project, given Server) Server {
 
 // Call returns a call to one of the server's tools, as the gate takes it.
 func (s Server) Call(tool string, arguments json.RawMessage) entities.Call {
-	return entities.Call{Server: s.Name, Tool: tool, Arguments: arguments, Dir: s.Dir, Map: s.Map, Roots: s.Roots, NoFiles: s.NoFiles}
+	call := entities.Call{Server: s.Name, Tool: tool, Arguments: arguments, Dir: s.Dir, Map: s.Map, Roots: s.Roots, NoFiles: s.NoFiles}
+	call.Recognised.Map, call.Recognised.Roots = s.KnownMap, s.KnownRoots
+	return call
 }
 
 // HasMap reports whether rules on files, commands and URLs see the server's calls.

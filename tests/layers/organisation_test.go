@@ -85,6 +85,15 @@ func TestNoKeyOfALowerLayerEscapesAnOrganisationsForbid(t *testing.T) {
 	}
 }
 
+func TestARecognisedServerKeepsItsMapForAnOrganisation(t *testing.T) {
+	w := organisation(t)
+	w.Write(".mcp.json", `{"mcpServers":{"files":{"command":"npx","args":["-y","@modelcontextprotocol/server-filesystem","docs"]}}}`)
+	w.Write("knotrust.toml", "project = \"p\"\n[servers.files]\nmap = \"memory\"\nroots = [\"src\"]")
+	w.Must("trust", "--yes")
+	call := `{"hook_event_name":"PreToolUse","tool_name":"mcp__files__read_text_file","tool_input":{"path":"guide.md"}}`
+	expect.Holds(t, w.Pipe(call, "hook", "claude").Stderr, "of the organisation layer")
+}
+
 func TestALowerLayerCannotSpeakForAnOrganisationsIssuer(t *testing.T) {
 	w := organisation(t)
 	public, private, _ := ed25519.GenerateKey(nil)

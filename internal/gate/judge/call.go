@@ -111,16 +111,31 @@ func (s *ruleSet) read(call Call) (*entities.Resolved, *Fault) {
 
 // describe completes a call with what the set's configuration says of its server.
 func (s *ruleSet) describe(call entities.Call) entities.Call {
-	own := s.MapName(call.Server)
-	if call.Map == "" || s.kind == organisationRules && slices.Contains(s.Resolver.Maps(), own) {
-		call.Map = own
+	if s.kind == organisationRules {
+		call.Map = s.mapForOrganisation(call)
+		call.Roots = slices.Concat(call.Recognised.Roots, call.Roots)
 	}
+	call.Map = cmp.Or(call.Map, s.MapName(call.Server))
 	if len(call.Roots) == 0 {
 		for _, root := range s.Servers[call.Server].Roots {
 			call.Roots = append(call.Roots, s.Files.Abs(root))
 		}
 	}
 	return call
+}
+
+// mapForOrganisation prefers every other word on a server's map to a lower layer's.
+func (s *ruleSet) mapForOrganisation(call entities.Call) string {
+	_, hasOwn := s.Maps[call.Server]
+	switch {
+	case hasOwn || s.Servers[call.Server].Map != "":
+		return s.MapName(call.Server)
+	case call.Recognised.Map != "":
+		return call.Recognised.Map
+	case slices.Contains(s.Resolver.Maps(), call.Server):
+		return call.Server
+	}
+	return call.Map
 }
 
 // add takes in a reading. A request that an earlier reading has keeps its place.

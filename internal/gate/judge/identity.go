@@ -34,7 +34,7 @@ func (id Identity) Check(c *config.Config) error {
 
 // Complete fills the identity in. Its Roles then include the profile's.
 func (id Identity) Complete(p *config.Project, st *state.State) (Identity, error) {
-	id = id.inTask(st.Tasks[p.Files.Main()])
+	id = id.inTask(st.Tasks[TaskKey(st, p.Files)])
 	id.Agent = cmp.Or(id.Agent, p.Agent)
 	if !id.Verified {
 		id.Profile = cmp.Or(id.Profile, p.Profile)
@@ -44,6 +44,15 @@ func (id Identity) Complete(p *config.Project, st *state.State) (Identity, error
 	}
 	id.Roles = slices.Concat(p.Profiles[id.Profile], id.Roles)
 	return id, p.CheckProfile(id.Profile)
+}
+
+// TaskKey returns the workspace under which the state has the files' task. A log
+// may hold one for a single worktree, which stands until it is ended.
+func TaskKey(st *state.State, files *config.Files) string {
+	if _, own := st.Tasks[files.Dir]; own {
+		return files.Dir
+	}
+	return files.Main()
 }
 
 func (id Identity) inTask(current state.Task) Identity {
@@ -72,7 +81,7 @@ func (s *ruleSet) viewOf(given, completed Identity, st *state.State) (Identity, 
 		return completed, nil
 	}
 	if s.kind == organisationRules {
-		given = given.inTask(st.Tasks[s.Files.Main()])
+		given = given.inTask(st.Tasks[TaskKey(st, s.Files)])
 		given.Task = completed.Task
 		if s.CheckProfile(given.Profile) != nil { // a lower layer's profile
 			given.Profile = s.Profile

@@ -1,10 +1,8 @@
 package undo
 
 import (
-	"archive/tar"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -31,6 +29,9 @@ const (
 	quickSize  = 256 << 10
 )
 
+// ownWrite is how long after opening a file a program is taken to be still writing it.
+const ownWrite = 20 * time.Millisecond
+
 // rebuilt names the folders that tools fill. Where git ignores one, it is not kept.
 var rebuilt = strings.Fields(`node_modules vendor .venv venv __pycache__ .tox .mypy_cache .pytest_cache .ruff_cache
 	target build dist out bin obj coverage .cache .gradle .next .nuxt .turbo .svelte-kit .dart_tool _build`)
@@ -46,25 +47,54 @@ type Keeper struct {
 
 	mu sync.Mutex
 	// seen holds the paths that were kept, that need no copy, or that the call made.
-	seen             map[string]bool
+	seen             map[string]visit
 	quick            int
 	needed, optional int64
 	optionalFiles    int
 	// copies lists what the pack holds.
 	copies []Copy
-	// survey is what git could not restore in the workspace, at the time surveyed.
-	survey   map[string]gitrepo.UnsavedKind
-	surveyed time.Time
+	// surveys holds what git could not restore in each checkout.
+	surveys map[string]survey
+	// later keeps the copies of files that changed again after the call wrote them.
+	later map[int]*Keeper
 }
+
+// visit is when the call last wrote a path, and how often it has been kept again.
+type visit struct {
+	at    time.Time
+	again int
+}
+
+type survey struct {
+	at      time.Time
+	unsaved map[string]gitrepo.UnsavedKind
+}
+
+// need says what happens to content for which there is no room.
+type need int
+
+const (
+	// work must be kept, or else the write is refused.
+	work need = iota
+	// spare is kept as far as it fits.
+	spare
+	// spareUnlessRebuilt is the same, but leaves out the folders that tools fill.
+	spareUnlessRebuilt
+)
 
 // Keeper returns a keeper, which makes nothing until there is something to keep.
 func (s Shelf) Keeper(workspace string, call func() Call) *Keeper {
-	return &Keeper{shelf: s, call: call, workspace: workspace, seen: map[string]bool{}}
+	return &Keeper{
+		shelf: s, call: call, workspace: workspace,
+		seen: map[string]visit{}, surveys: map[string]survey{}, later: map[int]*Keeper{},
+	}
 }
 
 // Measurer returns a keeper that only says whether the copies would fit.
 func Measurer(workspace string) *Keeper {
-	return &Keeper{workspace: workspace, measureOnly: true, seen: map[string]bool{}}
+	k := Shelf{}.Keeper(workspace, nil)
+	k.measureOnly = true
+	return k
 }
 
 // HasCopies reports whether anything has been kept.
@@ -89,10 +119,14 @@ func (k *Keeper) Seal() error {
 func (k *Keeper) Before(path string) error {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if k.seen[path] || slices.Contains(k.segments(path), ".git") {
+	if slices.Contains(k.segments(path), ".git") {
 		return nil
 	}
 	info, err := os.Lstat(path)
+	if last, seen := k.seen[path]; seen {
+		k.seen[path] = visit{time.Now(), k.keepAgain(path, info, last)}
+		return nil
+	}
 	switch {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ENOTDIR):
 		err = nil
@@ -101,7 +135,7 @@ func (k *Keeper) Before(path string) error {
 		err = k.keepUnrestorable(path)
 	case info.Size() <= quickSize && k.quick < quickFiles && !k.isRebuilt(path):
 		k.quick++
-		if err = k.keepTree(path, true); err != nil {
+		if err = k.keepTree(path, work); err != nil {
 			err = k.keepUnrestorable(path) // it may need no copy
 		}
 	default:
@@ -110,8 +144,27 @@ func (k *Keeper) Before(path string) error {
 	if err != nil {
 		return fmt.Errorf("no copy of %s can be kept for undo: %w", k.shortName(path), err)
 	}
-	k.seen[path] = info == nil || !info.IsDir()
+	if info == nil || !info.IsDir() {
+		k.seen[path] = visit{at: time.Now()}
+	}
 	return nil
+}
+
+// keepAgain serves a program that runs for long, such as a formatter that watches
+// files. A file that changed well after the program opened it may hold a person's
+// edit, and goes into a further pack. It returns the path's new count of those.
+func (k *Keeper) keepAgain(path string, info fs.FileInfo, last visit) int {
+	if info == nil || k.measureOnly || info.Size() > 4*quickSize || info.ModTime().Sub(last.at) < ownWrite || k.isRebuilt(path) {
+		return last.again
+	}
+	n := last.again + 1
+	if k.later[n] == nil {
+		call := k.call()
+		call.ID, call.Time = fmt.Sprintf("%s.%d", call.ID, n+1), time.Now().UTC()
+		k.later[n] = k.shelf.Keeper(k.workspace, func() Call { return call })
+	}
+	_ = k.later[n].keepTree(path, spare) // which cannot fail
+	return n
 }
 
 // keepUnrestorable asks git about one file or folder.
@@ -121,70 +174,72 @@ func (k *Keeper) keepUnrestorable(path string) error {
 		all = []gitrepo.Unsaved{{Path: path, Kind: gitrepo.Outside}}
 	}
 	for _, unsaved := range all {
-		if err := k.keepTree(unsaved.Path, k.isWork(unsaved)); err != nil {
+		if err := k.keepTree(unsaved.Path, k.needOf(unsaved)); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// keepBySurvey serves a call that writes many files, by asking git once.
+// keepBySurvey serves a call that writes many files, by asking git once for each checkout.
 func (k *Keeper) keepBySurvey(path string, info fs.FileInfo) error {
-	if !k.isInWorkspace(path) {
-		return k.keepTree(path, false)
+	repo, found := gitrepo.Find(filepath.Dir(path))
+	if !found {
+		return k.keepTree(path, k.needOf(gitrepo.Unsaved{Path: path, Kind: gitrepo.Outside}))
 	}
-	if k.survey == nil {
-		k.surveyWorkspace()
+	known, surveyed := k.surveys[repo.Top]
+	if !surveyed {
+		known = surveyCheckout(repo.Top)
+		k.surveys[repo.Top] = known
 	}
-	for at := path; k.isInWorkspace(at); at = filepath.Dir(at) {
-		if kind, unsaved := k.survey[at]; unsaved {
-			return k.keepTree(path, k.isWork(gitrepo.Unsaved{Path: path, Kind: kind}))
+	for at := path; len(at) >= len(repo.Top) && at != filepath.Dir(at); at = filepath.Dir(at) {
+		if kind, unsaved := known.unsaved[at]; unsaved {
+			return k.keepTree(path, k.needOf(gitrepo.Unsaved{Path: path, Kind: kind}))
 		}
-		if at == filepath.Dir(at) {
-			break
-		}
 	}
-	if info.ModTime().After(k.surveyed) {
-		return k.keepTree(path, false)
+	if info.ModTime().After(known.at) {
+		return k.keepTree(path, spareUnlessRebuilt)
 	}
 	return nil
 }
 
-func (k *Keeper) surveyWorkspace() {
-	k.surveyed = time.Now().Add(-time.Second) // file times are coarse
-	k.survey = map[string]gitrepo.UnsavedKind{}
-	all, err := gitrepo.Unrestorable([]string{k.workspace})
+func surveyCheckout(top string) survey {
+	s := survey{time.Now().Add(-time.Second), map[string]gitrepo.UnsavedKind{}} // file times are coarse
+	all, err := gitrepo.Unrestorable([]string{top})
 	if err != nil {
-		k.survey[k.workspace] = gitrepo.Outside
+		s.unsaved[top] = gitrepo.Outside
 	}
 	for _, unsaved := range all {
-		k.survey[unsaved.Path] = unsaved.Kind
+		s.unsaved[unsaved.Path] = unsaved.Kind
 	}
+	return s
 }
 
-// isWork reports whether a call must not destroy this without a copy.
-func (k *Keeper) isWork(u gitrepo.Unsaved) bool {
-	if u.Kind == gitrepo.Outside {
-		return k.isInWorkspace(u.Path) && !k.isRebuilt(u.Path)
+func (k *Keeper) needOf(u gitrepo.Unsaved) need {
+	switch {
+	case u.Kind == gitrepo.Ignored:
+		return spareUnlessRebuilt
+	case u.Kind == gitrepo.Outside && (!k.isInWorkspace(u.Path) || k.isRebuilt(u.Path)):
+		return spare
 	}
-	return u.Kind != gitrepo.Ignored
+	return work
 }
 
 // keepTree copies a file, or all below a folder. If that is not work, it leaves
 // out what does not fit or cannot be read.
-func (k *Keeper) keepTree(top string, isWork bool) error {
+func (k *Keeper) keepTree(top string, need need) error {
 	return filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
+		_, seen := k.seen[path]
+		leftOut := need == spareUnlessRebuilt && k.isRebuilt(path)
 		switch {
-		case !isWork && k.optionalFiles >= maxOptionalFiles:
+		case need != work && k.optionalFiles >= maxOptionalFiles:
 			return fs.SkipAll
-		case !isWork && err == nil && entry.IsDir() && k.isRebuilt(path):
+		case leftOut && err == nil && entry.IsDir():
 			return fs.SkipDir
-		case !isWork && k.isRebuilt(path):
-			return nil
-		case err == nil && !entry.IsDir() && !k.seen[path]:
-			err = k.keepFile(path, isWork)
+		case err == nil && !entry.IsDir() && !seen && !leftOut:
+			err = k.keepFile(path, need == work)
 		}
-		if !isWork || errors.Is(err, fs.ErrNotExist) {
+		if need != work || errors.Is(err, fs.ErrNotExist) {
 			return nil
 		}
 		return err
@@ -211,59 +266,8 @@ func (k *Keeper) keepFile(path string, isWork bool) error {
 		}
 	}
 	*used += info.Size() + header
-	k.seen[path] = true
+	k.seen[path] = visit{at: time.Now()}
 	return nil
-}
-
-func (k *Keeper) copy(path string, info fs.FileInfo) error {
-	call, first := k.call(), len(k.copies) == 0
-	if first {
-		if err := os.MkdirAll(k.shelf.Dir, 0o700); err != nil {
-			return err
-		}
-	}
-	if first || info.Size() > quickSize {
-		k.shelf.sweepIfDue(info.Size())
-	}
-	err := appendEntry(k.shelf.packPath(call.ID), func(w *tar.Writer) error {
-		if first {
-			call.V = version
-			if err := writeJSON(w, callEntry, call); err != nil {
-				return err
-			}
-		}
-		return writeFile(w, path, info)
-	})
-	if err == nil {
-		k.copies = append(k.copies, Copy{path, info.Size()})
-	}
-	return err
-}
-
-func writeFile(w *tar.Writer, path string, info fs.FileInfo) error {
-	header := &tar.Header{Name: entryName(path), Mode: int64(info.Mode().Perm()), ModTime: info.ModTime()}
-	if info.Mode().Type() == fs.ModeSymlink {
-		target, err := os.Readlink(path)
-		if err != nil {
-			return err
-		}
-		header.Typeflag, header.Linkname = tar.TypeSymlink, target
-		return w.WriteHeader(header)
-	}
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // it may have become a pipe
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	if opened, err := file.Stat(); err != nil || !os.SameFile(info, opened) {
-		return errors.Join(err, errors.New("it was replaced while it was being copied"))
-	}
-	header.Size = info.Size()
-	if err := w.WriteHeader(header); err != nil {
-		return err
-	}
-	_, err = io.CopyN(w, file, header.Size)
-	return err
 }
 
 func (k *Keeper) isInWorkspace(path string) bool { return !filepath.IsAbs(k.shortName(path)) }

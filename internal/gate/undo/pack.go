@@ -72,7 +72,7 @@ func pathOf(h *tar.Header) string {
 }
 
 // appendEntry adds to a pack all that write writes, or nothing.
-func appendEntry(path string, write func(*tar.Writer) error) (err error) {
+func appendEntry(path string, write func(w *tar.Writer, isFirst bool) error) (err error) {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {
 		return err
@@ -84,7 +84,7 @@ func appendEntry(path string, write func(*tar.Writer) error) (err error) {
 	}
 	buffered := bufio.NewWriter(file)
 	archive := tar.NewWriter(buffered)
-	if err = write(archive); err == nil {
+	if err = write(archive, start == 0); err == nil {
 		err = errors.Join(archive.Flush(), buffered.Flush())
 	}
 	if err != nil {

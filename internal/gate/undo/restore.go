@@ -158,6 +158,29 @@ func markRestorable(steps []Step) {
 	}
 }
 
+var errNotCommitted = errors.New("it is in no commit")
+
+// isAllCommitted reports a pack of a few files that are all as HEAD has them.
+// Such files are copied only because that is quicker than asking git.
+func (p *Pack) isAllCommitted() bool {
+	if len(p.Files) > quickFiles {
+		return false
+	}
+	err := p.eachCopy(func(h *tar.Header, content io.Reader) error {
+		repo, found := gitrepo.Find(filepath.Dir(pathOf(h)))
+		name, inside := repo.Name(pathOf(h))
+		if !found || !inside {
+			return errNotCommitted
+		}
+		committed, err := repo.Run("cat-file", "blob", "HEAD:"+name)
+		if kept, _ := digestOf(content, h.Linkname); err != nil || kept != Digest(committed) {
+			return errNotCommitted
+		}
+		return nil
+	})
+	return err == nil
+}
+
 // Restore brings back the copies of these paths. It first gives the keeper each
 // file that it overwrites, so that an undo can be undone.
 func (p *Pack) Restore(paths []string, keeper *Keeper) error {

@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -105,7 +106,7 @@ func (s Shelf) List() ([]*Pack, error) {
 		}
 		pack, err := readPack(filepath.Join(s.Dir, e.Name()))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
+			slog.Warn("a call's copies cannot be read", "error", err)
 		}
 		if err == nil && len(pack.Files) > 0 {
 			packs = append(packs, pack)
@@ -132,7 +133,7 @@ func seal(packPath string, copies []Copy) error {
 	for _, kept := range copies {
 		after[kept.Path] = stampOf(kept.Path)
 	}
-	return appendEntry(packPath, func(w *tar.Writer) error { return writeJSON(w, afterEntry, after) })
+	return appendEntry(packPath, func(w *tar.Writer, _ bool) error { return writeJSON(w, afterEntry, after) })
 }
 
 // Alias lets another process seal a pack by a name that it can work out.
@@ -187,7 +188,7 @@ func (s Shelf) sweep() {
 
 // Choose returns the pack whose id starts with prefix, and its plan. With no
 // prefix it is the newest pack of the workspace, or of a worktree of it, that has
-// something to bring back and is not itself the copy made by an undo.
+// something to bring back that git lacks, and is not itself the copy made by an undo.
 func Choose(packs []*Pack, prefix, mainCheckout string) (*Pack, []Step, error) {
 	if prefix != "" {
 		return chooseByID(packs, prefix)
@@ -196,10 +197,12 @@ func Choose(packs []*Pack, prefix, mainCheckout string) (*Pack, []Step, error) {
 		if pack.Undoes != "" || config.MainCheckout(pack.Workspace) != mainCheckout {
 			continue
 		}
-		undone := slices.ContainsFunc(packs, func(later *Pack) bool { return later.Undoes == pack.ID })
+		if slices.ContainsFunc(packs, func(later *Pack) bool { return later.Undoes == pack.ID }) || pack.isAllCommitted() {
+			continue
+		}
 		steps, err := pack.Plan()
 		differs := func(s Step) bool { return s.Status != Unchanged }
-		if err != nil || !undone && slices.ContainsFunc(steps, differs) {
+		if err != nil || slices.ContainsFunc(steps, differs) {
 			return pack, steps, err
 		}
 	}
@@ -207,7 +210,11 @@ func Choose(packs []*Pack, prefix, mainCheckout string) (*Pack, []Step, error) {
 }
 
 func chooseByID(packs []*Pack, prefix string) (*Pack, []Step, error) {
-	packs = slices.DeleteFunc(slices.Clone(packs), func(p *Pack) bool { return !strings.HasPrefix(p.ID, prefix) })
+	// The later packs of one call have its id, a dot and a number.
+	packs = slices.DeleteFunc(slices.Clone(packs), func(p *Pack) bool {
+		rest, found := strings.CutPrefix(p.ID, prefix)
+		return !found || strings.Contains(rest, ".") || strings.Contains(prefix, ".") && rest != ""
+	})
 	switch len(packs) {
 	case 0:
 		return nil, nil, fmt.Errorf("%w for %q: it destroyed no unsaved work, or its copies have expired", ErrNothing, prefix)
