@@ -12,6 +12,8 @@ build:
 demo: build
 	./knotrust demo
 	@echo
+	./knotrust demo --sandbox
+	@echo
 	go run ./examples/filesystem -knotrust ./knotrust $(FILESYSTEM_SERVER)
 
 tools:

@@ -1,12 +1,15 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/knotrust/knotrust/internal/config/starter"
+	"github.com/knotrust/knotrust/internal/sandbox"
 	"github.com/knotrust/knotrust/internal/tools/demo"
 )
 
@@ -17,8 +20,12 @@ func demoCommand() *cli.Command {
 		Description: `Runs the real gate with a driver that only takes notes. It needs no
 configuration or network, and leaves nothing on disk.
 
-   knotrust demo`,
-		Flags:  []cli.Flag{jsonFlag()},
+   knotrust demo
+   knotrust demo --sandbox    run a test that tries more than it should`,
+		Flags: []cli.Flag{
+			jsonFlag(),
+			&cli.BoolFlag{Name: "sandbox", Usage: "show a test confined by the sandbox instead", DisableDefaultText: true},
+		},
 		Action: runDemo,
 	}
 }
@@ -26,6 +33,9 @@ configuration or network, and leaves nothing on disk.
 func runDemo(c *cli.Context) (result error) {
 	if err := wantArgs(c, 0, 0); err != nil {
 		return err
+	}
+	if c.Bool("sandbox") {
+		return runSandboxDemo(c)
 	}
 	var receipt strings.Builder
 	if err := demo.Run(c.Context, &receipt, starter.Policy); err != nil {
@@ -46,4 +56,19 @@ func runDemo(c *cli.Context) (result error) {
 		}
 	}
 	return result
+}
+
+func runSandboxDemo(c *cli.Context) error {
+	if c.Bool("json") {
+		return usageError(c, errors.New("--sandbox has no JSON form"), false)
+	}
+	if problem := sandbox.Probe(); problem != nil {
+		_, err := fmt.Fprintf(c.App.Writer, "This machine has no sandbox to show: %v\n", problem)
+		return err
+	}
+	program, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	return demo.RunSandbox(c.Context, c.App.Writer, program)
 }

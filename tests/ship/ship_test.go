@@ -14,6 +14,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/knotrust/knotrust/internal/testenv"
+	"github.com/knotrust/knotrust/internal/testenv/expect"
 )
 
 func run(t *testing.T, dir string, env []string, program string, args ...string) string {
@@ -51,6 +52,7 @@ func demoAndWrap(t *testing.T, binary string) {
 	if diff := cmp.Diff(string(receipt), run(t, w.Dir, w.Env, binary, "demo")); diff != "" {
 		t.Error(diff)
 	}
+	expect.Holds(t, run(t, w.Dir, w.Env, binary, "demo", "--sandbox"), "did      write a report", "refused  read .env")
 	run(t, w.Dir, w.Env, binary, "init")
 	wrap := exec.Command(binary, "wrap", "--name", "filesystem", "--", testenv.NodeBin(t, "mcp-server-filesystem"), ".")
 	wrap.Dir, wrap.Env = w.Dir, w.Env
