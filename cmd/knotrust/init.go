@@ -84,7 +84,9 @@ func runInit(c *cli.Context) error {
 		fmt.Fprintln(out, "Some of these files were here before. Review them with: knotrust trust")
 	} else if !c.Bool("json") {
 		fmt.Fprint(out, `
-Try a call:       knotrust check shell command='cat .env'
+Commit these files to share the policy with your team.
+
+Try a call:       knotrust check shell 'cat .env'
 Guard an agent:   knotrust install claude    (or codex, gemini, cursor, copilot)
 `)
 	}
@@ -132,7 +134,7 @@ func printReach(out io.Writer, report *scaffold.Report) {
 	switch {
 	case report.Supervised:
 		fmt.Fprintf(out, "\nThe profile is %s: the agent works in this folder, and asks to install, publish or change CI.\n", profile)
-		fmt.Fprintf(out, "Under the profile edit, the agent may write: %s\n", writable)
+		fmt.Fprintf(out, "For work that nobody watches there is the profile edit, which may write: %s\n", writable)
 	case report.Profile == "review":
 		fmt.Fprintln(out, "\nThe profile is review: the agent writes nothing.")
 	default:
