@@ -16,7 +16,8 @@ for system; do
   os=${system%/*} arch=${system#*/}
   name=knotrust_${version}_${os}_$arch
   mkdir "$stage/$name"
-  CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath -ldflags "-s -w -X main.version=$version" -o "$stage/$name/" ./cmd/knotrust
+  CGO_ENABLED=0 GOOS=$os GOARCH=$arch go build -trimpath -tags urfave_cli_no_docs \
+    -ldflags "-s -w -X main.version=$version" -o "$stage/$name/" ./cmd/knotrust
   cp -R README.md knotrust.toml.example docs cmd/knotrust/completion packaging/apparmor "$stage/$name/"
   tar -C "$stage" --owner=0 --group=0 -czf "$out/$name.tar.gz" "$name"
   if [[ $os == linux ]]; then
