@@ -101,7 +101,8 @@ func judgeAndRun(c *cli.Context, argv []string, line string) (int, error) {
 	}
 	command := sandbox.Command{Argv: argv, Dir: dir, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
 	command.ExtraFiles = sandbox.InheritedFiles()
-	go func() { _ = sandbox.Available() }() // it is remembered, and takes as long as opening the gate
+	command.Standby = sandbox.Prepare(command)
+	defer command.Standby.Close()
 	options := doorOptions(c, "run")
 	options.Broken = true
 	g, err := openGate(c, options)
@@ -109,7 +110,8 @@ func judgeAndRun(c *cli.Context, argv []string, line string) (int, error) {
 		return 0, err
 	}
 	defer g.Close()
-	unavailable := sandbox.Available()
+	go g.PrepareInside(c.Context)
+	unavailable := command.Standby.Available()
 	d, err := decideLine(c, g, entities.Call{Dir: dir, Sandbox: unavailable == nil && !c.Bool("unconfined")}, line)
 	if err != nil {
 		return 0, err
@@ -129,6 +131,7 @@ func judgeAndRun(c *cli.Context, argv []string, line string) (int, error) {
 		}
 		return code, err
 	}
+	command.Standby.Close()
 	code, err := sandbox.RunOutside(command)
 	result := gate.Result{Driver: "process", Success: code == 0 && err == nil, Duration: time.Since(start)}
 	if code != 0 {

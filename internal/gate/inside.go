@@ -98,6 +98,13 @@ func (g *Gate) Inside(ctx context.Context, w Warrant) (*Inside, error) {
 	return in, nil
 }
 
+// PrepareInside looks at the workspace's links ahead of [Gate.Inside], which then finds that done.
+func (g *Gate) PrepareInside(ctx context.Context) {
+	if rules, err := g.Rules(ctx); err == nil {
+		rules.Resolver.View(nil).Usual(entities.Access{Path: "/a"})
+	}
+}
+
 // refresh takes a new look when the last is old. If that fails, the last one stays.
 func (in *Inside) refresh() {
 	now := time.Now()

@@ -43,16 +43,17 @@ func Start(ctx context.Context, g *gate.Gate, w Warrant, c Command) (*Process, e
 		return nil, err
 	}
 	abi, err := cell.ABI()
-	if err = cmp.Or(broker.Supported(), err); err != nil {
+	if err != nil {
 		return nil, err
 	}
+	standby := c.Standby
+	if standby == nil {
+		standby = Prepare(c) // it starts up while the plan is made
+	}
 	p := &Process{started: time.Now()}
-	var starting sync.WaitGroup
-	var startErr error
-	starting.Go(func() { p.cell, startErr = startCell(c) }) // the keeper starts up while the plan is made
-	prepared, err := p.prepare(ctx, g, w, c, abi)
-	starting.Wait()
-	if err = cmp.Or(startErr, err); err == nil {
+	prepared, planErr := p.prepare(ctx, g, w, c, abi)
+	p.cell, err = standby.take()
+	if err = cmp.Or(err, planErr); err == nil {
 		err = p.launch(prepared)
 	}
 	if err != nil {
@@ -72,15 +73,6 @@ func (c Command) withDefaults() (Command, error) {
 	var err error
 	c.Dir, err = filepath.Abs(c.Dir)
 	return c, err
-}
-
-func startCell(c Command) (*cell.Cell, error) {
-	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer null.Close()
-	return cell.Start(append([]*os.File{cmp.Or(c.Stdin, null), cmp.Or(c.Stdout, null), cmp.Or(c.Stderr, null)}, c.ExtraFiles...))
 }
 
 // preparation is all that a sandbox needs but its cell.

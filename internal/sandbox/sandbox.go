@@ -34,6 +34,8 @@ type Command struct {
 	Readable []string
 	// KeepEnv names variables that it gets even though they hold credentials.
 	KeepEnv []string
+	// Standby, if set, is the sandbox that [Prepare] has started for this command. It serves once.
+	Standby *Standby
 }
 
 // The statuses of a command that did not start, as a shell has them.

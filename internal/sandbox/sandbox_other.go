@@ -25,6 +25,18 @@ func Fork() error { return nil }
 // InheritedFiles returns nothing here.
 func InheritedFiles() []*os.File { return nil }
 
+// Standby is a sandbox that starts up while its command is judged. There is none on this system.
+type Standby struct{}
+
+// Prepare starts nothing.
+func Prepare(Command) *Standby { return &Standby{} }
+
+// Available is [Available].
+func (*Standby) Available() error { return errUnsupported }
+
+// Close does nothing.
+func (*Standby) Close() {}
+
 // Process is a program in the sandbox. There is none on this system.
 type Process struct{}
 

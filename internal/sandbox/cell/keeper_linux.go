@@ -1,6 +1,7 @@
 package cell
 
 import (
+	"cmp"
 	"encoding/binary"
 	"encoding/gob"
 	"errors"
@@ -42,8 +43,16 @@ type keeper struct {
 func (k keeper) run(files int) {
 	inherited := inheritedDescriptors(files)
 	outlastSignals()
-	_, fds, err := receive(k.control)
-	if err != nil || len(fds) != 1 {
+	request, fds, err := receive(k.control)
+	if err == nil && request.Verb == checkSupport {
+		var answer message
+		if problem := cmp.Or(detachMounts(), onSpareThread(tryListener)); problem != nil {
+			answer.Problem = problem.Error()
+		}
+		_ = send(k.control, answer)
+		request, fds, err = receive(k.control)
+	}
+	if err != nil || request.Verb != launchProgram || len(fds) != 1 {
 		return
 	}
 	pid, handles, err := launch(fds[0], files)

@@ -38,11 +38,8 @@ func ABI() (int, error) {
 
 // Supported tries each thing that a cell needs of the system, without starting a program.
 func Supported() error {
-	if _, err := ABI(); err != nil {
+	if err := checkKernel(); err != nil {
 		return err
-	}
-	if setting("kernel/yama/ptrace_scope") == "3" {
-		return errors.New("kernel.yama.ptrace_scope is 3, so the sandbox cannot see a call's arguments; boot with it at 2 or less")
 	}
 	// The child makes the namespaces and a mount, and then finds no program to run.
 	attributes := namespaces(0)
@@ -52,6 +49,26 @@ func Supported() error {
 		return explainNamespaces(err)
 	}
 	return onSpareThread(tryListener)
+}
+
+// Supported is the function of that name, tried by a keeper that has not been launched yet.
+func (c *Cell) Supported() error {
+	if err := checkKernel(); err != nil {
+		return err
+	}
+	answer, _, err := c.ask(message{Verb: checkSupport})
+	if err == nil && answer.Problem != "" {
+		return errors.New(answer.Problem)
+	}
+	return err
+}
+
+func checkKernel() error {
+	if setting("kernel/yama/ptrace_scope") == "3" {
+		return errors.New("kernel.yama.ptrace_scope is 3, so the sandbox cannot see a call's arguments; boot with it at 2 or less")
+	}
+	_, err := ABI()
+	return err
 }
 
 func tryListener() error {

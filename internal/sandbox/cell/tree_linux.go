@@ -22,10 +22,18 @@ type tree struct {
 	empty []int
 }
 
+// detachMounts keeps the cell's mounts and the host's from following each other.
+func detachMounts() error {
+	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
+		return explainNamespaces(err)
+	}
+	return nil
+}
+
 // buildTree replaces the file tree by the mounts. It returns the targets that the program may write directly.
 func buildTree(mounts []Mount) (direct []string, err error) {
-	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
-		return nil, explainNamespaces(err)
+	if err := detachMounts(); err != nil {
+		return nil, err
 	}
 	t := &tree{}
 	if t.host, err = unix.Open("/", unix.O_PATH|unix.O_CLOEXEC, 0); err != nil {

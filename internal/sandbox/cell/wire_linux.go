@@ -15,8 +15,9 @@ type verb int
 
 const (
 	launchProgram verb = iota + 1 // with the file that holds the Plan
-	makeSocket                    // in the cell's network
-	bindSocket                    // with the socket and the folder
+	checkSupport
+	makeSocket // in the cell's network
+	bindSocket // with the socket and the folder
 )
 
 // message is a request to the keeper, or its answer. Descriptors travel beside it.
