@@ -1,7 +1,6 @@
 package sandbox
 
 import (
-	"encoding/binary"
 	"io"
 	"os"
 	"os/signal"
@@ -9,15 +8,11 @@ import (
 	"strconv"
 	"sync/atomic"
 	"syscall"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
-	"github.com/knotrust/knotrust/internal/sandbox/cell"
+	"github.com/knotrust/knotrust/internal/sandbox/front"
 )
-
-// parentVariable holds the descriptor through which a forked process reaches its parent.
-const parentVariable = "KNOTRUST_PARENT"
 
 // parent is set in the child of [Fork].
 var parent *parentLink
@@ -36,73 +31,16 @@ func Fork() error {
 	if parent != nil {
 		return nil
 	}
-	if fd, err := strconv.Atoi(os.Getenv(parentVariable)); err == nil {
-		unix.CloseOnExec(fd)
-		parent = &parentLink{socket: os.NewFile(uintptr(fd), "parent"), gone: make(chan struct{})}
-		go parent.watch()
-		debug.SetGCPercent(400) // most commands end before the heap is worth collecting
-		return os.Unsetenv(parentVariable)
-	}
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	fd, err := strconv.Atoi(os.Getenv(front.Variable))
 	if err != nil {
-		return err
+		return front.Become()
 	}
-	if _, err := unix.FcntlInt(uintptr(pair[1]), unix.F_SETFD, 0); err != nil {
-		return err
-	}
-	signals := catchSignals()
-	child, err := syscall.ForkExec("/proc/self/exe", os.Args, &syscall.ProcAttr{
-		Env:   append(os.Environ(), parentVariable+"="+strconv.Itoa(pair[1])),
-		Files: []uintptr{0, 1, 2},
-	})
-	if err != nil {
-		return err
-	}
-	closeDescriptors(pair[1])
-	go signals.relay(unreaped(child))
-	endAs(awaitChild(child, os.NewFile(uintptr(pair[0]), "child")))
-	return nil
+	unix.CloseOnExec(fd)
+	parent = &parentLink{socket: os.NewFile(uintptr(fd), "parent"), gone: make(chan struct{})}
+	go parent.watch()
+	debug.SetGCPercent(400) // most commands end before the heap is worth collecting
+	return os.Unsetenv(front.Variable)
 }
-
-// awaitChild returns the status that the child tells, or else its own.
-func awaitChild(child int, socket *os.File) syscall.WaitStatus {
-	var news [5]byte
-	_, err := io.ReadFull(socket, news[:])
-	told := syscall.WaitStatus(binary.NativeEndian.Uint32(news[:]))
-	if err == nil && news[4] == staysBehind {
-		return told
-	}
-	own := cell.Reap(child)
-	if err == nil {
-		return told
-	}
-	return own
-}
-
-// unreaped is a child's id, which stays its own until this process ends with it.
-type unreaped int
-
-func (u unreaped) Signal(signal os.Signal) error { return unix.Kill(int(u), signal.(syscall.Signal)) }
-
-func (u unreaped) Kill() { _ = u.Signal(unix.SIGKILL) }
-
-// endAs ends this process with a status, or by the same signal.
-func endAs(status syscall.WaitStatus) {
-	if status.Signaled() {
-		var byDefault [4]uint64 // a struct sigaction; Go's own handlers would print a trace
-		const maskSize = 8
-		_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
-		_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(status.Signal()), uintptr(unsafe.Pointer(&byDefault)), 0, maskSize, 0, 0)
-		_ = unix.Tgkill(os.Getpid(), unix.Gettid(), status.Signal())
-	}
-	os.Exit(shellStatus(status))
-}
-
-// What the child does after it has told the status.
-const (
-	ends byte = iota
-	staysBehind
-)
 
 func (l *parentLink) watch() {
 	_, _ = io.Copy(io.Discard, l.socket)
@@ -112,11 +50,11 @@ func (l *parentLink) watch() {
 }
 
 func (l *parentLink) send(status syscall.WaitStatus, next byte) {
-	_, _ = l.socket.Write(append(binary.NativeEndian.AppendUint32(nil, uint32(status)), next)) // it may be gone
+	_, _ = l.socket.Write(front.News(status, next)) // it may be gone
 }
 
 // tell gives the parent the status to end with, once this process has ended.
-func (l *parentLink) tell(status syscall.WaitStatus) { l.send(status, ends) }
+func (l *parentLink) tell(status syscall.WaitStatus) { l.send(status, front.Ends) }
 
 // release lets the parent end now. This process first lets go of the caller's pipes.
 func (l *parentLink) release(status syscall.WaitStatus, extra []*os.File) {
@@ -131,7 +69,7 @@ func (l *parentLink) release(status syscall.WaitStatus, extra []*os.File) {
 		_ = file.Close()
 	}
 	_ = os.Chdir("/")
-	l.send(status, staysBehind)
+	l.send(status, front.StaysBehind)
 }
 
 // leaveProcessGroup keeps the broker from being stopped in the middle of a call, by Ctrl-Z for one.

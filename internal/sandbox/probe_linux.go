@@ -8,6 +8,7 @@ import (
 
 	"github.com/knotrust/knotrust/internal/sandbox/broker"
 	"github.com/knotrust/knotrust/internal/sandbox/cell"
+	"github.com/knotrust/knotrust/internal/sandbox/front"
 	"github.com/knotrust/knotrust/internal/sandbox/roster"
 )
 
@@ -54,7 +55,7 @@ func Probe() error {
 		return err
 	}
 	if status, _ := c.Wait(); status != 0 {
-		return fmt.Errorf("a shell in the sandbox ended with status %d; a security module may hide its calls", shellStatus(status))
+		return fmt.Errorf("a shell in the sandbox ended with status %d; a security module may hide its calls", front.ShellStatus(status))
 	}
 	return nil
 }

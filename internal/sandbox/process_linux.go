@@ -14,6 +14,7 @@ import (
 	"github.com/knotrust/knotrust/internal/gate"
 	"github.com/knotrust/knotrust/internal/sandbox/broker"
 	"github.com/knotrust/knotrust/internal/sandbox/cell"
+	"github.com/knotrust/knotrust/internal/sandbox/front"
 	"github.com/knotrust/knotrust/internal/sandbox/network"
 	"github.com/knotrust/knotrust/internal/sandbox/roster"
 )
@@ -155,7 +156,7 @@ func (p *Process) Wait() (status int, err error) {
 		p.close()
 		p.err = p.finish(p.status)
 	})
-	return shellStatus(p.status), p.err
+	return front.ShellStatus(p.status), p.err
 }
 
 func (p *Process) finish(status syscall.WaitStatus) error {
@@ -163,7 +164,7 @@ func (p *Process) finish(status syscall.WaitStatus) error {
 	result.Success = status == 0
 	result.Duration = time.Since(p.started)
 	if status != 0 {
-		result.Message = fmt.Sprintf("exit status %d", shellStatus(status))
+		result.Message = fmt.Sprintf("exit status %d", front.ShellStatus(status))
 	}
 	return p.policy.inside.Finish(result)
 }
@@ -178,13 +179,6 @@ func (p *Process) close() {
 	if p.cell != nil {
 		p.cell.Close()
 	}
-}
-
-func shellStatus(status syscall.WaitStatus) int {
-	if status.Signaled() {
-		return 128 + int(status.Signal())
-	}
-	return status.ExitStatus()
 }
 
 func run(ctx context.Context, g *gate.Gate, w Warrant, c Command) (int, error) {
@@ -219,7 +213,7 @@ func (p *Process) outlive(c Command) int {
 		p.close()
 		warnUnrecorded(c, p.finish(status))
 		parent.tell(status)
-		return shellStatus(status)
+		return front.ShellStatus(status)
 	}
 	warnUnrecorded(c, p.finish(status))
 	p.policy.report.silence()
@@ -233,7 +227,7 @@ func (p *Process) outlive(c Command) int {
 		result.Message = "what the command left running has ended"
 		_ = p.policy.inside.Finish(result) // there is nobody left to tell
 	}
-	return shellStatus(status)
+	return front.ShellStatus(status)
 }
 
 func warnUnrecorded(c Command, err error) {

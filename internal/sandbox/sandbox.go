@@ -1,8 +1,9 @@
 // Package sandbox runs a program so that the kernel holds it to the policy.
 //
-// The mechanism is in three packages that know no policy. cell starts the
+// The mechanism is in packages that know no policy. cell starts the
 // program in namespaces, under Landlock and a seccomp filter. broker makes its
 // calls on files, sockets and processes for it. network relays its connections.
+// front lets a command end while what it started goes on.
 // This package fills their interfaces from the gate: it lays out what the
 // program sees, answers each access, and says what happened.
 //

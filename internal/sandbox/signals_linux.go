@@ -5,7 +5,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"golang.org/x/sys/unix"
+	"github.com/knotrust/knotrust/internal/sandbox/front"
 )
 
 // signalled is a process that signals are passed on to.
@@ -23,18 +23,7 @@ type caughtSignals struct {
 	done   chan struct{}
 }
 
-// catchSignals leaves an ignored signal so, since a child must inherit that.
-func catchSignals() caughtSignals {
-	s := caughtSignals{caught: make(chan os.Signal, 16), done: make(chan struct{})}
-	for _, name := range []os.Signal{
-		unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGTERM, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM, unix.SIGPIPE,
-	} {
-		if !signal.Ignored(name) {
-			signal.Notify(s.caught, name)
-		}
-	}
-	return s
-}
+func catchSignals() caughtSignals { return caughtSignals{front.CatchSignals(), make(chan struct{})} }
 
 func (s caughtSignals) stop() { close(s.done) }
 
@@ -53,25 +42,11 @@ func (s caughtSignals) relay(to signalled) {
 			to.Kill()
 			parentGone = nil
 		case caught := <-s.caught:
-			if caught != unix.SIGPIPE && !isFromTerminal(caught) {
+			if front.ShouldPass(caught) {
 				_ = to.Signal(caught) // it may have ended
 			}
 		}
 	}
-}
-
-// isFromTerminal reports whether a key may have sent the signal, which has then reached the program too.
-func isFromTerminal(caught os.Signal) bool {
-	if caught != unix.SIGINT && caught != unix.SIGQUIT {
-		return false
-	}
-	terminal, err := unix.Open("/dev/tty", unix.O_RDONLY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return false
-	}
-	defer closeDescriptors(terminal)
-	foreground, err := unix.IoctlGetUint32(terminal, unix.TIOCGPGRP)
-	return err == nil && int(foreground) == unix.Getpgrp()
 }
 
 func superviseOutside(process *os.Process) (int, error) {
@@ -86,5 +61,5 @@ func superviseOutside(process *os.Process) (int, error) {
 	if parent != nil {
 		parent.tell(status)
 	}
-	return shellStatus(status), nil
+	return front.ShellStatus(status), nil
 }

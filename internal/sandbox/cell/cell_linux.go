@@ -14,6 +14,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/knotrust/knotrust/internal/sandbox/front"
 )
 
 // Cell is a running keeper, seen from outside.
@@ -191,16 +193,6 @@ func (c *Cell) Close() {
 	_ = c.pin.Close()
 	c.pin = nil
 	if c.Keeper > 0 {
-		go Reap(c.Keeper) // taking the mounts down takes a while
-	}
-}
-
-// Reap waits for a child process.
-func Reap(pid int) (status syscall.WaitStatus) {
-	for {
-		_, err := syscall.Wait4(pid, &status, 0, nil)
-		if !errors.Is(err, unix.EINTR) {
-			return status
-		}
+		go front.Reap(c.Keeper) // taking the mounts down takes a while
 	}
 }
