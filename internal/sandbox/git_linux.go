@@ -59,12 +59,14 @@ func namesSettings(rest string) bool {
 	return !strings.Contains(rest, "/refs/") && (isSettings || strings.HasSuffix(rest, "alternates"))
 }
 
+// changedByHelpers matches the folders in which an editor or git-lfs works for git.
+var changedByHelpers = pattern(`^(/(worktrees|modules)/[^/]+)*/(rebase-merge|rebase-apply|lfs/tmp|lfs/cache)/`)
+
 var errHistory = errors.New("it is the repository's history, which undo cannot keep, so only git may remove it")
 
 // sparesHistory keeps a program such as rm from destroying commits and branches.
 func (p *policy) sparesHistory(thread int, change broker.Change) bool {
-	inRebase := strings.Contains(change.Real, "/rebase-") && !strings.Contains(change.Real, "/refs/") // which an editor changes
-	if !p.isGitsBookkeeping(change) || inRebase {
+	if !p.isGitsBookkeeping(change) || changedByHelpers().MatchString(change.Real[len(p.git.Common()):]) {
 		return true
 	}
 	removes := change.Operation == broker.Remove || change.Operation == broker.MoveAway

@@ -15,9 +15,9 @@ import (
 	"github.com/knotrust/knotrust/internal/model"
 )
 
-// policy answers the broker and the network from the gate. It has no rules of
-// its own that refuse. It only lets pass, where no forbid applies, what every
-// program needs although no permit names it.
+// policy answers the broker and the network from the gate. Beyond what the gate
+// allows, it lets pass what programs need although no permit names it: the system's
+// files, what git ignores, and git's bookkeeping. It refuses what undo could not bring back.
 type policy struct {
 	inside  *gate.Inside
 	warrant Warrant

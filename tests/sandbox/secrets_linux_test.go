@@ -151,6 +151,16 @@ func TestAnAllowedSecretEntersTheHistory(t *testing.T) {
 	}
 }
 
+func TestAPermitForOneSecretOpensNoOtherInItsFolder(t *testing.T) {
+	t.Parallel()
+	b := newBox(t, asSelf)
+	b.Write("conf/open.go", "open")
+	b.Write("conf/shut.go", "CANARY")
+	b.Write("knotrust.toml", strings.Replace(b.Read("knotrust.toml"), "[labels]\n", "[labels]\nsecret = [\"conf/**\"]\n", 1))
+	b.Policy("one", `permit (principal, action == Action::"secrets.read", resource == Path::"conf/open.go");`)
+	b.expect("read conf/open.go -> ok open", "read conf/open.go -> ok open", "read conf/shut.go -> EACCES")
+}
+
 func TestSettingsWithACredentialAreShownWithoutIt(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, asSelf)

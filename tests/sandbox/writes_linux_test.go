@@ -169,6 +169,18 @@ func TestWorkThatCannotBeCopiedIsNotDestroyed(t *testing.T) {
 	contains(t, stderr, "no copy of data.csv can be kept", "--unconfined")
 }
 
+// In a container, the state folder lies on an overlay, which cannot hold another's changes.
+func TestCachesAreWritableWhereNoLayerCanBeKept(t *testing.T) {
+	t.Parallel()
+	b := newBox(t, asSelf)
+	entry := b.Home + "/.cache/go-build/entry"
+	b.writeAt(entry, "warm")
+	const onOverlay = `cd ..; mkdir upper work; mount -t overlay overlay -o lowerdir=state,upperdir=upper,workdir=work,userxattr state
+		cd repo; knotrust run -- probe "read $0" "write $0" "read $0"`
+	seen := b.succeeded(b.output(b.program("unshare", "--map-root-user", "--mount", "bash", "-ec", onOverlay, entry)))
+	contains(t, seen, "ok warm", "ok written inside")
+}
+
 func TestCachesAreWrittenThroughALayer(t *testing.T) {
 	in(t, bothEnds, func(t *testing.T, b *box) {
 		entry := b.Home + "/.cache/go-build/00/entry"

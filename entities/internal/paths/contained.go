@@ -136,10 +136,15 @@ func (v *Viewer) Usual(f Found) bool {
 	var n name
 	n.exact[anywhere] = filepath.ToSlash(f.Path)
 	n.folded[anywhere] = fold(n.exact[anywhere])
-	if strings.Contains(n.folded[anywhere], "/secrets/") {
+	linkedAsSecrets := slices.ContainsFunc(v.links, func(l link) bool { return within(l.real, f.Path) && inSecretsFolder(l.written) })
+	if linkedAsSecrets || inSecretsFolder(f.Path) || slices.ContainsFunc(f.Aliases, inSecretsFolder) {
 		return false
 	}
 	return f.Access != effect.Read || f.Foreign || isSource(&n)
+}
+
+func inSecretsFolder(path string) bool {
+	return strings.Contains(fold(filepath.ToSlash(path))+"/", "/secrets/")
 }
 
 func (v *Viewer) isUsualName(base string) bool {

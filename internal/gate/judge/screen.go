@@ -124,7 +124,9 @@ func (s *Screen) Access(a entities.Access) (Screening, *Resolved) {
 		return Screening{}, resolved
 	}
 	answer := s.With(nil, resolved)
-	if usual && !slices.ContainsFunc(resolved.effects, func(e grants.Effect) bool { return e.ID != answer.ID }) {
+	// A secret has a second request, and a linked file a second name, which the key does not stand for.
+	hasOtherName := slices.ContainsFunc(resolved.effects, func(e grants.Effect) bool { return e.ID != answer.ID })
+	if usual && !hasOtherName && !answer.Has(model.Secret) {
 		s.usual[key] = answer.of(answer.ID)
 	}
 	return answer, nil

@@ -102,7 +102,10 @@ func (t *tree) prepare(m Mount) (int, error) {
 		return newFileSystem("devpts", unix.MOUNT_ATTR_NOSUID, "ptmxmode=666", "mode=600")
 	case Layered:
 		layered, err := t.overlay(m, plain)
-		if err != nil { // not every file system can hold a layer
+		if err != nil && unix.Mount("tmpfs", m.Source, "tmpfs", 0, "") == nil { // not every file system can hold a layer
+			layered, err = t.overlay(m, plain)
+		}
+		if err != nil {
 			return t.clone(m.Lower[len(m.Lower)-1], plain|unix.MOUNT_ATTR_RDONLY)
 		}
 		return layered, nil
