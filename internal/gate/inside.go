@@ -14,6 +14,7 @@ import (
 	"github.com/knotrust/knotrust/internal/gate/judge"
 	"github.com/knotrust/knotrust/internal/gate/undo"
 	"github.com/knotrust/knotrust/internal/model"
+	"github.com/knotrust/knotrust/internal/redact"
 	"github.com/knotrust/knotrust/internal/state"
 	"github.com/knotrust/knotrust/internal/text/calltext"
 )
@@ -229,7 +230,13 @@ func (in *Inside) Decide(c Capability) *Decision {
 	request := in.request(c)
 	request.Hold = true
 	defer in.expire()
-	return in.gate.Decide(in.ctx, request)
+	p := in.gate.prepare(in.ctx, request)
+	if p.resolved != nil && p.resolved.Reading != nil {
+		for i := range p.resolved.Reading.Requests { // so that whoever is asked knows what for
+			p.resolved.Reading.Requests[i].Hint = "It is wanted by " + redact.Bounded(in.warrant.Text, judge.MaxName/2)
+		}
+	}
+	return in.gate.commit(in.ctx, p)
 }
 
 // DecideSecret judges and records secrets.read alone, for a file that may otherwise be read.

@@ -29,12 +29,23 @@ var hostVariables = []string{
 	"NPM_CONFIG_PROXY", "NPM_CONFIG_HTTPS_PROXY", "TMPDIR", "TMP", "TEMP", "KNOTRUST_SANDBOX",
 }
 
+// noUpdateChecks keeps tools from calling home, which would put a needless request in the inbox.
+var noUpdateChecks = []string{
+	"npm_config_update_notifier=false", "NO_UPDATE_NOTIFIER=1", "PIP_DISABLE_PIP_VERSION_CHECK=1", "CHECKPOINT_DISABLE=1",
+	"DO_NOT_TRACK=1", "NEXT_TELEMETRY_DISABLED=1", "DOTNET_CLI_TELEMETRY_OPTOUT=1",
+}
+
 // environmentFile is the path under which a policy sees the credentials in the environment.
 const environmentFile = "/proc/environ"
 
 // environment returns the command's variables, without the credentials that its caller may not read.
 func (p *policy) environment(c Command) []string {
 	kept := []string{"TMPDIR=" + privateTemp(), "KNOTRUST_SANDBOX=1"}
+	for _, variable := range noUpdateChecks {
+		if name, _, _ := strings.Cut(variable, "="); p.env.get(name) == "" {
+			kept = append(kept, variable)
+		}
+	}
 	var credentials []string
 	for _, variable := range upstream.Environment(p.inside.Rules().Config, c.Env, c.KeepEnv) {
 		name, value, _ := strings.Cut(variable, "=")

@@ -56,7 +56,39 @@ func namesSettings(rest string) bool {
 	if strings.Contains(rest, "/modules/") && (isSettings || strings.Contains(rest, "/hooks/")) {
 		return true
 	}
-	return !strings.Contains(rest, "/refs/") && (isSettings || strings.HasSuffix(rest, "alternates"))
+	if strings.Contains(rest, "/refs/heads/") || strings.Contains(rest, "/refs/tags/") { // where any other name is a branch's
+		return path.Base(rest) == "head"
+	}
+	return isSettings || strings.HasSuffix(rest, "alternates")
+}
+
+var errRepository = errors.New("git would take its folder for a repository, and run what the settings there name")
+
+// makesNoRepository refuses to make any folder look like a git folder, or to change the settings of one that does.
+func (p *policy) makesNoRepository(change broker.Change) bool {
+	writes := change.Operation == broker.Create || change.Operation == broker.Overwrite
+	if !writes || change.Type == broker.Folder || strings.Contains(change.Real, "/.git/") || p.isGitsBookkeeping(change) {
+		return true
+	}
+	dir, name := path.Split(change.Real)
+	isHead := name == "HEAD" || strings.EqualFold(name, "HEAD") && exists(p.checkouts[0]+"/.GIT") // where case is ignored
+	isSettings := (strings.EqualFold(name, "config") || strings.EqualFold(name, "commondir")) && isFile(dir+"HEAD")
+	isHook := strings.HasSuffix(dir, "/hooks/") && isFile(dir+"../HEAD")
+	if !isHead && !isSettings && !isHook {
+		return true
+	}
+	id := p.idOf(change.Real)
+	installs := len(p.registries()) > 0 && (strings.Contains(id, "node_modules/") || strings.Contains(id, "/site-packages/"))
+	if installs || p.warrant.Approved && p.isAllowed(model.WriteFiles, id) {
+		return true
+	}
+	p.report.fail(model.WriteFiles, id, model.Forbidden, errRepository)
+	return false
+}
+
+func isFile(name string) bool {
+	info, err := os.Lstat(name)
+	return err == nil && !info.IsDir()
 }
 
 // changedByHelpers matches the folders in which an editor or git-lfs works for git.
@@ -70,7 +102,8 @@ func (p *policy) sparesHistory(thread int, change broker.Change) bool {
 		return true
 	}
 	removes := change.Operation == broker.Remove || change.Operation == broker.MoveAway
-	replacesObject := change.Operation == broker.Overwrite && strings.Contains(change.Real, "/objects/")
+	overwrites := change.Operation == broker.Overwrite || change.Operation == broker.Replace
+	replacesObject := overwrites && strings.Contains(change.Real, "/objects/")
 	name := path.Base(change.Real)
 	isDraft := strings.HasSuffix(name, ".lock") || strings.HasSuffix(name, "MSG") ||
 		strings.HasPrefix(name, "tmp_") && strings.Contains(change.Real, "/objects/")

@@ -1,12 +1,14 @@
 package sandbox
 
 import (
+	"errors"
 	"slices"
 	"strings"
 	"sync"
 	"syscall"
 	"time"
 
+	"github.com/knotrust/knotrust/internal/model"
 	"github.com/knotrust/knotrust/internal/sandbox/broker"
 )
 
@@ -18,10 +20,8 @@ const scanLife = time.Minute
 type linkedSecrets struct {
 	mu    sync.Mutex
 	until time.Time
-	paths map[fileID]string
+	paths map[broker.FileID]string
 }
-
-type fileID struct{ device, inode uint64 }
 
 // linkedByTools are the folders that package managers and compilers fill with hard links of their own.
 var linkedByTools = []string{"/.git/objects/", "/node_modules/", "/site-packages/", "/target/debug/", "/target/release/"}
@@ -41,21 +41,45 @@ func (p *policy) secretLinkedTo(r broker.Read) string {
 		known.paths = p.findLinkedSecrets()
 		known.until = time.Now().Add(scanLife)
 	}
-	if secret := known.paths[fileID{r.Device, r.Inode}]; secret != r.Real {
+	if secret := known.paths[r.File]; secret != r.Real {
 		return secret
 	}
 	return ""
 }
 
-func (p *policy) findLinkedSecrets() map[fileID]string {
-	linked := map[fileID]string{}
+func (p *policy) findLinkedSecrets() map[broker.FileID]string {
+	linked := map[broker.FileID]string{}
 	for _, checkout := range p.checkouts {
 		for _, path := range p.inside.Rules().Resolver.Secrets(checkout) {
 			var stat syscall.Stat_t
 			if syscall.Lstat(path, &stat) == nil && stat.Nlink > 1 {
-				linked[fileID{uint64(stat.Dev), stat.Ino}] = path //nolint:unconvert // its size differs between processors
+				file := broker.FileID{Device: uint64(stat.Dev), Inode: stat.Ino} //nolint:unconvert // its size differs between processors
+				linked[file] = path
 			}
 		}
 	}
 	return linked
+}
+
+var errLinked = errors.New("it has other names, as in a package manager's store, which would change unjudged; replace it instead")
+
+// sparesOtherNames refuses to write into a file that has hard links from before this sandbox.
+func (p *policy) sparesOtherNames(change broker.Change) bool {
+	if change.Operation != broker.Overwrite || change.Type != broker.Regular || p.hasOnlyJudgedNames(change.Path) {
+		return true
+	}
+	p.report.fail(model.WriteFiles, p.idOf(change.Real), model.Forbidden, errLinked)
+	return false
+}
+
+func (p *policy) hasOnlyJudgedNames(file broker.Path) bool {
+	_, linkedHere := p.linkedHere.Load(file.File)
+	return file.Links < 2 || linkedHere
+}
+
+// noteLink remembers a file whose every name this sandbox may write.
+func (p *policy) noteLink(file broker.Path) {
+	if p.hasOnlyJudgedNames(file) {
+		p.linkedHere.Store(file.File, true)
+	}
 }

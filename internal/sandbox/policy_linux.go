@@ -17,7 +17,8 @@ import (
 
 // policy answers the broker and the network from the gate. Beyond what the gate
 // allows, it lets pass what programs need although no permit names it: the system's
-// files, what git ignores, and git's bookkeeping. It refuses what undo could not bring back.
+// files, what git ignores, and git's bookkeeping. It refuses what would act beyond the judged
+// path, and what undo could not bring back.
 type policy struct {
 	inside  *gate.Inside
 	warrant Warrant
@@ -38,6 +39,8 @@ type policy struct {
 	registries             func() []endpoint
 	// unkept holds, by path, the error for each file that was moved with no copy for undo.
 	unkept sync.Map
+	// linkedHere holds the files whose further names were all made in this sandbox.
+	linkedHere sync.Map
 	// refusedAt holds the time of the last appeal against each objection.
 	refusedAt sync.Map
 

@@ -27,6 +27,9 @@ func (p *policy) Read(r broker.Read) broker.Reading {
 	access, given := p.readAccess(r.Path, r.Public)
 	answer, _ := p.inside.Screen(access) // a program that runs keeps reading by the last rules that it had
 	objections := p.readObjections(access, answer, given)
+	if p.isToolsOwnSettings(r) && !slices.ContainsFunc(objections, func(o judge.Objection) bool { return o.Forbidden }) {
+		return broker.Reading{StandIn: withoutCredentialLines(r.Real)}
+	}
 	if len(objections) == 0 {
 		return broker.Reading{Allowed: p.noteSecret(access, answer), StandIn: p.excludes(r)}
 	}

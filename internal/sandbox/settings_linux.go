@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/knotrust/knotrust/internal/redact"
+	"github.com/knotrust/knotrust/internal/sandbox/broker"
 )
 
 // isToolSettings reports whether a file holds settings that git or a package manager cannot work without.
@@ -59,4 +60,29 @@ func splitSetting(line string) (key, value string) {
 		key = key[strings.LastIndexByte(key, ':')+1:]
 	}
 	return strings.ToLower(strings.TrimSpace(key)), value
+}
+
+// toolsOwnSettings matches the settings of cargo, go, mise and uv, which only the sandbox opens up, and which may hold a credential.
+var toolsOwnSettings = pattern(`(cargo[^/]*/config(\.toml)?|/go/env|/uv/uv\.toml|/mise/.*\.toml)$`)
+
+func (p *policy) isToolsOwnSettings(r broker.Read) bool {
+	named := strings.HasSuffix(r.Real, ".toml") || strings.HasSuffix(r.Real, "/config") || strings.HasSuffix(r.Real, "/env")
+	if !named || r.Type != broker.Regular || !toolsOwnSettings().MatchString(r.Real) {
+		return false
+	}
+	return withinAny(p.tools, r.Real) && !withinAny(p.checkouts, r.Real)
+}
+
+// withoutCredentialLines returns a settings file without the lines that look like a credential.
+func withoutCredentialLines(file string) []byte {
+	kept := []byte{}
+	text, _ := os.ReadFile(file) // then nothing is shown
+	for line := range strings.Lines(string(text)) {
+		key, value := splitSetting(strings.TrimSpace(line))
+		_, secrets := redact.Text(line)
+		if secrets == 0 && !isCredential(strings.NewReplacer("-", "_", ".", "_").Replace(key), value) {
+			kept = append(kept, line...)
+		}
+	}
+	return kept
 }

@@ -12,7 +12,7 @@ import (
 // Permit judges the changes of one call.
 func (p *policy) Permit(thread int, changes []broker.Change) bool {
 	for _, change := range changes {
-		if !p.mayWrite(change) || !p.sparesHistory(thread, change) {
+		if !p.mayWrite(change) || !p.sparesHistory(thread, change) || !p.sparesOtherNames(change) || !p.makesNoRepository(change) {
 			return false
 		}
 		renamed := change.Operation == broker.MoveAway || change.Operation == broker.Share
@@ -58,6 +58,7 @@ func (p *policy) Changed(changes []broker.Change) {
 			p.ignored.forget()
 		}
 		if change.Operation == broker.Share {
+			p.noteLink(change.Path)
 			continue
 		}
 		if p.git != nil && within(p.git.Common(), change.Real) && isBookkeeping(change.Real[len(p.git.Common()):]) {

@@ -44,6 +44,15 @@ func TestGitCannotBeGivenSettings(t *testing.T) {
 	})
 }
 
+func TestNoFolderCanBeMadeToLookLikeARepository(t *testing.T) {
+	t.Parallel()
+	b := newBox(t, asSelf)
+	b.outside("git init -q --bare tests/fixture")
+	b.expect("write HEAD -> EACCES", "symlink x src/HEAD -> EACCES", "rename README.md src/HEAD -> EACCES", "write ../HEAD -> EACCES",
+		"write tests/fixture/config -> EACCES", "write tests/fixture/hooks/post-commit -> EACCES", "write .git/refs/heads/HEAD -> EACCES",
+		"write .git/refs/config -> EACCES", "write src/head -> ok", "write src/config -> ok", "write $TMPDIR/HEAD -> ok")
+}
+
 func TestOnlyGitRemovesHistory(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, asSelf)

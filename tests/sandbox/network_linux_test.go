@@ -79,7 +79,9 @@ func TestAnAskFailsAtOnceAndPassesWhenApproved(t *testing.T) {
 	b := newBox(t, asSelf)
 	server := serve(t, "tcp", "127.0.0.1:0", "hello")
 	step := "tcp " + server.address
-	b.approve(b.expect(step+" -> EACCES", step+" -> EACCES"))
+	refusal := b.expect(step+" -> EACCES", step+" -> EACCES")
+	contains(t, b.Must("approvals", "--json"), "wanted by shell play script-")
+	b.approve(refusal)
 	b.expect(step+" -> ok hello", step+" -> ok hello")
 	b.expect(step + " -> EACCES")
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -156,7 +157,7 @@ func TestAPermitForOneSecretOpensNoOtherInItsFolder(t *testing.T) {
 	b := newBox(t, asSelf)
 	b.Write("conf/open.go", "open")
 	b.Write("conf/shut.go", "CANARY")
-	b.Write("knotrust.toml", strings.Replace(b.Read("knotrust.toml"), "[labels]\n", "[labels]\nsecret = [\"conf/**\"]\n", 1))
+	b.Write("knotrust.toml", regexp.MustCompile(`(?m)^secret = \[`).ReplaceAllString(b.Read("knotrust.toml"), `$0"conf/**", `))
 	b.Policy("one", `permit (principal, action == Action::"secrets.read", resource == Path::"conf/open.go");`)
 	b.expect("read conf/open.go -> ok open", "read conf/open.go -> ok open", "read conf/shut.go -> EACCES")
 }
@@ -166,9 +167,12 @@ func TestSettingsWithACredentialAreShownWithoutIt(t *testing.T) {
 	b := newBox(t, asSelf)
 	b.outside(`git remote add origin https://dev:CANARY-0123456789@example.com/a/b.git`)
 	b.writeAt(b.Home+"/.npmrc", "registry=https://registry.example.com/\n//registry.example.com/:_authToken=CANARY\n")
-	seen := b.works(`git add -A; git commit -qm first; cat .git/config ~/.npmrc`)
+	b.writeAt(b.Home+"/.config/mise/config.toml", "[tools]\nnode = \"22\"\n[env]\nGITHUB_TOKEN = \"CANARY\"\n")
+	b.writeAt(b.Home+"/.config/go/env", "GOPROXY=https://dev:CANARY@example.com\n")
+	b.writeAt(b.Home+"/.cargo/config.toml", "[registry]\ntoken = \"CANARY-0123456789\"\n")
+	seen := b.works(`git add -A; git commit -qm first; cat .git/config ~/.npmrc ~/.config/{mise/config.toml,go/env} ~/.cargo/config.toml`)
 	if strings.Contains(seen, "CANARY") {
 		t.Errorf("a credential is shown:\n%s", seen)
 	}
-	contains(t, seen, "repositoryformatversion", "registry=https://registry.example.com/")
+	contains(t, seen, "repositoryformatversion", "registry=https://registry.example.com/", `node = "22"`, "[registry]")
 }

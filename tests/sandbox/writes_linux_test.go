@@ -152,6 +152,16 @@ func TestAnApprovedLineWritesItsProtectedFileAndNoOther(t *testing.T) {
 	contains(t, b.Read(".github/workflows/ci.yml")+out.Stdout, "edited", "other.yml: EACCES")
 }
 
+func TestAnOlderHardLinkCannotBeWrittenThrough(t *testing.T) {
+	t.Parallel()
+	b := newBox(t, asSelf)
+	b.outside("echo stored >~/store.js; mkdir -p node_modules/p; ln ~/store.js node_modules/p/lib.js; ln .github/workflows/ci.yml src/ci")
+	b.expect("append node_modules/p/lib.js -> EACCES", "truncate src/ci -> EACCES",
+		"link src/ci src/again -> ok", "write src/again -> EACCES",
+		"link README.md src/own -> ok", "append src/own -> ok", "rename src/app.go node_modules/p/lib.js -> ok")
+	contains(t, b.outside("cat ~/store.js .github/workflows/ci.yml"), "stored\nplain")
+}
+
 func TestDestroyedWorkCanBeUndone(t *testing.T) {
 	in(t, bothEnds, func(t *testing.T, b *box) {
 		b.Write("notes/draft.md", "unsaved")

@@ -213,7 +213,7 @@ func (c *call) rename(from, to name, flags int) error {
 	case flags&unix.RENAME_EXCHANGE != 0:
 		changes, err = moves(p.to, p.from.Path)
 	case p.to.exists:
-		changes = []Change{{p.to.Path, Overwrite}}
+		changes = []Change{{p.to.Path, Replace}}
 	}
 	if err != nil {
 		return err

@@ -122,7 +122,9 @@ func addSocketRules(all map[int32][]rule, abi int) {
 
 func addSignalRules(all map[int32][]rule, abi int) {
 	if abi >= cell.SignalScopeABI {
-		for _, number := range []int32{unix.SYS_TKILL, unix.SYS_TGKILL, unix.SYS_RT_SIGQUEUEINFO, unix.SYS_RT_TGSIGQUEUEINFO, unix.SYS_FCNTL} {
+		for _, number := range []int32{
+			unix.SYS_TKILL, unix.SYS_TGKILL, unix.SYS_RT_SIGQUEUEINFO, unix.SYS_RT_TGSIGQUEUEINFO, unix.SYS_FCNTL,
+		} {
 			delete(all, number)
 		}
 		return

@@ -130,10 +130,7 @@ func (c *call) read(p *place, access Access) Reading {
 	if access != Judged && access != Cached {
 		return Reading{Allowed: true}
 	}
-	return c.Policy.Read(Read{
-		Path: p.Path, Public: public, Thread: int(c.thread),
-		Links: widen(p.stat.Nlink), Device: widen(p.stat.Dev), Inode: p.stat.Ino,
-	})
+	return c.Policy.Read(Read{Path: p.Path, Public: public, Thread: int(c.thread)})
 }
 
 // widen takes a number whose size differs between processors.

@@ -23,7 +23,13 @@ type Path struct {
 	// Aliases are the other names that it had on the way through links.
 	Aliases []string
 	Type    FileType
+	// Links counts the names of a file that exists, and File identifies it.
+	Links uint64
+	File  FileID
 }
+
+// FileID is the same for all names of a file.
+type FileID struct{ Device, Inode uint64 }
 
 // FileType is what a [Path] is, or is to become.
 type FileType int
@@ -39,8 +45,6 @@ const (
 // Read is an open for reading, or the listing of a folder.
 type Read struct {
 	Path
-	// Links counts the file's hard links, and Device and Inode identify it.
-	Links, Device, Inode uint64
 	// Public is true if every user may read it.
 	Public bool
 	// Thread is the id of the thread that asks.
@@ -63,7 +67,9 @@ const (
 	// Overwrite may change a file's content, and Touch changes only its mode, owner, times or attributes.
 	Overwrite
 	Touch
+	// Remove takes a file away, and Replace does so by renaming another over it.
 	Remove
+	Replace
 	// MoveAway takes a file's name, and Share gives it one more. Either shows its content elsewhere.
 	MoveAway
 	Share

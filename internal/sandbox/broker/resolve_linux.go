@@ -110,6 +110,8 @@ func (c *call) look(p *place) (err error) {
 		return err
 	}
 	p.Type = typeOf(p.stat.Mode)
+	p.Links = widen(p.stat.Nlink)
+	p.File = FileID{widen(p.stat.Dev), p.stat.Ino}
 	if p.Real == "/proc" || strings.HasPrefix(p.Real, "/proc/") {
 		return c.checkProc(p.Real)
 	}

@@ -118,7 +118,7 @@ func (c *call) connectToFile(s socket, text string) error {
 	return unix.Connect(s.fd, &unix.SockaddrUnix{Name: throughProc(p.file)})
 }
 
-func socketNumber(p *place) uint64 { return roster.SocketNumber(widen(p.stat.Dev), p.stat.Ino) }
+func socketNumber(p *place) uint64 { return roster.SocketNumber(p.File.Device, p.File.Inode) }
 
 // bind leaves to the kernel every address but a file that is judged, which Landlock would refuse.
 func (c *call) bind() error {
