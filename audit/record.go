@@ -137,6 +137,8 @@ type Request struct {
 	Action   string  `json:"action"`
 	Resource Entity  `json:"resource"`
 	Outcome  Outcome `json:"outcome"`
+	// Branch is the remote branch of a push, if that is known.
+	Branch string `json:"branch,omitempty"`
 	// Policies holds the ids of the policies that decided.
 	Policies []string `json:"policies"`
 	// Layer is where they come from, if that is not the repository.

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -118,6 +119,8 @@ func printImport(w io.Writer, each *importer.Import) {
 	fmt.Fprintf(w, "%s: %d of %d rules can be imported\n", redact.Visible(each.Source), imported, len(each.Rules))
 	if each.Cedar != "" {
 		fmt.Fprintf(w, "  to %s\n", redact.Visible(each.PolicyFile))
+	} else if _, err := os.Lstat(each.PolicyFile); err == nil {
+		fmt.Fprintf(w, "  so the earlier import in %s will be removed\n", redact.Visible(each.PolicyFile))
 	}
 	fmt.Fprintln(w)
 }

@@ -71,7 +71,7 @@ func (g *Gate) Approve(ctx context.Context, yes Approval) (*grants.Grant, error)
 // checkUnchanged closes a request whose files have changed, so that the call is
 // held again and shown as it would now act.
 func (g *Gate) checkUnchanged(ctx context.Context, f *heldFile, by string) error {
-	if f.FileState == "" || f.FileState == judge.FileState(f.Written) {
+	if f.FileState == "" || f.FileState == judge.FileState(f.Written, f.Branches) {
 		return nil
 	}
 	if err := g.closeRequest(ctx, f.ID, &audit.Record{Event: state.Outdated, By: by}, nil); err != nil {

@@ -66,8 +66,9 @@ type heldFile struct {
 	// Person is part of the call's hash, and FileState what an approval is bound to.
 	Person    string `json:"person,omitempty"`
 	FileState string `json:"-"`
-	// Written holds the paths that FileState covers.
-	Written []string `json:"written,omitempty"`
+	// Written and Branches are what FileState covers.
+	Written  []string `json:"written,omitempty"`
+	Branches []string `json:"branches,omitempty"`
 }
 
 func heldName(id string) string { return "held-" + id }
@@ -94,7 +95,8 @@ func (g *Gate) keepForApprover(ctx context.Context, d *Decision, redacted json.R
 func heldFileOf(d *Decision) *heldFile {
 	req := &d.request
 	f := &heldFile{
-		V: 1, Exact: d.Reading().Hashed, Written: d.Reading().Written, Roles: d.Roles, Person: d.Subject.Person,
+		V: 1, Exact: d.Reading().Hashed, Written: d.Reading().Written, Branches: judge.PushedBranches(d.Reading()),
+		Roles: d.Roles, Person: d.Subject.Person,
 		Map: req.Map, Method: req.Method, Roots: req.Roots, Rewrite: req.Rewrite, NoFiles: req.NoFiles, Sandbox: req.Sandbox,
 		KnownMap: req.Recognised.Map, KnownRoots: req.Recognised.Roots,
 		Held: Held{

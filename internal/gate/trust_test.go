@@ -106,3 +106,19 @@ func TestNotifyGetsEachNewRequestRedacted(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestAnApprovedPushGoesOnlyToTheBranchThatWasShown(t *testing.T) {
+	g, w := onDisk(t)
+	w.Must("task", "start", "T", "--profile", "pair")
+	git(w, "remote", "add", "origin", "https://github.com/example/shop.git")
+	git(w, "switch", "-qc", "main")
+	git(w, "commit", "-qm", "Start", "--allow-empty")
+	git(w, "switch", "-qc", "feature")
+	push := shell("git push origin HEAD")
+	_, err := g.Approve(t.Context(), gate.Approval{ID: g.want(ask, push).Approval})
+	g.must(err)
+	git(w, "switch", "-q", "main")
+	g.want(ask, push)
+	git(w, "switch", "-q", "feature")
+	g.want(allow, push)
+}

@@ -38,7 +38,7 @@ func (d *Decision) enqueue(st *state.State) bool {
 		return false
 	}
 	if earlier != nil && !sameFiles {
-		d.Message += "; a file that it writes has changed since the call was last held"
+		d.Message += "; a file or branch that it writes has changed since the call was last held"
 	}
 	d.Approval, d.Expires = NewID("a"), d.Time.Add(d.Rules.Approvals.Expire)
 	return true

@@ -9,6 +9,8 @@ import (
 	"os"
 	"slices"
 
+	"github.com/cedar-policy/cedar-go/types"
+
 	"github.com/knotrust/knotrust/entities"
 	"github.com/knotrust/knotrust/grants"
 	"github.com/knotrust/knotrust/internal/model"
@@ -75,7 +77,7 @@ func (r *Rules) Resolve(call Call) (resolved *Resolved) {
 		call.Arguments = resolved.readings[0].Arguments // the others judge what will be forwarded
 	}
 	resolved.Reading = resolved.readings[0]
-	resolved.FileState = FileState(resolved.Reading.Written)
+	resolved.FileState = FileState(resolved.Reading.Written, PushedBranches(resolved.Reading))
 	return resolved
 }
 
@@ -166,10 +168,34 @@ func (r *Resolved) Forward() json.RawMessage {
 	return r.Reading.Arguments
 }
 
-// FileState digests the size and time of each file, or that it is missing. An
-// approval holds only while this stays the same for the files that its call writes.
-func FileState(paths []string) string {
+// PushedBranches returns the remote branches that a call would push to. Its words
+// may not name them, and then they follow whatever is checked out.
+func PushedBranches(reading *entities.Resolved) (branches []string) {
+	for i := range reading.Requests {
+		if branch := pushedBranch(&reading.Requests[i]); branch != "" {
+			branches = append(branches, branch)
+		}
+	}
+	return branches
+}
+
+func pushedBranch(request *entities.Request) string {
+	if request.Action != model.Push {
+		return ""
+	}
+	repo, _ := request.Get(request.Resource)
+	value, _ := repo.Attributes.Get("branch")
+	branch, _ := value.(types.String)
+	return string(branch)
+}
+
+// FileState digests the size and time of each file, or that it is missing, and the
+// names of branches. An approval holds only while this stays the same for what its call writes.
+func FileState(paths, branches []string) string {
 	var text []byte
+	for _, branch := range branches {
+		text = fmt.Appendf(text, "%q", branch)
+	}
 	for _, path := range paths {
 		text = append(text, 0)
 		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {

@@ -29,6 +29,7 @@ func (a answer) report() audit.Request {
 		Action:   redact.Excerpt(string(a.request.Action), 2*MaxName),
 		Resource: audit.Entity{Type: string(resource.Type), ID: redact.Bounded(string(resource.ID), MaxMessage)},
 		Outcome:  audit.Allow,
+		Branch:   redact.Bounded(pushedBranch(a.request), MaxName),
 		Labels:   model.Strings(a.request.Labels),
 	}
 	nameDeciders(&report, a.Policies)
