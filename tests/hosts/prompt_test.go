@@ -37,6 +37,22 @@ func TestAnAskIsHeldWhereClaudeCodeMayAnswerItself(t *testing.T) {
 	expect.Same(t, "held calls", 5, len(pending(t, w)))
 }
 
+func TestAnAskIsAPromptInAutoModeWhereClaudeCodeShowsIt(t *testing.T) {
+	w := testenv.New(t)
+	for _, tc := range []struct{ agent, attended, want string }{
+		{"claude-code_2-1-358_harness", "1", "ask"},
+		{"claude-code_2-2-0_harness", "1", "ask"},
+		{"claude-code_2-1-358_harness", "0", "deny"},
+		{"claude-code_2-1-99_harness", "1", "deny"},
+		{"", "1", "deny"},
+	} {
+		under := *w
+		under.Env = append([]string{"AI_AGENT=" + tc.agent, "CLAUDE_CODE_SESSION_ATTENDED=" + tc.attended}, w.Env...)
+		input := with(t, shellCall(w, "claude", "touch a"+tc.agent+tc.attended), object{"permission_mode": "auto"})
+		wantReply(t, "claude", under.Pipe(input, "hook", "claude", "--hold", "0s"), tc.want, "needs approval")
+	}
+}
+
 // Gemini CLI puts a hook's question in place of its own denial.
 func TestAnAskIsHeldWhereGeminiHasDenyRules(t *testing.T) {
 	w := testenv.New(t)

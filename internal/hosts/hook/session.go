@@ -2,6 +2,7 @@ package hook
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -75,10 +76,20 @@ func (in *input) claudePrompts() bool {
 	switch in.ClaudeMode {
 	case "", "default", "acceptEdits":
 		return true
+	case "auto":
+		return in.claudeVariable("CLAUDE_CODE_SESSION_ATTENDED") == "1" && asksInAutoMode(in.claudeVariable("AI_AGENT"))
 	case "plan":
 		return in.Tool == "WebFetch" || in.Tool == "WebSearch"
 	}
 	return false
+}
+
+// asksInAutoMode reports whether a version of Claude Code is known to put a hook's ask
+// before a person even when its classifier would let the call run.
+func asksInAutoMode(agent string) bool {
+	var major, minor, patch int
+	_, err := fmt.Sscanf(agent, "claude-code_%d-%d-%d_", &major, &minor, &patch)
+	return err == nil && slices.Compare([]int{major, minor, patch}, []int{2, 1, 358}) >= 0
 }
 
 // startedHeadless reports whether the host above us was given a prompt to run by

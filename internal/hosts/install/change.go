@@ -43,6 +43,9 @@ func (s *Setup) change(file string, old hosts.Content, key string) Change {
 	return c
 }
 
+// Creates reports whether the file is new.
+func (c *Change) Creates() bool { return !c.old.Exists }
+
 // differences drops the changes that change nothing, and describes the rest.
 func differences(changes []Change) []Change {
 	changes = slices.DeleteFunc(changes, func(c Change) bool { return c.new == c.old })
