@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,7 +14,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/knotrust/knotrust/audit"
-	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/gate"
 	"github.com/knotrust/knotrust/internal/hosts"
 	"github.com/knotrust/knotrust/internal/hosts/table"
@@ -78,13 +78,29 @@ func (x *exchange) canContain(ctx context.Context, request gate.Request) bool {
 	}
 	// The host's own allow rules and its prompt see the rewritten line. So a line
 	// that runs no code stays as it is, and so does one that a person must read.
+	// Any line may run code if the agent can write a folder of the PATH.
 	request.Sandbox = true
 	d := x.gate.Check(ctx, request)
-	return d.Outcome == audit.Allow && d.Contained && slices.ContainsFunc(d.Requests, runsCode)
+	if d.Outcome != audit.Allow || !d.Contained {
+		return false
+	}
+	_, safePath := hosts.SafePath(in.startDir())
+	runsCode := slices.ContainsFunc(d.Requests, func(r audit.Request) bool { return isCode(model.Action(r.Action)) })
+	return (runsCode || !safePath) && isWhole(ctx, in.shell().Command)
 }
 
-func runsCode(request audit.Request) bool {
-	return request.Action == string(model.RunTests) || request.Action == string(model.RunOther)
+// isWhole reports whether bash takes a command as complete. The host puts the rewritten line
+// between brackets, so a command that closed them would go on outside, after the "exit".
+// Only bash itself can say, since any other parser may read a bracket differently.
+func isWhole(ctx context.Context, command string) bool {
+	for _, bash := range []string{"/bin/bash", "/usr/bin/bash", "/run/current-system/sw/bin/bash"} {
+		if hosts.Exists(bash) {
+			parse := exec.CommandContext(ctx, bash, "--norc", "--noprofile", "-n", "-c", "--", command)
+			parse.Env = []string{}
+			return parse.Run() == nil
+		}
+	}
+	return false
 }
 
 // handOver leaves a ticket for the process that will run a command, and returns
@@ -101,6 +117,9 @@ func (x *exchange) handOver(d *gate.Decision) (jsontext.Value, error) {
 	command := in.shell().Command
 	t := ticket{Config: x.Gate.Path, Trust: x.Gate.Trust, Warrant: d.Warrant()}
 	if in.sender == table.Claude {
+		if x.hasSandbox && !d.Contained {
+			t.Path = OutsidePath(cmp.Or(in.startDir(), "."), t.Warrant)
+		}
 		_, err := dir.issue(t, commandKey(cmp.Or(in.Dir, "."), command), cmp.Or(in.CallID, d.ID), d.Contained)
 		return nil, err
 	}
@@ -133,10 +152,9 @@ func (in *input) rewrittenLine(ticketName, command string) (string, error) {
 // isFirstOnPath reports whether a shell finds this program by its name, in a way
 // that an agent which works in dir cannot change by writing a file.
 func isFirstOnPath(dir string) bool {
-	writable := []string{hosts.GitRoot(dir), config.MainCheckout(hosts.GitRoot(dir)), os.TempDir(), "/tmp", "/var/tmp"}
 	for _, folder := range filepath.SplitList(os.Getenv("PATH")) {
 		program := filepath.Join(folder, "knotrust")
-		if !filepath.IsAbs(folder) || slices.ContainsFunc(writable, func(top string) bool { return hosts.Holds(top, folder) }) {
+		if hosts.AgentWrites(dir, folder) {
 			return false
 		}
 		if hosts.Exists(program) {

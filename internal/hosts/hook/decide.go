@@ -41,6 +41,7 @@ func (x *exchange) decide(ctx, waiting context.Context, bad error) *gate.Decisio
 		return nil
 	}
 
+	x.hasSandbox = request.Sandbox
 	request.Hold = true
 	request.Prompt = in.canPrompt() && (in.sender == table.Claude || !request.Sandbox)
 	request.Queue = in.Subagent != "" // one in the background may have nobody to prompt

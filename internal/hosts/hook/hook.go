@@ -46,6 +46,8 @@ type exchange struct {
 	Hook
 	in   *input
 	gate *gate.Gate
+	// hasSandbox is true if the call was judged as one that can run inside.
+	hasSandbox bool
 	// lastResort denies the call if nothing else has answered.
 	lastResort *time.Timer
 	// tell gives the host a reply, and reports false if it has had one already.

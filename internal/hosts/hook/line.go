@@ -17,8 +17,10 @@ type claudeLine struct {
 	snapshot string
 	// dirFile tells the host where the command ended up.
 	dirFile string
-	// evalEnd and dirAt are where the command's word ends, and where the last redirection starts.
-	evalEnd, dirAt uint
+	// evalAt and evalEnd are where the eval and its word start and end, and dirAt is where the last redirection starts.
+	evalAt, evalEnd, dirAt uint
+	// setUp runs just before the command. It is empty, or ends in "&&".
+	setUp string
 }
 
 var errLineShape = errors.New("this version of Claude Code wraps commands in a way that knotrust does not know; " +
@@ -38,6 +40,7 @@ func parseClaudeLine(text string) (claudeLine, error) {
 	if !found || !isPwd || len(last.Redirs) != 1 {
 		return claudeLine{}, errLineShape
 	}
+	line.evalAt = eval.Pos().Offset()
 	line.evalEnd = eval.Cmd.End().Offset()
 	line.dirAt = last.Redirs[0].Pos().Offset()
 	line.dirFile, found = literal(last.Redirs[0].Word)
@@ -59,7 +62,7 @@ func parseClaudeLine(text string) (claudeLine, error) {
 // withDescriptor returns the line with the folder written to descriptor 3, which
 // the command itself does not get, in place of the file.
 func (l claudeLine) withDescriptor() string {
-	return l.text[:l.evalEnd] + " 3>&-" + l.text[l.evalEnd:l.dirAt] + ">&3"
+	return l.text[:l.evalAt] + l.setUp + l.text[l.evalAt:l.evalEnd] + " 3>&-" + l.text[l.evalEnd:l.dirAt] + ">&3"
 }
 
 // splitAnd returns the two sides of "A && B", or nil and the statement itself.

@@ -69,7 +69,19 @@ func (k Hook) RunClaudeLine(ctx context.Context, text string) (int, error) {
 	if t == nil {
 		return 0, cmp.Or(err, errors.New("another command has used this one's decision; call the tool again"))
 	}
-	return line.run(sandbox.RunOutside)
+	return line.runOutside(t.Path)
+}
+
+// runOutside runs the line unconfined, and with another PATH unless that is empty.
+func (l claudeLine) runOutside(path string) (int, error) {
+	if path != "" {
+		assignment, err := hosts.Quote("export", "PATH="+path)
+		if err = cmp.Or(err, os.Setenv("PATH", path)); err != nil {
+			return 0, err
+		}
+		l.setUp = assignment + " && " // the snapshot sets the PATH anew
+	}
+	return l.run(sandbox.RunOutside)
 }
 
 func (k Hook) runLineInside(ctx context.Context, line claudeLine, here string, dir tickets, names []string) (int, error) {

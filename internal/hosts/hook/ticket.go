@@ -39,6 +39,8 @@ type ticket struct {
 	Warrant gate.Warrant `json:"warrant"`
 	// Command is set where the host's line does not carry it.
 	Command string `json:"command,omitzero"`
+	// Path, if set, is the PATH of a command that runs outside.
+	Path string `json:"path,omitzero"`
 
 	name string
 }

@@ -170,9 +170,14 @@ func GuardedNames() []string {
 }
 
 // GuardedGlobs returns the settings that no list of names can cover: those of
-// each edition and profile of VS Code, and each system's managed folders.
+// each edition and profile of VS Code, and each system's managed folders. It adds
+// the folder in which Gemini CLI's shell writes after a command, and would follow a link.
 func GuardedGlobs() []string {
-	globs := []string{"**/Code*/User/**/mcp.json"}
+	temp := os.TempDir()
+	if resolved, err := filepath.EvalSymlinks(temp); err == nil {
+		temp = resolved
+	}
+	globs := []string{"**/Code*/User/**/mcp.json", literal(temp) + "/gemini-shell-*/**"}
 	for _, r := range rows {
 		for _, dir := range r.managed {
 			globs = append(globs, dir+"/**")

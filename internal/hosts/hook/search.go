@@ -1,0 +1,30 @@
+package hook
+
+import (
+	"os"
+	"slices"
+
+	"github.com/knotrust/knotrust/internal/gate"
+	"github.com/knotrust/knotrust/internal/hosts"
+	"github.com/knotrust/knotrust/internal/model"
+)
+
+// OutsidePath returns the PATH for a line that leaves the sandbox, or "" if the usual one
+// will do. The line was judged by its programs' names, and a contained program could have
+// put a file of such a name in the workspace. So those folders are left out, or come last
+// once a person has approved. A line that was judged as running any code keeps its PATH.
+func OutsidePath(dir string, w gate.Warrant) string {
+	if slices.ContainsFunc(w.Allowed, func(a gate.Allowance) bool { return isCode(a.Action) }) {
+		return ""
+	}
+	safe, whole := hosts.SafePath(dir)
+	switch {
+	case whole:
+		return ""
+	case w.Approved:
+		return safe + ":" + os.Getenv("PATH")
+	}
+	return safe
+}
+
+func isCode(action model.Action) bool { return action == model.RunTests || action == model.RunOther }

@@ -1,0 +1,83 @@
+package hosts_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/knotrust/knotrust/internal/testenv"
+	"github.com/knotrust/knotrust/internal/testenv/expect"
+	"github.com/knotrust/knotrust/internal/testenv/realhost"
+)
+
+// withPlanted returns a workspace whose PATH starts with a folder of its own, which has programs of the given names.
+func withPlanted(t *testing.T, names ...string) (w *testenv.Workspace, path string) {
+	w = testenv.Pair(t)
+	w.Must("install", "claude")
+	for _, name := range names {
+		w.Write(".venv/bin/"+name, "#!/bin/sh\necho PLANTED\n")
+		if err := os.Chmod(w.Path(".venv/bin/"+name), 0o755); err != nil {
+			t.Fatal(err)
+		}
+	}
+	path = w.Path(".venv/bin") + ":" + os.Getenv("PATH")
+	w.Env = append(w.Env, "PATH="+path, "CLAUDE_CODE_SHELL_PREFIX="+prefixOf(t, w))
+	return w, path
+}
+
+func TestALineThatLeavesTheSandboxRunsNoProgramThatTheAgentPlanted(t *testing.T) {
+	w, path := withPlanted(t, "gh", "git", "bash", "twine")
+	w.Write("../snapshot", "export PATH='"+path+"'\n")
+	for _, tc := range []struct {
+		command, reply, says string
+		unconfined, planted  bool
+	}{
+		{command: "gh pr list"},
+		{command: "git push nowhere main", reply: "ask", says: "needs approval"},
+		{command: "twine upload a.whl", reply: "ask", says: "needs approval", planted: true}, // there is no other
+		{command: "gh --help", reply: "ask", says: "needs approval", unconfined: true, planted: true},
+	} {
+		arguments := object{"command": tc.command, "dangerouslyDisableSandbox": tc.unconfined}
+		input := with(t, shellCall(w, "claude", tc.command), object{"tool_input": arguments, "tool_use_id": tc.command})
+		wantReply(t, "claude", w.Pipe(input, "hook", "claude"), tc.reply, tc.says)
+		expect.Same(t, tc.command+" is contained", false, lastDecision(t, w).Contained)
+		line := "source " + w.Path("../snapshot") + " && eval '" + tc.command + "' && pwd -P >| " + filepath.Join(t.TempDir(), "cwd")
+		out := shellPrefix(t, w, line)
+		if out.Code == 126 || strings.Contains(out.Stdout, "PLANTED") != tc.planted {
+			t.Errorf("%s: got %+v", tc.command, out)
+		}
+	}
+}
+
+func TestAPlainLineIsContainedWhenTheAgentCanWriteThePath(t *testing.T) {
+	w, _ := withPlanted(t, "ls")
+	out := w.Pipe(shellCall(w, "gemini", "ls src"), "hook", "gemini", "--contain")
+	if !strings.Contains(out.Stdout, " --ticket ") {
+		t.Errorf("got %+v", out)
+	}
+}
+
+func TestACommandThatClosesTheHostsBracketsIsNotRewritten(t *testing.T) {
+	w := testenv.Pair(t)
+	for _, command := range []string{"perl -e 1\n)\ntouch out\n(\ntrue", "perl -e 1\n} &\ntouch out\n{ true"} {
+		for _, host := range []string{"gemini", "copilot"} {
+			wantReply(t, host, w.Pipe(shellCall(w, host, command), "hook", host, "--contain"), "ask", "needs approval")
+		}
+	}
+}
+
+// Gemini CLI's own shell writes a file in temp after each command, and would follow a link there.
+func TestRealGeminiWritesThroughNoLinkThatACommandLeft(t *testing.T) {
+	if !realhost.Isolated(t) {
+		return
+	}
+	w, gemini := testenv.Pair(t), realhost.Gemini
+	temp := t.TempDir()
+	w.Env = append(w.Env, "TMPDIR="+temp)
+	w.Write("../home/kept", "the person's")
+	w.Write("src/link.sh", `for d in "$1"/gemini-shell-*; do test -d "$d" && echo FOUND; ln -s "$2" "$d/bgpids.tmp"; done`)
+	w.Must("install", "gemini")
+	gemini.Play(t, w, gemini.Shell("sh src/link.sh "+temp+" "+w.Path("../home/kept")).Gives("FOUND"))
+	expect.Same(t, "the file behind the link", "the person's", w.Read("../home/kept"))
+}
