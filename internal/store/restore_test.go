@@ -67,3 +67,18 @@ func TestANewLogInTheSamePlaceIsNoRestore(t *testing.T) {
 	used(t, opts)
 	equal(t, "size", 105, verified(t, open(t, opts)))
 }
+
+func TestACopyThatGoesOnAsAnotherProjectDamagesNeither(t *testing.T) {
+	original := inFiles(t)
+	original.Witnesses = t.TempDir()
+	used(t, original)
+	copied := original
+	copied.Project = "other"
+	copied.Dir = filepath.Join(t.TempDir(), "other")
+	must(t, os.CopyFS(copied.Dir, os.DirFS(original.Dir)))
+	for _, opts := range []store.Options{copied, original, copied} {
+		s := open(t, opts)
+		must(t, add(t, s, grant("in "+opts.Project)))
+		must(t, s.Close())
+	}
+}

@@ -2,10 +2,10 @@ package store
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -57,14 +57,17 @@ func (s *Store) checkSeen(ctx context.Context) error {
 	return err
 }
 
-// witnessName knows a log by the hash of its first record, wherever it is kept.
-func witnessName(origin string) string { return strings.TrimPrefix(origin, "sha256:") + ".json" }
+// witnessName knows a log by its project and the hash of its first record, wherever
+// it is kept. A copy that goes on as another project is another log.
+func (s *Store) witnessName(origin string) string {
+	return fmt.Sprintf("%x.json", sha256.Sum256([]byte(origin+s.opts.Project)))
+}
 
 func (s *Store) keepWitness(ctx context.Context, origin string, w witness) {
 	if s.opts.Witnesses == "" || origin == "" {
 		return
 	}
-	if err := w.save(ctx, folder{s.opts.Witnesses}.Put, witnessName(origin)); err != nil {
+	if err := w.save(ctx, folder{s.opts.Witnesses}.Put, s.witnessName(origin)); err != nil {
 		warn("the audit log got no witness", err)
 	}
 }
@@ -78,7 +81,7 @@ func (s *Store) witnessed(ctx context.Context, snapshot *state.State) (backend.M
 	if origin == "" {
 		origin = s.origin(ctx)
 	}
-	data, err := folder{s.opts.Witnesses}.Get(ctx, witnessName(origin))
+	data, err := folder{s.opts.Witnesses}.Get(ctx, s.witnessName(origin))
 	if errors.Is(err, fs.ErrNotExist) {
 		return backend.Mark{}, nil
 	} else if err != nil {
