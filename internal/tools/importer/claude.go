@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"cmp"
 	"errors"
 	"path/filepath"
 	"slices"
@@ -170,10 +171,11 @@ func (s Source) claudeFolder(line int, folder string) *Rule {
 
 // claudeServer reads what follows "mcp__": a server, or a server and a tool.
 func (r *Rule) claudeServer(name, specifier string) error {
-	server, tool, _ := strings.Cut(name, "__")
-	if tool == "" {
-		tool = "*"
+	server, tool, namesTool := strings.Cut(name, "__")
+	if tool == "" && namesTool && r.allows() {
+		return errors.New("it names no tool")
 	}
+	tool = cmp.Or(tool, "*")
 	switch {
 	case server == "" || strings.Contains(server, "*") || holdsCredential(name):
 		r.limits = isKind[*serverTools]

@@ -114,7 +114,7 @@ func (c commands) call(line string) call { return callWith(string(c.host)+"/Bash
 
 // naming returns a test for the commands whose program is a word of a text.
 func naming(text string) func(subject) bool {
-	words := strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" \t\n|&;()`'\"*:$,[]", r) })
+	words := strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" \t\n|&;()`'\"*:$,[]"+wildcard, r) })
 	return func(s subject) bool {
 		c, ok := s.(commands)
 		return ok && slices.ContainsFunc(c.words[0], func(program string) bool { return slices.Contains(words, program) })

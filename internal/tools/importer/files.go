@@ -12,6 +12,7 @@ import (
 
 	"github.com/natefinch/atomic"
 
+	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/redact"
 	"github.com/knotrust/knotrust/internal/text/textfile"
 )
@@ -25,6 +26,37 @@ func sealed(comment, source, text string) string {
 
 func seal(text string) string {
 	return fmt.Sprintf("import/v1 %.8x", sha256.Sum256([]byte(strings.TrimSpace(text))))
+}
+
+// checkPlace refuses a repository whose policy folder leads into a layer, by its
+// configuration or a link. A file there would hold with no trust, and in other repositories.
+func (i *Import) checkPlace(p *config.Project) error {
+	if !i.InRepository {
+		return nil
+	}
+	layers := []string{config.UserDir()}
+	for _, layer := range p.Files.Layers {
+		layers = append(layers, layer.Dir)
+	}
+	folder := withoutLinks(filepath.Dir(i.PolicyFile))
+	for _, layer := range layers {
+		if _, inLayer := below(withoutLinks(layer), folder); inLayer {
+			return fmt.Errorf(`the repository's policy folder is %s, among rules that are not its own; check "policies" in %s`,
+				redact.Visible(folder), config.FileName)
+		}
+	}
+	return nil
+}
+
+// withoutLinks resolves as much of an absolute path as exists.
+func withoutLinks(path string) string {
+	if !filepath.IsAbs(path) || path == filepath.Dir(path) {
+		return path
+	}
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	return filepath.Join(withoutLinks(filepath.Dir(path)), filepath.Base(path))
 }
 
 // checkReplaceable refuses to replace a file that is not as an import wrote it.

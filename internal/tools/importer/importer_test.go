@@ -101,6 +101,8 @@ func TestWhatIsLeftOutSaysWhy(t *testing.T) {
 		"allow Write(//srv/**)":                             "only in Read(…) and Edit(…)",
 		"allow Read(//srv/*/a/**)":                          "without matching more",
 		"allow WebFetch(https://example.org)":               "domain:HOST",
+		"allow mcp__tracker__":                              "names no tool",
+		"allow Bash(seedctl:*)\tdeny Bash(nohup seedctl:*)": "keeps a part of it back",
 		"allow mcp__claude__Bash":                           "host's own tools",
 		"allow Read(./~/a)":                                 "lint refuses",
 		"deny Raed":                                         `did you mean "Read"?`,
@@ -204,4 +206,37 @@ func TestTheUsersRulesOnWholePathsHoldInAWorkspace(t *testing.T) {
 	f := newFixture(t)
 	f.take("../home/.claude/settings.json", settings("deny Read(~/../repo/vault/**)", "deny Edit(~/../repo/src/*.go)"))
 	f.expect("deny Read vault/a", "deny Write src/app.go", "allow Write src/app.txt")
+}
+
+func TestAGlobFromAboveTheWorkspaceHoldsInIt(t *testing.T) {
+	for _, file := range []string{settingsFile, "../home/.claude/settings.json"} {
+		f := newFixture(t)
+		f.take(file, settings(
+			"deny Read(~/../*/prod.cfg)", "deny Edit(~/../r?po/migrations/**)", "deny Read(//**/repo/vault/**)",
+			"deny Read(~/../other*/notes)", "deny Edit(/**/**/gen/**/**/*)",
+		))
+		f.expect("deny Read prod.cfg", "deny Write migrations/1.sql", "deny Read vault/a", "allow Read notes", "allow Write src/a.go")
+	}
+	f := newFixture(t)
+	f.take(settingsFile, settings("deny Edit(**/**/*)"))
+	f.expect("deny Write src/a.go")
+}
+
+func TestARepositoryCannotSendItsRulesToTheUsersLayer(t *testing.T) {
+	f := newFixture(t)
+	f.Write("../home/.config/knotrust/policies/none.cedar", "")
+	f.Write("knotrust.toml", "project = \"test\"\npolicies = \"../home/.config/knotrust/policies\"\n")
+	_, err := f.plan(settingsFile, settings("allow Bash(seedctl:*)"))
+	if !strings.Contains(fmt.Sprint(err), "rules that are not its own") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestTheUsersRuleOnThisWorkspaceSparesTheOthers(t *testing.T) {
+	f := newFixture(t)
+	plan := f.take("../home/.claude/settings.json", settings("deny Edit(~/../**)", "deny Read(~/../*/src/**)"))
+	f.expect("deny Write a.txt", "deny Read src/app.go")
+	if everywhere := plan.Imports[0].Cedar; strings.Contains(everywhere, `Path::"."`) {
+		t.Errorf("every workspace gets %s", everywhere)
+	}
 }

@@ -24,8 +24,10 @@ type files struct {
 	rest []string
 	// anywhere is true if base may also stand in any folder of the workspace.
 	anywhere bool
-	// holdsWorkspace is true if the workspace lies below base.
-	holdsWorkspace bool
+	// toWorkspace is the path from base to the workspace, if that lies below it.
+	toWorkspace string
+	// everywhere is true if the policy holds in all workspaces, and so cannot tell this one's paths by their ids.
+	everywhere bool
 }
 
 var (
@@ -61,7 +63,8 @@ func (s Source) parseGlob(action model.Action, glob string) (files, error) {
 		return files{}, errNoHome
 	}
 	names := strings.FieldsFunc(strings.TrimPrefix(norm.NFC.String(glob), "./"), func(r rune) bool { return r == '/' })
-	for len(names) > 0 && names[len(names)-1] == "**" {
+	names = slices.CompactFunc(names, func(a, b string) bool { return a == "**" && b == "**" })
+	if len(names) > 0 && names[len(names)-1] == "**" {
 		names = names[:len(names)-1]
 	}
 	if len(names) >= 2 && names[len(names)-2] == "**" && names[len(names)-1] == "*" {
@@ -73,7 +76,10 @@ func (s Source) parseGlob(action model.Action, glob string) (files, error) {
 	}
 	base := filepath.Join(start, path.Join(names[:fixed]...))
 	f := files{action: action, base: norm.NFC.String(filepath.ToSlash(base)), rest: names[fixed:], anywhere: !anchored && len(names) == 1}
-	_, f.holdsWorkspace = below(base, s.workspace)
+	if way, holds := below(base, s.workspace); holds && way != "." {
+		f.toWorkspace = norm.NFC.String(way)
+		f.everywhere = s.Scope == table.User && anchored
+	}
 	rel, isInWorkspace := below(s.workspace, base)
 	switch {
 	case !isInWorkspace:
@@ -133,55 +139,6 @@ func (f files) permit(p *policy) {
 	} else {
 		p.when = append(p.when, "context.tool in "+entity("Server", "claude"))
 	}
-}
-
-// forbid may match more than the glob, since Cedar's wildcard crosses folders.
-func (f files) forbid(p *policy) {
-	if len(f.rest) == 0 && f.holdsWorkspace && f.base != "." {
-		p.when = []string{"resource in " + set("Path", f.base, ".")}
-		return
-	}
-	if len(f.rest) == 0 && !f.anywhere {
-		p.resource = "resource in " + entity("Path", f.base)
-		return
-	}
-	var conditions, patterns []string
-	if len(f.rest) == 0 {
-		// A search of a folder is judged on each Path below it that a policy names.
-		conditions = []string{"resource in " + entity("Path", f.base)}
-		patterns = []string{wildcard + "/" + f.base}
-	} else {
-		patterns = f.patterns()
-	}
-	for _, pattern := range patterns {
-		conditions = append(conditions, matches("resource.path", pattern))
-		if !strings.HasSuffix(pattern, wildcard) {
-			conditions = append(conditions, matches("resource.path", pattern+"/"+wildcard))
-		}
-	}
-	if !filepath.IsAbs(f.base) && f.base != "/" {
-		p.resource = "resource in " + entity("Path", ".")
-	}
-	p.when = []string{anyOf(conditions...)}
-}
-
-// patterns returns Cedar patterns that together match every path of the glob.
-func (f files) patterns() []string {
-	rest := f.rest
-	anyDepth := f.anywhere
-	for rest[0] == "**" {
-		rest = rest[1:]
-		anyDepth = true
-	}
-	tail := widened(strings.Join(rest, "/"))
-	prefix := f.prefix()
-	if anyDepth && f.holdsWorkspace { // the workspace's paths have relative ids
-		prefix = ""
-	}
-	if anyDepth && !strings.HasPrefix(tail, wildcard) {
-		return []string{prefix + tail, prefix + wildcard + "/" + tail}
-	}
-	return []string{prefix + tail}
 }
 
 // prefix returns what the id of a path below base starts with.

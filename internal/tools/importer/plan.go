@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"cmp"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -53,7 +54,7 @@ func NewPlan(p *config.Project, sources []Source) (*Plan, error) {
 		imports = append(imports, importsOf(p, source, rules)...)
 	}
 	for _, each := range imports {
-		if err := each.checkReplaceable(); err != nil {
+		if err := cmp.Or(each.checkPlace(p), each.checkReplaceable()); err != nil {
 			return nil, err
 		}
 	}
@@ -94,18 +95,24 @@ func importsOf(p *config.Project, source Source, rules []*Rule) []*Import {
 	return []*Import{committed, newImport(source, p.Files.PersonalDir(), personal)}
 }
 
-// onThisWorkspace returns copies of the user's rules that name a path in this
-// workspace in full, with the relative id that policies see for it here.
+// onThisWorkspace returns copies of the user's rules that name paths in this
+// workspace in full, with the relative ids that policies see for them here.
 func onThisWorkspace(rules []*Rule) (copies []*Rule) {
 	for _, r := range rules {
 		f, ok := r.subject.(files)
-		if ok && f.baseInWorkspace != "" {
+		if !ok || f.baseInWorkspace == "" && !f.everywhere {
+			continue
+		}
+		f.everywhere = false
+		if f.baseInWorkspace != "" {
 			f.base = f.baseInWorkspace
 			f.baseInWorkspace = ""
-			here := *r
-			here.subject = f
-			copies = append(copies, &here)
+		} else if r.allows() || f.inWorkspace() == nil {
+			continue
 		}
+		here := *r
+		here.subject = f
+		copies = append(copies, &here)
 	}
 	return copies
 }

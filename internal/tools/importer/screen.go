@@ -58,7 +58,7 @@ func (r *Rule) screenCommands(p *config.Project, c commands) {
 	}
 	switch {
 	case actions == nil:
-		r.limits = naming(strings.Join(c.words[0], " "))
+		r.limits = naming(strings.Join(slices.Concat(c.words...), " ")) // any word may be the program that it wraps
 		r.leaveOut("knotrust does not see this as one command, and judges each part by itself")
 	case c.areLocal && c.publish == nil:
 		r.leaveOut("knotrust judges this command by what it touches, and needs no rule for it")
