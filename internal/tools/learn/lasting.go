@@ -5,6 +5,8 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -83,6 +85,7 @@ func askedByForbid(ask *audit.Record) error {
 
 func permitsFor(p *config.Project, c *replay.Call, reach Reach) ([]permit, error) {
 	var permits []permit
+	var changed string
 	for i, answer := range c.Now.Requests {
 		if answer.Outcome == audit.Allow {
 			continue
@@ -91,10 +94,13 @@ func permitsFor(p *config.Project, c *replay.Call, reach Reach) ([]permit, error
 		if why := lastingObjection(p, c, q); why != "" {
 			return nil, errors.New(why)
 		}
-		one := narrowPermit(c, q, reach)
+		one := narrowPermit(p, c, q, reach)
 		_, credentials := redact.Text(one.what)
 		if credentials > 0 || !replay.Whole(one.what) || !one.spansHost && !replay.Whole(answer.Resource.ID) {
 			return nil, errors.New("the rule would have to hold a credential, or text that the log does not hold in full")
+		}
+		if !slices.ContainsFunc(c.Was.Requests, func(was audit.Request) bool { return sameRequest(was, answer) }) {
+			changed = cmp.Or(changed, one.what)
 		}
 		if !slices.ContainsFunc(permits, func(other permit) bool { return other.text() == one.text() }) {
 			permits = append(permits, one)
@@ -103,7 +109,15 @@ func permitsFor(p *config.Project, c *replay.Call, reach Reach) ([]permit, error
 	if len(permits) > maxPermits {
 		return nil, fmt.Errorf("the call asks about %d things, which is too many to name; write a policy or a label for them", len(permits))
 	}
+	if changed != "" {
+		return nil, fmt.Errorf("the call would now %s, which is not what it asked; have the agent try it again", changed)
+	}
 	return permits, nil
+}
+
+// sameRequest is false once a link, a remote or the current branch has changed what a call means.
+func sameRequest(was, now audit.Request) bool {
+	return was.Action == now.Action && was.Resource == now.Resource
 }
 
 // lastingObjection says why a request must go on asking, or "".
@@ -111,6 +125,8 @@ func lastingObjection(p *config.Project, c *replay.Call, q *entities.Request) st
 	switch {
 	case q.Action == model.ReadSecrets || slices.Contains(model.Strings(q.Labels), string(model.Secret)):
 		return "it touches a secret"
+	case q.Action == model.WriteFiles && (isFolder(p, q) || makesFolders(c) && attribute(q, "exists") == "false"):
+		return "a policy cannot tell this change to a folder from deleting it with all that it holds"
 	case q.Action == model.MergePR:
 		return "merging is left to a person"
 	case writesRemoteByCommand(c, q):
@@ -125,6 +141,21 @@ func lastingObjection(p *config.Project, c *replay.Call, q *entities.Request) st
 		return commandObjection(c, q)
 	}
 	return ""
+}
+
+func isFolder(p *config.Project, q *entities.Request) bool {
+	path := filepath.FromSlash(string(q.Resource.ID))
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(p.Dir, path)
+	}
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
+}
+
+func makesFolders(c *replay.Call) bool {
+	return c.Was.Tool == "create_directory" || slices.ContainsFunc(c.Resolved.Requests, func(q entities.Request) bool {
+		return attribute(&q, "program") == "mkdir"
+	})
 }
 
 // plainNetworkTools run none of the workspace's code, unlike a package manager.

@@ -3,8 +3,11 @@ package learn
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -163,4 +166,39 @@ func TestSomeAsksGetNoLastingRule(t *testing.T) {
 			t.Errorf("%s: want %q, got %v and %+v", ask.arguments, cause, err, rule)
 		}
 	}
+}
+
+func TestARuleOnAFolderHidesNoReach(t *testing.T) {
+	dir := repository(t)
+	t.Setenv("HOME", filepath.Dir(dir)) // so that what lies beside it is no scratch space
+	p := starterWith(t, dir, "")
+	folder := filepath.Join(filepath.Dir(dir), "data")
+	for _, line := range []string{"mkdir " + folder, "touch " + folder} {
+		_, err := Lasting(p, bash(line).judge(p), Reach{})
+		expect.Holds(t, fmt.Sprint(err), "deleting it with all that it holds")
+		if err := os.MkdirAll(folder, 0o700); err != nil {
+			t.Fatal(err)
+		}
+	}
+	rule, err := Lasting(p, bash("ls "+folder).judge(p), Reach{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	expect.Holds(t, rule.Words[0], "search or copy all that it holds")
+}
+
+func TestACallThatNowMeansSomethingElseGetsNoRule(t *testing.T) {
+	dir := repository(t)
+	t.Setenv("HOME", filepath.Dir(dir)) // so that what lies beside it is no scratch space
+	p := starterWith(t, dir, "")
+	link := filepath.Join(dir, "link")
+	if err := os.Symlink("../asked.txt", link); err != nil {
+		t.Skip(err)
+	}
+	ask := write("link").judge(p)
+	if err := errors.Join(os.Remove(link), os.Symlink("../other.txt", link)); err != nil {
+		t.Fatal(err)
+	}
+	_, err := Lasting(p, ask, Reach{})
+	expect.Holds(t, fmt.Sprint(err), "not what it asked")
 }

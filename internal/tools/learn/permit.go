@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/knotrust/knotrust/entities"
+	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/model"
 	"github.com/knotrust/knotrust/internal/model/policyast"
 	"github.com/knotrust/knotrust/internal/tools/replay"
@@ -23,7 +24,7 @@ type permit struct {
 	spansHost   bool
 }
 
-func narrowPermit(c *replay.Call, q *entities.Request, reach Reach) permit {
+func narrowPermit(project *config.Project, c *replay.Call, q *entities.Request, reach Reach) permit {
 	id := string(q.Resource.ID)
 	p := permit{
 		agent: c.Now.Agent, roles: rolesToKeep(c, q), action: q.Action,
@@ -35,6 +36,12 @@ func narrowPermit(c *replay.Call, q *entities.Request, reach Reach) permit {
 		p.resource, p.what = "resource", fmt.Sprintf("call %q with any arguments", id)
 		if q.Why == "" {
 			p.require("resource.mapped", ", as far as its effects are allowed")
+		}
+	case "Path":
+		if q.Action == model.WriteFiles {
+			p.what += ", or delete it"
+		} else if isFolder(project, q) { // a search of a folder is the same request as a listing
+			p.what += ", and search or copy all that it holds"
 		}
 	case "Url":
 		p.topic = attribute(q, "host")
