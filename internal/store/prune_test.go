@@ -126,6 +126,25 @@ func TestRetention(t *testing.T) {
 	})
 }
 
+func TestAClockThatHasJustLeaptDeletesNothingRecent(t *testing.T) {
+	for _, tc := range []struct {
+		name    string
+		daysAgo []int
+		first   uint64
+	}{
+		{"just leapt", []int{420, 370, 365}, 2},
+		{"leapt two days ago", []int{420, 370, 365, 2}, 4},
+	} {
+		opts := inFiles(t)
+		s := open(t, opts)
+		dated(t, s, tc.daysAgo...)
+		s.Retain(store.Retention{Keep: 30 * 24 * time.Hour})
+		addDecisions(t, s, 3)
+		must(t, s.Close())
+		equal(t, tc.name, tc.first, span(t, open(t, opts)).First)
+	}
+}
+
 func TestPruneVouchesForNoDamage(t *testing.T) {
 	for _, seq := range []int{3, 10} { // among those that go, and the last of them
 		opts := inFiles(t)

@@ -120,6 +120,17 @@ func (s *Store) pruneByAge(ctx context.Context) error {
 	if oldest == nil || oldest.Time.After(before.Add(-slack)) {
 		return err
 	}
+	if retention.Archive == "" {
+		// Deletion is for good, so a clock that leaps ahead must stay there for a while first.
+		settled, err := firstOf(s.SelectBackward(ctx, &Filter{Until: start.Add(-slack)}))
+		if settled == nil {
+			return err
+		}
+		before = settled.Time.Add(slack - retention.Keep)
+		if oldest.Time.After(before.Add(-slack)) {
+			return nil
+		}
+	}
 	enough := func() bool {
 		_, ending := s.keeper.settings()
 		return ending && time.Since(start) > briefWork
