@@ -117,7 +117,7 @@ func permitsFor(p *config.Project, c *replay.Call, reach Reach) ([]permit, error
 
 // sameRequest is false once a link, a remote or the current branch has changed what a call means.
 func sameRequest(was, now audit.Request) bool {
-	return was.Action == now.Action && was.Resource == now.Resource
+	return was.Action == now.Action && was.Resource == now.Resource && was.Branch == now.Branch
 }
 
 // lastingObjection says why a request must go on asking, or "".

@@ -201,4 +201,11 @@ func TestACallThatNowMeansSomethingElseGetsNoRule(t *testing.T) {
 	}
 	_, err := Lasting(p, ask, Reach{})
 	expect.Holds(t, fmt.Sprint(err), "not what it asked")
+
+	ask = bash("git push origin HEAD").judge(p)
+	if out, err := exec.Command("git", "-C", dir, "checkout", "-q", "topic").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	_, err = Lasting(p, ask, Reach{})
+	expect.Holds(t, fmt.Sprint(err), `"topic", without force, which is not what it asked`)
 }
