@@ -125,8 +125,8 @@ type Record struct {
 	// Token is the signed grant, and ApproveTask the task that it approves.
 	Token       string `json:"token,omitempty"`
 	ApproveTask string `json:"approve_task,omitempty"`
-	// Event is "start" or "end" for a task; "approved", "rejected" or "outdated" for
-	// an approval; and "ran" or "declined" for the result of a prompted call.
+	// Event is "start" or "end" for a task; "approved", "rejected", "outdated" or "settled"
+	// (by a lasting rule) for an approval; and "ran" or "declined" for the result of a prompted call.
 	Event string `json:"event,omitempty"`
 	// Digest covers the trusted files, or the bytes that a recovery set aside.
 	Digest string `json:"digest,omitempty"`

@@ -111,6 +111,12 @@ func (g *Gate) Reject(ctx context.Context, id, by, why string) error {
 	return g.closeRequest(ctx, id, &audit.Record{Event: state.Rejected, By: by, Message: redact.Bounded(why, judge.MaxMessage)}, nil)
 }
 
+// Settle closes a request that a new rule covers. It gives no authority: a call
+// that still waits is judged again.
+func (g *Gate) Settle(ctx context.Context, id, by string) error {
+	return g.closeRequest(ctx, id, &audit.Record{Event: state.Settled, By: by}, nil)
+}
+
 // closeRequest records the answer to an open request, after any record that first returns.
 func (g *Gate) closeRequest(ctx context.Context, id string, answer *audit.Record, first func(*state.State) (*audit.Record, error)) error {
 	err := g.store.Update(ctx, func(st *state.State) ([]*audit.Record, error) {

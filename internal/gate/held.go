@@ -217,7 +217,7 @@ func (g *Gate) findHeld(ctx context.Context, id string) (*heldFile, error) {
 // AnsweredError reports a request that somebody has answered already. It is also an [ErrNotFound].
 type AnsweredError struct {
 	ID string
-	// Answer is "approved", "rejected" or "outdated".
+	// Answer is "approved", "rejected", "outdated" or "settled".
 	Answer string
 }
 

@@ -114,10 +114,10 @@ func (p *Proposal) write() error {
 	return err
 }
 
-// release answers the call if it still waits. A failure loses nothing, since the
-// rule allows the agent's retry.
+// release wakes the call if it still waits. An approval would stay unspent, and could
+// later lift a forbid. A failure loses nothing, since the rule allows the agent's retry.
 func (l Local) release(ctx context.Context, p *Proposal) {
 	if p.ask.Approval != "" {
-		_, _ = l.Gate.Approve(ctx, gate.Approval{ID: p.ask.Approval, By: l.By, Signer: l.Signer})
+		_ = l.Gate.Settle(ctx, p.ask.Approval, l.By)
 	}
 }

@@ -148,6 +148,7 @@ const (
 	Approved  = "approved"
 	Rejected  = "rejected"
 	Outdated  = "outdated"
+	Settled   = "settled"
 	Ran       = "ran"
 	Declined  = "declined"
 	Reset     = "reset"

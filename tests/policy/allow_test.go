@@ -61,6 +61,27 @@ func TestAllowAddsAPersonalRuleForOneRepository(t *testing.T) {
 	expect.Same(t, "without its file", true, asks(w, page))
 }
 
+func TestAllowWakesAHeldCallAndLeavesNoApprovalBehind(t *testing.T) {
+	t.Parallel()
+	w := testenv.Bare(t)
+	w.Must("init", "--user")
+	answer := make(chan testenv.Output)
+	go func() {
+		answer <- w.Pipe(`{"hook_event_name":"PreToolUse","permission_mode":"bypassPermissions","session_id":"s","tool_use_id":"1",
+			"tool_name":"WebFetch","tool_input":{"url":"`+page+`","prompt":"x"}}`, "hook", "claude")
+	}()
+	for w.Run("allow", "--yes").Code != 0 {
+		select {
+		case early := <-answer:
+			t.Fatalf("the call was not held: %+v", early)
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+	expect.Same(t, "the held call is denied", false, strings.Contains((<-answer).Stdout, `"deny"`))
+	expect.Same(t, "grants", "", w.Run("grant", "list", "--json").Stdout)
+	ends(t, w.Run("audit", "list", "--kind", "approval", "--json"), 0, `"event":"settled"`)
+}
+
 func TestAllowTrustsOnlyItsOwnChangeToTheRepository(t *testing.T) {
 	t.Parallel()
 	w := testenv.Pair(t)
