@@ -42,7 +42,7 @@ func (c *call) touch(s subject, do func(file int, kind FileType) error) error {
 	if text, err = c.absolute(s.dir, text); err != nil {
 		return err
 	}
-	p, err := c.resolve(text, s.flags&unix.AT_SYMLINK_NOFOLLOW == 0)
+	p, err := c.lookUp(text, s.flags&unix.AT_SYMLINK_NOFOLLOW == 0)
 	switch {
 	case p.through >= 0:
 		return c.touchHeld(p.through, do)

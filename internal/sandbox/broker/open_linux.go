@@ -43,7 +43,7 @@ func (c *call) open(n name, flags int, mode uint32) error {
 	}
 	const exclusive = unix.O_CREAT | unix.O_EXCL
 	for attempt := 0; ; attempt++ {
-		p, err := c.resolve(text, flags&unix.O_NOFOLLOW == 0 && flags&exclusive != exclusive)
+		p, err := c.lookUp(text, flags&unix.O_NOFOLLOW == 0 && flags&exclusive != exclusive)
 		if p.through >= 0 && c.reopenHeld(p.through, flags) {
 			return nil
 		}

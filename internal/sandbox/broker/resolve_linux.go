@@ -72,6 +72,11 @@ func (c *call) openExactly(clean string) (int, error) {
 	return c.hold(unix.Openat2(c.Root, "."+clean, &how))
 }
 
+// lookUp resolves the path of a call on a file, as against one on a folder's entry. There a closing slash follows a link in any case.
+func (c *call) lookUp(text string, follow bool) (*place, error) {
+	return c.resolve(text, follow || strings.HasSuffix(text, "/"))
+}
+
 // resolve follows an absolute path as the kernel would for the program. Only its last name may be missing.
 func (c *call) resolve(text string, follow bool) (*place, error) {
 	p := &place{through: -1}

@@ -52,7 +52,7 @@ func FuzzResolve(f *testing.F) {
 		}
 		c := &call{worker: &worker{Broker: b}}
 		defer func() { closeAll(c.held...) }()
-		p, err := c.resolve("/"+text, follow)
+		p, err := c.lookUp("/"+text, follow)
 		want := kernelsReading(t, root, "/"+text, follow)
 		switch found := err == nil && p.exists; {
 		case found && path.Join(tree, p.Real) != want:
