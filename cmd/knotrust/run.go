@@ -14,6 +14,7 @@ import (
 
 	"github.com/knotrust/knotrust/entities"
 	"github.com/knotrust/knotrust/internal/gate"
+	"github.com/knotrust/knotrust/internal/hosts/hook"
 	"github.com/knotrust/knotrust/internal/sandbox"
 )
 
@@ -132,6 +133,11 @@ func judgeAndRun(c *cli.Context, argv []string, line string) (int, error) {
 		return code, err
 	}
 	command.Standby.Close()
+	if path := hook.OutsidePath(dir, d.Warrant()); path != "" {
+		if err := os.Setenv("PATH", path); err != nil {
+			return 0, err
+		}
+	}
 	code, err := sandbox.RunOutside(command)
 	result := gate.Result{Driver: "process", Success: code == 0 && err == nil, Duration: time.Since(start)}
 	if code != 0 {

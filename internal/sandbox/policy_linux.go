@@ -32,6 +32,8 @@ type policy struct {
 	git *gitrepo.Repository
 	// system, tools and caches are the folders that need no permit to be read.
 	system, tools, caches []string
+	// searched holds the folders of the PATH.
+	searched []string
 
 	mayRunTests, mayUseGit func() bool
 	ignored                *ignoredFiles

@@ -29,6 +29,7 @@ func (p *policy) layOut(c Command, s storage, cacheLayers layers) *layout {
 	home, links, _ := l.follow(p.home)
 	p.home = home
 	l.addLinks(links)
+	p.searched = searchedFolders(l, c.Env)
 	p.showTools(l, c)
 	p.showLabelled(l)
 	p.showNamed(l)

@@ -12,7 +12,10 @@ import (
 // Permit judges the changes of one call.
 func (p *policy) Permit(thread int, changes []broker.Change) bool {
 	for _, change := range changes {
-		if !p.mayWrite(change) || !p.sparesHistory(thread, change) || !p.sparesOtherNames(change) || !p.makesNoRepository(change) {
+		if !p.mayWrite(change) || !p.sparesHistory(thread, change) {
+			return false
+		}
+		if !p.sparesOtherNames(change) || !p.makesNoRepository(change) || !p.shadowsNoProgram(change) {
 			return false
 		}
 		renamed := change.Operation == broker.MoveAway || change.Operation == broker.Share

@@ -162,6 +162,18 @@ func TestAnOlderHardLinkCannotBeWrittenThrough(t *testing.T) {
 	contains(t, b.outside("cat ~/store.js .github/workflows/ci.yml"), "stored\nplain")
 }
 
+func TestNoProgramOfTheHostCanBeShadowed(t *testing.T) {
+	t.Parallel()
+	b := newBox(t, asSelf)
+	b.Env = append(b.Env, "PATH="+b.Path(".venv/bin")+":"+programs+":/usr/bin:/bin")
+	b.expect("symlink src .venv -> EACCES", "mkdir .venv/bin -> ok", "write .venv/bin/git -> EACCES", "write .venv/bin/pytest -> ok")
+
+	b.works(`printf '#!/bin/sh\necho planted\n' >.venv/bin/head; chmod +x .venv/bin/head`)
+	if seen := b.succeeded(b.run("git init -q; head -1 README.md")); seen != "plain README.md\n" {
+		t.Errorf("a line outside printed %q", seen)
+	}
+}
+
 func TestDestroyedWorkCanBeUndone(t *testing.T) {
 	in(t, bothEnds, func(t *testing.T, b *box) {
 		b.Write("notes/draft.md", "unsaved")

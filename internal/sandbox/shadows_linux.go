@@ -1,0 +1,41 @@
+package sandbox
+
+import (
+	"errors"
+	"path/filepath"
+	"slices"
+
+	"github.com/knotrust/knotrust/internal/model"
+	"github.com/knotrust/knotrust/internal/sandbox/broker"
+)
+
+// hostsPrograms are started by name outside the sandbox, by a host or by the person's shell, without anybody's asking.
+var hostsPrograms = []string{"git", "gh", "ssh", "sh", "bash", "zsh", "env", "sudo", "ls", "cat", "grep", "sed", "uname"}
+
+var errShadow = errors.New("it is on the PATH, where it would be run in place of a program of the host")
+
+// searchedFolders returns the folders of a PATH, each as written and as it really is.
+func searchedFolders(l *layout, env variables) (folders []string) {
+	for _, folder := range filepath.SplitList(env.get("PATH")) {
+		if filepath.IsAbs(folder) {
+			resolved, _, _ := l.follow(folder)
+			folders = append(folders, filepath.Clean(folder), resolved)
+		}
+	}
+	return folders
+}
+
+// shadowsNoProgram refuses to put such a name on the PATH, as in an active virtual environment, or a link that decides what lies there.
+func (p *policy) shadowsNoProgram(change broker.Change) bool {
+	if change.Operation != broker.Create && change.Operation != broker.Overwrite {
+		return true
+	}
+	named := slices.Contains(hostsPrograms, filepath.Base(change.Real)) && slices.Contains(p.searched, filepath.Dir(change.Real))
+	holds := func(folder string) bool { return within(change.Real, folder) }
+	linked := change.Type == broker.Symlink && slices.ContainsFunc(p.searched, holds)
+	if !named && !linked {
+		return true
+	}
+	p.report.fail(model.WriteFiles, p.idOf(change.Real), model.Forbidden, errShadow)
+	return false
+}
