@@ -2,6 +2,7 @@ package hosts_test
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -27,27 +28,46 @@ func withPlanted(t *testing.T, names ...string) (w *testenv.Workspace, path stri
 }
 
 func TestALineThatLeavesTheSandboxRunsNoProgramThatTheAgentPlanted(t *testing.T) {
-	w, path := withPlanted(t, "gh", "git", "bash", "twine")
-	w.Write("../snapshot", "export PATH='"+path+"'\n")
+	w, path := withPlanted(t, "gh", "git")
+	_, noGh := exec.LookPath("gh")
+	const snapshot = "../home/.claude/shell-snapshots/s.sh"
+	w.Write(snapshot, "echo SOURCED; export PATH='"+path+"'\n")
+	w.Write(".venv/bin/activate", "echo ACTIVATED\n")
+	preamble := "source " + w.Path(snapshot) + ` && . .venv/bin/activate; source "$PWD/.venv/bin/activate"` + "\n: && eval '"
 	for _, tc := range []struct {
 		command, reply, says string
 		unconfined, planted  bool
 	}{
 		{command: "gh pr list"},
 		{command: "git push nowhere main", reply: "ask", says: "needs approval"},
-		{command: "twine upload a.whl", reply: "ask", says: "needs approval", planted: true}, // there is no other
+		{command: "gh pr close 1", reply: "ask", says: "needs approval", planted: noGh != nil}, // only if there is no other
 		{command: "gh --help", reply: "ask", says: "needs approval", unconfined: true, planted: true},
 	} {
 		arguments := object{"command": tc.command, "dangerouslyDisableSandbox": tc.unconfined}
 		input := with(t, shellCall(w, "claude", tc.command), object{"tool_input": arguments, "tool_use_id": tc.command})
 		wantReply(t, "claude", w.Pipe(input, "hook", "claude"), tc.reply, tc.says)
 		expect.Same(t, tc.command+" is contained", false, lastDecision(t, w).Contained)
-		line := "source " + w.Path("../snapshot") + " && eval '" + tc.command + "' && pwd -P >| " + filepath.Join(t.TempDir(), "cwd")
+		line := preamble + tc.command + "' && pwd -P >| " + filepath.Join(t.TempDir(), "cwd")
 		out := shellPrefix(t, w, line)
-		if out.Code == 126 || strings.Contains(out.Stdout, "PLANTED") != tc.planted {
+		if out.Code == 126 || !strings.Contains(out.Stdout, "SOURCED") {
 			t.Errorf("%s: got %+v", tc.command, out)
 		}
+		expect.Same(t, tc.command+" ran the workspace's program", tc.planted, strings.Contains(out.Stdout, "PLANTED"))
+		expect.Same(t, tc.command+" sourced the workspace's script", tc.unconfined, strings.Contains(out.Stdout, "ACTIVATED"))
 	}
+}
+
+func TestRealClaudeCodesEnvFileBringsNoCredentialInside(t *testing.T) {
+	if !realhost.Isolated(t) {
+		return
+	}
+	w, claude := testenv.Pair(t), realhost.Claude
+	own := object{"type": "command", "command": `echo 'export DEPLOY_TOKEN=CANARY-a MODE=plain; DB_PASSWORD=CANARY-b' >> "$CLAUDE_ENV_FILE"`}
+	w.Write(".claude/settings.json", marshal(object{"hooks": object{"SessionStart": []object{{"hooks": []object{own}}}}}))
+	w.Write("src/show.sh", `echo "$MODE[$DEPLOY_TOKEN]"; cat /proc/$PPID/cmdline`)
+	w.Must("install", "claude")
+	claude.Play(t, w, claude.Shell("sh src/show.sh").Gives("plain[]"), claude.Shell("git fetch --all && echo FETCHED").Gives("FETCHED"))
+	expect.Same(t, "calls", []string{"allow contained=true", "allow contained=false"}, calls(t, w))
 }
 
 func TestAPlainLineIsContainedWhenTheAgentCanWriteThePath(t *testing.T) {

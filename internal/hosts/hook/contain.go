@@ -117,8 +117,8 @@ func (x *exchange) handOver(d *gate.Decision) (jsontext.Value, error) {
 	command := in.shell().Command
 	t := ticket{Config: x.Gate.Path, Trust: x.Gate.Trust, Warrant: d.Warrant()}
 	if in.sender == table.Claude {
-		if x.hasSandbox && !d.Contained {
-			t.Path = OutsidePath(cmp.Or(in.startDir(), "."), t.Warrant)
+		if x.hasSandbox && !d.Contained && !allowsCode(t.Warrant) {
+			t.Workspace = cmp.Or(in.startDir(), d.Rules.Dir)
 		}
 		_, err := dir.issue(t, commandKey(cmp.Or(in.Dir, "."), command), cmp.Or(in.CallID, d.ID), d.Contained)
 		return nil, err

@@ -69,11 +69,19 @@ func (k Hook) RunClaudeLine(ctx context.Context, text string) (int, error) {
 	if t == nil {
 		return 0, cmp.Or(err, errors.New("another command has used this one's decision; call the tool again"))
 	}
-	return line.runOutside(t.Path)
+	return line.runOutside(t)
 }
 
-// runOutside runs the line unconfined, and with another PATH unless that is empty.
-func (l claudeLine) runOutside(path string) (int, error) {
+// runOutside runs the line unconfined, and keeps it from the agent's files if the ticket says so.
+func (l claudeLine) runOutside(t *ticket) (int, error) {
+	if t.Workspace == "" {
+		return l.run(sandbox.RunOutside)
+	}
+	l, err := l.withoutAgentsScripts(t.Workspace)
+	if err != nil {
+		return 0, err
+	}
+	path := OutsidePath(t.Workspace, t.Warrant)
 	if path != "" {
 		assignment, err := hosts.Quote("export", "PATH="+path)
 		if err = cmp.Or(err, os.Setenv("PATH", path)); err != nil {
@@ -92,7 +100,14 @@ func (k Hook) runLineInside(ctx context.Context, line claudeLine, here string, d
 	if err != nil {
 		return 0, err
 	}
-	return line.run(func(c sandbox.Command) (int, error) { return k.runInside(ctx, t, c) })
+	line, credentials, err := line.withoutCredentials()
+	if err != nil {
+		return 0, err
+	}
+	return line.run(func(c sandbox.Command) (int, error) {
+		c.Env = append(os.Environ(), credentials...)
+		return k.runInside(ctx, t, c)
+	})
 }
 
 // run gives the line to a shell. We make the file for its folder ourselves, since
@@ -127,8 +142,7 @@ func loginShell() string {
 // aliases and functions, and the program that it uses for grep and find.
 func claudesOwn(line claudeLine) []string {
 	var files []string
-	snapshots := filepath.Join(table.Current().UserDir(table.Claude), "shell-snapshots")
-	if hosts.SameFile(filepath.Dir(line.snapshot), snapshots) {
+	if isSnapshot(line.snapshot) {
 		files = append(files, line.snapshot)
 	}
 	program := os.Getenv("CLAUDE_CODE_EXECPATH")
@@ -136,6 +150,10 @@ func claudesOwn(line claudeLine) []string {
 		files = append(files, program)
 	}
 	return files
+}
+
+func isSnapshot(file string) bool {
+	return hosts.SameFile(filepath.Dir(file), filepath.Join(table.Current().UserDir(table.Claude), "shell-snapshots"))
 }
 
 func (k Hook) runInside(ctx context.Context, t *ticket, c sandbox.Command) (int, error) {

@@ -14,7 +14,7 @@ import (
 // put a file of such a name in the workspace. So those folders are left out, or come last
 // once a person has approved. A line that was judged as running any code keeps its PATH.
 func OutsidePath(dir string, w gate.Warrant) string {
-	if slices.ContainsFunc(w.Allowed, func(a gate.Allowance) bool { return isCode(a.Action) }) {
+	if allowsCode(w) {
 		return ""
 	}
 	safe, whole := hosts.SafePath(dir)
@@ -25,6 +25,10 @@ func OutsidePath(dir string, w gate.Warrant) string {
 		return safe + ":" + os.Getenv("PATH")
 	}
 	return safe
+}
+
+func allowsCode(w gate.Warrant) bool {
+	return slices.ContainsFunc(w.Allowed, func(a gate.Allowance) bool { return isCode(a.Action) })
 }
 
 func isCode(action model.Action) bool { return action == model.RunTests || action == model.RunOther }

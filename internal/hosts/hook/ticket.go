@@ -39,8 +39,8 @@ type ticket struct {
 	Warrant gate.Warrant `json:"warrant"`
 	// Command is set where the host's line does not carry it.
 	Command string `json:"command,omitzero"`
-	// Path, if set, is the PATH of a command that runs outside.
-	Path string `json:"path,omitzero"`
+	// Workspace is set for a command that leaves the sandbox, and must run no code from there.
+	Workspace string `json:"workspace,omitzero"`
 
 	name string
 }
