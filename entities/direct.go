@@ -159,7 +159,11 @@ func (b *builder) directRepo(action model.Action, o args.Object) error {
 		}
 	}
 	if !named {
-		hosted, _ = gitrepo.Remote(b.call.Dir, "origin") // with no remote, the repository has no name
+		hosted, named = gitrepo.Remote(b.call.Dir, "origin")
+	}
+	if !named {
+		checkout, _ := gitrepo.Find(b.call.Dir) // with no remote, the repository has no name
+		hosted = checkout.Destination("origin")
 	}
 	repo.Host = hosted.Host
 	repo.Owner = hosted.Owner

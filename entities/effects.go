@@ -226,11 +226,15 @@ func (b *builder) url(u weburl.URL) {
 	}, domains(u.Host)...)
 }
 
-// repo lowers the names, since hosting services ignore their case.
+// repo lowers the names, since hosting services ignore their case. A folder keeps it.
 func (b *builder) repo(r effect.Repo) {
 	host := strings.ToLower(r.Host)
-	owner := strings.ToLower(r.Owner)
-	name := strings.ToLower(r.Name)
+	owner := validText(r.Owner)
+	name := validText(r.Name)
+	if host != "" {
+		owner = strings.ToLower(owner)
+		name = strings.ToLower(name)
+	}
 	q := Request{Action: r.Action, Resource: uid("Repo", host+"/"+owner+"/"+name)}
 	b.add(q, strconv.FormatBool(r.Force)+r.Branch, types.RecordMap{
 		"host":   types.String(host),

@@ -13,6 +13,8 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+
+	"github.com/knotrust/knotrust/internal/links"
 )
 
 // Repository is one checkout. It remembers git's configuration, so find it afresh for each call.
@@ -33,7 +35,7 @@ type Repository struct {
 // Find returns the checkout that holds a path, which need not exist.
 func Find(path string) (Repository, bool) {
 	embedded := false
-	for top := realPath(path); ; top = filepath.Dir(top) {
+	for top := links.Real(path); ; top = filepath.Dir(top) {
 		if filepath.Base(top) != ".git" && readLine(filepath.Join(top, "HEAD")) != "" {
 			embedded = true
 		}
@@ -74,7 +76,7 @@ func (r Repository) Main() string {
 		return ""
 	case filepath.Base(r.common) == ".git":
 		return filepath.Dir(r.common)
-	case r.common == realPath(r.dir):
+	case r.common == links.Real(r.dir):
 		return r.Top // a submodule, or a checkout whose git folder lies elsewhere
 	}
 	return ""
@@ -111,20 +113,7 @@ func follow(dir, path string) string {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(dir, path)
 	}
-	return realPath(path)
-}
-
-// realPath resolves the links in the part of a path that exists.
-func realPath(path string) string {
-	resolved, err := filepath.EvalSymlinks(path)
-	if err == nil {
-		return resolved
-	}
-	path = filepath.Clean(path)
-	if path == filepath.Dir(path) {
-		return path
-	}
-	return filepath.Join(realPath(filepath.Dir(path)), filepath.Base(path))
+	return links.Real(path)
 }
 
 // maxLine is far more than a file that holds one path needs.

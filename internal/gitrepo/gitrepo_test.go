@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/knotrust/knotrust/internal/links"
 )
 
 // scratch runs a script in a new repository with one commit, and returns the repository.
@@ -18,7 +20,7 @@ func scratch(t *testing.T, script string) Repository {
 	if runtime.GOOS == "windows" {
 		t.Skip("the repository is built by a shell script")
 	}
-	top := realPath(t.TempDir())
+	top := links.Real(t.TempDir())
 	t.Setenv("HOME", top)
 	t.Setenv("XDG_CONFIG_HOME", top)
 	cmd := exec.Command("sh", "-ec", `

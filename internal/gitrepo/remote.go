@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/url"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -13,6 +14,15 @@ type Hosted struct{ Host, Owner, Name string }
 
 // Parse returns the repository that a URL names, in any form that git takes.
 func Parse(address string) (Hosted, bool) {
+	hosted, ok := parseURL(address)
+	if !ok || hosted.Owner == "" {
+		return Hosted{}, false
+	}
+	return hosted, true
+}
+
+// parseURL also takes a repository that has no owner.
+func parseURL(address string) (Hosted, bool) {
 	if !strings.Contains(address, "://") {
 		host, path, ok := strings.Cut(address, ":")
 		if !ok || strings.Contains(host, "/") || strings.HasPrefix(path, ":") {
@@ -25,11 +35,40 @@ func Parse(address string) (Hosted, bool) {
 		return Hosted{}, false
 	}
 	path := strings.TrimSuffix(strings.Trim(u.Path, "/"), ".git")
-	at := strings.LastIndexByte(path, '/')
-	if at <= 0 || slices.Contains(strings.Split(path, "/"), "..") {
+	if slices.Contains(strings.Split(path, "/"), "..") {
 		return Hosted{}, false
 	}
-	return Hosted{Host: strings.ToLower(u.Hostname()), Owner: path[:at], Name: path[at+1:]}, true
+	return hostedAt(strings.ToLower(u.Hostname()), path), true
+}
+
+func hostedAt(host, path string) Hosted {
+	at := strings.LastIndexByte(path, '/')
+	return Hosted{Host: host, Owner: path[:max(at, 0)], Name: path[at+1:]}
+}
+
+// Destination names where a push to a remote or a path goes. A folder on this
+// machine has no host, and its parent for an owner. A remote with several addresses,
+// or an unreadable one, has only its own name. It is empty if there is no such remote.
+func (r Repository) Destination(remote string) Hosted {
+	urls := r.URLs(remote, true)
+	if len(urls) == 0 {
+		if !strings.ContainsAny(remote, "/.:") {
+			return Hosted{}
+		}
+		urls = []string{remote}
+		remote = "" // an address may hold a credential
+	}
+	if len(urls) > 1 {
+		return Hosted{Name: remote}
+	}
+	folder := strings.TrimPrefix(urls[0], "file://")
+	if filepath.IsAbs(folder) || !strings.Contains(folder, ":") {
+		return hostedAt("", strings.TrimPrefix(filepath.ToSlash(follow(r.Top, folder)), "/"))
+	}
+	if hosted, ok := parseURL(urls[0]); ok {
+		return hosted
+	}
+	return Hosted{Name: remote}
 }
 
 // Remote returns the hosted repository behind a URL, or behind a remote of the
@@ -96,7 +135,7 @@ func (r Repository) Branch() string {
 
 // Push is what one refspec of "git push" would do.
 type Push struct {
-	// Hosted is empty if the remote is not one repository on a hosting service.
+	// Hosted is the remote's [Repository.Destination].
 	Hosted
 	// Remote is the remote's name.
 	Remote string
@@ -121,11 +160,8 @@ func (r Repository) Push(remote, refspec string) (Push, error) {
 	current := r.Branch()
 	remote = cmp.Or(remote, config.Last("branch."+current+".pushremote"), config.Last("remote.pushdefault"))
 	remote = cmp.Or(remote, config.Last("branch."+current+".remote"), "origin")
-	p := Push{Remote: remote}
+	p := Push{Remote: remote, Hosted: r.Destination(remote)}
 	urls := r.URLs(remote, true)
-	if len(urls) == 1 {
-		p.Hosted, _ = Parse(urls[0])
-	}
 
 	refspec, p.Force = strings.CutPrefix(refspec, "+")
 	source, target, explicit := strings.Cut(refspec, ":")

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/knotrust/knotrust/internal/links"
 )
 
 // The bounds on one run of git.
@@ -147,7 +149,7 @@ func (r Repository) program() (string, error) {
 		if err != nil {
 			continue
 		}
-		if _, inside := r.Name(realPath(dir)); !inside || r.Top == filepath.Dir(r.Top) {
+		if _, inside := r.Name(links.Real(dir)); !inside || r.Top == filepath.Dir(r.Top) {
 			return path, nil
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/knotrust/knotrust/internal/links"
 )
 
 // UnsavedKind says why git cannot restore something.
@@ -56,7 +58,7 @@ func gather(paths []string, found map[string]UnsavedKind) error {
 	names := map[string][]string{}
 	for _, file := range paths {
 		file = filepath.Clean(file)
-		file = filepath.Join(realPath(filepath.Dir(file)), filepath.Base(file))
+		file = filepath.Join(links.Real(filepath.Dir(file)), filepath.Base(file))
 		info, err := os.Lstat(file)
 		if err != nil {
 			continue

@@ -15,6 +15,8 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/knotrust/knotrust/internal/gitrepo"
+
+	"github.com/knotrust/knotrust/internal/links"
 )
 
 // Search returns what ripgrep skips below root, for effect.Tree.Skip. With
@@ -82,10 +84,7 @@ type matcher struct {
 }
 
 func newMatcher(root string, names ...string) *matcher {
-	if resolved, err := filepath.EvalSymlinks(root); err == nil {
-		root = resolved
-	}
-	return &matcher{root: root, names: names, folders: map[string]*folder{}}
+	return &matcher{root: links.Real(root), names: names, folders: map[string]*folder{}}
 }
 
 // folder reads a folder's rules, and those of the folders above, once.
