@@ -21,7 +21,7 @@ func TestSecretsByName(t *testing.T) {
 	f := newFixture(t, "")
 	f.labelled("secret", `prod.env a/.env~ .env.bak #.env# ..env.swp secrets.yaml .streamlit/secrets.toml app.secrets.json terraform.tfvars
 		infra/prod.auto.tfvars.json credentials.json service-account.json serviceAccountKey.json kubeconfig .htpasswd AuthKey_1.p8
-		id_rsa.bak id_ed25519.old server.key.orig config/master.key /etc/shadow`)
+		id_rsa.bak id_ed25519.old server.key.orig config/master.key /etc/shadow terraform.tfstate.1700000000.backup ops/.kube/config`)
 	f.labelled("", `.env.example .env.example.bak example.env prod.env.example terraform.tfvars.example id_rsa.pub go.env env.go
 		environment.ts credentials.go secrets.go a.bak web/locales/en/credentials.json`)
 }
@@ -37,6 +37,7 @@ func TestSecretsByContent(t *testing.T) {
 			".git/config", "[remote \"origin\"]\nurl = ssh://git@example.org/a/b\n",
 			"[remote \"origin\"]\nurl = https://u:CANARY@example.org/a\n",
 		},
+		{".flaskenv", "FLASK_APP=shop\n", "SECRET_KEY=CANARY\n"},
 		{"certs/ca.pem", certificate, certificate + privateKey},
 		{"chart/secrets.yaml", "password: {{ .Values.password }}\n", "db: CANARY\n"},
 		{"internal/secrets/store.go", "package secrets\nvar password = os.Getenv(\"P\")\n", "const apiKey = \"CANARY-0123456789\"\n"},

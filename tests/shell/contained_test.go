@@ -16,6 +16,8 @@ func TestTheSandboxLiftsOnlyWhatItMakesSafe(t *testing.T) {
 		allow git commit -am x && go test ./...
 		ask rm -rf src
 		ask git reset --hard
+		ask make clean-db
+		ask npm run db:reset
 		ask git commit --no-verify -m x
 		ask git format-patch --stdout HEAD~3
 		ask curl https://example.org

@@ -21,6 +21,9 @@ func TestDiscardingWorkAsks(t *testing.T) {
 			ask find tests -name '*_test.go' -exec rm {} +
 			ask git ls-files -m | xargs rm
 			ask mv src/app.go src/util && rm -r src/util
+			ask truncate -s 0 src/*.go
+			ask find src -name '*.go' -exec truncate -s0 {} +
+			allow truncate -s 0 src/app.go
 			ask git rm -rf src
 			ask git restore src
 			ask git restore src/app.go

@@ -102,7 +102,7 @@ type Tree struct {
 	Skip func(rel string, dir bool) bool
 	// Versions, which may be nil, returns the first [MaxVersion] bytes of each text
 	// that the call would show of one of the Names. With none, it is the file on disk.
-	Versions func(rel string) [][]byte
+	Versions func(rel string) ([][]byte, error)
 	// Hint, which may be nil, tells the agent how to leave out a file that it may
 	// not touch. It takes the file's absolute path, and runs no program.
 	Hint func(file string) string

@@ -1,6 +1,7 @@
 package paths
 
 import (
+	"runtime"
 	"slices"
 
 	"github.com/knotrust/knotrust/internal/model"
@@ -11,14 +12,14 @@ import (
 // secretFiles are secret by their name, and so are their backups.
 var secretFiles = []string{
 	"**/.env", "**/.env.*", "**/.env[-_]*", "**/*.env", "**/.dev.vars", "**/.dev.vars.*", "**/.secrets",
-	"**/*.tfstate{,.backup}", "**/*.tfvars{,.json}",
+	"**/*.tfstate{,.backup,.*.backup}", "**/*.tfvars{,.json}",
 	// Private keys.
 	"**/*.p12", "**/*.pfx", "**/*.jks", "**/*.keystore", "**/*.ppk", "**/*.p8", "**/*.keytab", "**/*.kdbx",
 	"**/id_{rsa,dsa,ecdsa,ed25519}{,_sk}", "**/ssh_host_*_key",
 	// Credentials of other programs.
 	"**/.netrc", "**/_netrc", "**/.git-credentials", "**/.pgpass", "**/.pypirc", "**/{,.}htpasswd", "**/.s3cfg", "**/.dockercfg",
 	"**/{,.}credentials.json", "**/client_secret*.json", "**/service{-,_,}account{,-key,_key,key}.json",
-	"**/kubeconfig{,.yaml,.yml}", "**/*.kubeconfig", "**/.vault{-,_}pass{,word}{,.txt}",
+	"**/kubeconfig{,.yaml,.yml}", "**/*.kubeconfig", "**/.kube/config", "**/.vault{-,_}pass{,word}{,.txt}",
 	"~/.docker/config.json", "~/.npmrc", "~/.vault-token", "~/.my.cnf", "~/.config/git/credentials",
 	"~/.{cargo,gem,terraform.d}/credentials*", "~/.m2/settings.xml", "~/.gradle/gradle.properties",
 	"~/.claude/.credentials.json", "~/.codex/auth.json", "~/.gemini/oauth_creds.json",
@@ -53,7 +54,7 @@ var settingsFiles = []string{
 	"**/.envrc{,.local,.private}", "**/.npmrc", "**/.yarnrc{,.yml}", "**/{,.}bunfig.toml", "**/pip.{conf,ini}", "**/.condarc",
 	"**/.git/config", "**/.git/**/config{,.worktree}", "~/.gitconfig", "~/.config/git/config",
 	"**/.bundle/config", "**/.cargo/config{,.toml}", "**/.terraformrc", "**/.sentryclirc", "**/nuget.config",
-	"**/.docker/config.json", "**/local.settings.json", "**/{,.}mise.local.toml",
+	"**/.docker/config.json", "**/local.settings.json", "**/{,.}mise.local.toml", "**/.flaskenv", "**/env.local",
 	"**/credentials{,.yaml,.yml,.toml,.ini,.txt}", "**/secret.{yaml,yml,json,toml,txt}", "**/secrets.txt",
 }
 
@@ -119,10 +120,15 @@ var readableFolders = []string{
 // systemData lies among the system's folders, and holds settings and data rather than programs.
 var systemData = []string{"/usr/{src,local/src,home}/**", "/{usr/local,opt/*,home/linuxbrew/.linuxbrew}/{etc,var}/**"}
 
-var tempFolders = []string{"/tmp", "/var/tmp", "/private/tmp"}
+var tempFolders = []string{"/tmp", "/var/tmp"}
 
-// userTemp is where macOS puts $TMPDIR, which a host does not always pass on.
-const userTemp = "/{,private/}var/folders/*/*/T/*/**"
+// userTemp returns where macOS puts $TMPDIR, which a host does not always pass on. Elsewhere those are ordinary folders.
+func userTemp() []string {
+	if runtime.GOOS != "darwin" {
+		return nil
+	}
+	return []string{"/{,private/}var/folders/*/*/T/*/**"}
+}
 
 // toolchainVariables name folders that are readable.
 var toolchainVariables = []string{"JAVA_HOME", "VIRTUAL_ENV", "CONDA_PREFIX", "ANDROID_HOME", "DOTNET_ROOT"}
@@ -137,7 +143,7 @@ var movedBy = [...]struct{ variable, usual string }{
 	{"AWS_SHARED_CREDENTIALS_FILE", "~/.aws/credentials"}, {"GOOGLE_APPLICATION_CREDENTIALS", "~/.config/gcloud/credentials.json"},
 }
 
-// BuiltIn returns the globs that give a label on every machine, without their exceptions.
+// BuiltIn returns the globs that give a label on every machine of this system, without their exceptions.
 func BuiltIn(label model.Label) []string {
 	switch label {
 	case model.Secret:
@@ -149,7 +155,7 @@ func BuiltIn(label model.Label) []string {
 	case model.Readable:
 		return slices.Concat(readableFolders, dependencyCaches)
 	case model.Scratch:
-		return append(folderGlobs(tempFolders), userTemp)
+		return append(folderGlobs(tempFolders), userTemp()...)
 	}
 	return nil
 }

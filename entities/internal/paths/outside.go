@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/knotrust/knotrust/internal/links"
 	"github.com/knotrust/knotrust/internal/model"
 )
 
@@ -35,7 +36,7 @@ func (w *Workspace) newOpenings(roots []string) *openings {
 	}
 	return &openings{
 		readable:   w.newOutside(readable),
-		scratch:    w.newOutside(slices.Concat(folderGlobs(w.temp), []string{userTemp}, own.Notes)),
+		scratch:    w.newOutside(slices.Concat(folderGlobs(w.temp), userTemp(), own.Notes)),
 		systemData: style{}.compile(systemData...),
 	}
 }
@@ -77,14 +78,14 @@ func (w *Workspace) inHome(path string) bool {
 	return within(w.home, path) && w.home != filepath.Dir(w.home)
 }
 
-// findTemp returns the real paths of the temporary folders.
-func (w *Workspace) findTemp() (temp []string) {
+// Temp returns the real paths of the temporary folders. Neither the top nor the real home folder is one.
+func Temp(home string) (temp []string) {
 	for _, dir := range append([]string{os.TempDir()}, tempFolders...) {
 		if !filepath.IsAbs(dir) {
 			continue
 		}
-		dir = Real(dir)
-		if dir != w.home && dir != filepath.Dir(dir) && !slices.Contains(temp, dir) {
+		dir = links.Real(dir)
+		if dir != home && dir != filepath.Dir(dir) && !slices.Contains(temp, dir) {
 			temp = append(temp, dir)
 		}
 	}

@@ -1,6 +1,7 @@
 package paths
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -12,11 +13,12 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/knotrust/knotrust/internal/links"
 )
 
 const (
 	separator = string(filepath.Separator)
-	maxLinks  = 40
 	maxLength = 32 << 10
 )
 
@@ -40,7 +42,7 @@ type place struct {
 	// copyOf is the file whose content the call puts here, if any.
 	copyOf string
 	// versions, unless it is or returns nil, gives the contents in git's history that the call reads.
-	versions func() [][]byte
+	versions func() ([][]byte, error)
 }
 
 func (p place) names() []string { return append(slices.Clip(p.aliases), p.real) }
@@ -59,87 +61,21 @@ type locator struct {
 	caseless bool
 }
 
-// Real returns where an absolute path leads, as the kernel would follow it. What
-// does not exist is taken as written, and "" stays "".
-func Real(path string) string {
-	if !filepath.IsAbs(path) {
-		return path
-	}
-	return locator{}.locate(path, route{}).real
-}
-
-// locate follows an absolute path as the kernel would. What does not exist yet
-// is taken as written, so dangling links and new files have a place too.
+// locate follows an absolute path, with names spelt as their folders spell them.
 func (l locator) locate(path string, how route) place {
-	path = filepath.FromSlash(path)
-	if strings.HasSuffix(path, separator) {
-		how.noFollow = false
-	}
-	p := place{real: filepath.VolumeName(path) + separator, dir: true, exists: true}
-	rest := path[len(p.real)-1:]
-	if after, ok := strings.CutPrefix(path, l.root+separator); ok && l.root != "" {
-		p.real = l.root
-		rest = after
-	}
-	missing := 0 // how many of the last names in p.real do not exist
-	for rest != "" {
-		var name string
-		name, rest, _ = strings.Cut(rest, separator)
-		if name == "" || name == "." {
-			continue
-		}
-		if name == ".." {
-			missing = max(0, missing-1)
-			p.real = filepath.Dir(p.real)
-			p.exists = missing == 0
-			p.dir = p.exists
-			continue
-		}
-		var info fs.FileInfo
-		if missing == 0 {
-			name, info = l.entry(p.real, name, how, &p)
-		}
-		p.real = child(p.real, name)
-		p.exists = info != nil
-		p.dir = p.exists && info.IsDir()
-		p.link = p.exists && info.Mode()&(fs.ModeSymlink|fs.ModeIrregular) != 0
-		if p.link && (!how.noFollow || rest != "") {
-			rest = p.follow(rest)
-		}
-		if !p.exists || p.link {
-			missing++
-		}
-	}
+	var p place
+	entry := func(dir, name string) (string, fs.FileInfo) { return l.entry(dir, name, how, &p) }
+	found := links.Follow(path, links.Route{Root: l.root, NoFollow: how.noFollow, Entry: entry})
+	p.real = found.Real
+	p.aliases = found.Aliases
+	p.dir = found.Dir
+	p.link = found.Link
+	p.exists = found.Exists
+	p.doubt = cmp.Or(found.Doubt, p.doubt)
 	return p
 }
 
-// follow steps back from the link at p.real, and returns what is left to follow:
-// its target, and then rest. A link that leads nowhere stays in place.
-func (p *place) follow(rest string) string {
-	target, err := os.Readlink(p.real)
-	if err != nil || len(p.aliases) >= maxLinks {
-		p.doubt = "its links cannot be followed to an end"
-		return rest
-	}
-	if strings.HasPrefix(p.real, "/proc/") {
-		p.doubt = "it leads through /proc, which differs for each process"
-	}
-	p.aliases = append(p.aliases, filepath.Join(p.real, rest))
-	p.real = filepath.Dir(p.real)
-	p.dir = true
-	p.link = false
-	if filepath.IsAbs(target) {
-		volume := filepath.VolumeName(target)
-		p.real = volume + separator
-		target = target[len(volume):]
-	}
-	if rest == "" {
-		return target
-	}
-	return target + separator + rest
-}
-
-func child(dir, name string) string { return strings.TrimSuffix(dir, separator) + separator + name }
+func child(dir, name string) string { return links.Child(dir, name) }
 
 // entry returns a name as the folder spells it, and what it is; nil if it is missing.
 func (l locator) entry(dir, name string, how route, p *place) (string, fs.FileInfo) {

@@ -1,6 +1,7 @@
 package paths
 
 import (
+	"errors"
 	"io"
 	"os"
 	"path"
@@ -150,24 +151,43 @@ func isIgnoredSecrets(file string) bool {
 func (p place) isCleared(harmless func(text []byte) bool) bool {
 	versions, known := p.contents(maxContent)
 	if !known || len(versions) == 0 {
-		return known && p.searched && p.exists
+		return known && p.searched && givesNothing(p.real)
 	}
 	return !slices.ContainsFunc(versions, func(text []byte) bool { return !harmless(text) })
 }
 
-// holds reports whether some content of a place passes the test, or ifUnknown if it cannot be read.
+// givesNothing reports whether a search finds no text at a path. A pipe may
+// serve a secret, and some file systems give the size 0 to files that have text.
+func givesNothing(file string) bool {
+	info, err := os.Lstat(file)
+	if err != nil {
+		return false
+	}
+	if !info.Mode().IsRegular() {
+		return info.Mode()&os.ModeSymlink != 0 // a link that is followed is judged where it leads
+	}
+	opened, err := os.Open(file)
+	if err != nil {
+		return false
+	}
+	defer opened.Close()
+	_, err = opened.Read(make([]byte, 1))
+	return errors.Is(err, io.EOF)
+}
+
+// holds reports whether some content of a place passes the test, or ifUnknown if some cannot be read.
 func (p place) holds(limit int64, test func(text []byte) bool, ifUnknown bool) bool {
 	versions, known := p.contents(limit)
-	if !known {
-		return ifUnknown
-	}
-	return slices.ContainsFunc(versions, test)
+	return !known && ifUnknown || slices.ContainsFunc(versions, test)
 }
 
 // contents returns each text that the call may find at a place: none if no regular file is there.
 func (p place) contents(limit int64) (versions [][]byte, known bool) {
 	if p.versions != nil {
-		versions = p.versions()
+		versions, err := p.versions()
+		if err != nil {
+			return nil, false
+		}
 		if versions != nil {
 			isCut := func(text []byte) bool { return len(text) >= effect.MaxVersion }
 			return versions, !slices.ContainsFunc(versions, isCut)

@@ -132,7 +132,7 @@ func (t *tree) visitNames(dir string) {
 		}
 		p := place{real: child(dir, filepath.FromSlash(rel))}
 		if t.Versions != nil {
-			p.versions = func() [][]byte { return t.Versions(rel) }
+			p.versions = func() ([][]byte, error) { return t.Versions(rel) }
 		}
 		if touch := t.touch(p, t.access); t.matters(touch, false, t.top.Labels) {
 			touch.Exists = exists(p.real)

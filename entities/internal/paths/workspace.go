@@ -69,7 +69,7 @@ func New(o Options) (*Workspace, error) {
 	}
 	w.machine = table.Local(w.home)
 	w.prepare = sync.OnceFunc(func() {
-		w.temp = w.findTemp()
+		w.temp = Temp(w.home)
 		w.moves = w.findMoves()
 		w.guard = w.newGuard(o)
 		w.labels = w.newLabels(o)

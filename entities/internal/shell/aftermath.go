@@ -30,6 +30,7 @@ type aftermath struct {
 	nestedInit []string
 
 	removals []removal
+	arrivals []arrival
 	// printed are the paths of the files of which git prints a stored version.
 	printed []string
 	// moves counts the git commands that bring other commits' files.
@@ -71,6 +72,7 @@ func (l *line) judgeTogether() {
 		}
 	}
 	l.judgeRemovals()
+	l.judgeArrivals()
 	l.judgeStagedPushes()
 	l.judgeLeavingSandbox()
 	// A script that the line writes is as unseen as one on standard input.

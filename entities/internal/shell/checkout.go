@@ -246,6 +246,7 @@ func (c *call) pull(operands []word) {
 
 // overwrite judges the ignored files that lie where changes would put others.
 func (c *call) overwrite(changes []gitrepo.Change, arriving side) {
+	c.brings(changes, arriving)
 	r := c.repository()
 	obstacles := map[string]bool{}
 	var names []string

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"io"
 	"os"
 	"slices"
@@ -17,6 +18,8 @@ type contents map[string]versions
 type versions struct {
 	objects []string
 	onDisk  bool
+	// module is the submodule that keeps the objects, if any.
+	module *repository
 }
 
 // stored adds a version that git keeps. An empty one can hold no secret.
@@ -69,36 +72,35 @@ func (all contents) tree(r *repository, prefix string, keep func(name string) bo
 	slices.Sort(names)
 	return &effect.Tree{
 		Names:    names,
-		Versions: func(rel string) [][]byte { return all[prefix+rel].texts(r, prefix+rel) },
+		Versions: func(rel string) ([][]byte, error) { return all[prefix+rel].texts(r, prefix+rel) },
 	}
 }
 
 // texts returns the start of each version, or nil if only the file on disk can speak for them.
-func (v versions) texts(r *repository, name string) [][]byte {
-	texts, err := r.Blobs(v.objects, effect.MaxVersion)
+func (v versions) texts(r *repository, name string) ([][]byte, error) {
+	keeper := cmp.Or(v.module, r)
+	texts, err := keeper.blobs(v.objects)
 	if err != nil || len(texts) == 0 {
-		return nil
+		return nil, err
 	}
 	info, err := os.Lstat(r.Path(name))
 	if !v.onDisk || err != nil || !info.Mode().IsRegular() {
-		return texts
+		return texts, nil //nolint:nilerr // nothing on disk adds to them
 	}
 	file, err := os.Open(r.Path(name))
 	if err != nil {
-		return nil
+		return nil, err
 	}
 	defer file.Close()
 	text, err := io.ReadAll(io.LimitReader(file, effect.MaxVersion))
-	if err != nil {
-		return nil
-	}
-	return append(texts, text)
+	return append(slices.Clip(texts), text), err
 }
 
 // nest adds the files of a submodule.
-func (all contents) nest(folder string, inner contents) {
-	for name := range inner {
-		all.present(folder + "/" + name)
+func (all contents) nest(folder string, module *repository, inner contents) {
+	for name, v := range inner {
+		v.module = module
+		all[folder+"/"+name] = v
 	}
 }
 

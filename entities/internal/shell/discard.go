@@ -50,7 +50,7 @@ func (c *call) destroys(paths ...string) {
 	}
 }
 
-// removes notes the operands of rm that may hold more than the line shows: a
+// removes notes the operands of rm or truncate that may hold more than the line shows: a
 // folder, or what a pattern or another program found.
 func (c *call) removes(operands []word) {
 	var paths []string

@@ -14,7 +14,7 @@ import (
 const (
 	// patchFlags make a git command show, or search, what files hold.
 	patchFlags = `-p -u --patch -U --unified --patch-with-stat --patch-with-raw --word-diff --color-words --cc -c -W --function-context
-		-S -G --check --binary`
+		-S -G --check --binary --dd --remerge-diff --diff-merges`
 	// summaryFlags turn off the patch that diff and show would print.
 	summaryFlags = `--stat --numstat --shortstat --name-only --name-status --summary --compact-summary --dirstat --raw
 		-s --no-patch --quiet`
@@ -23,7 +23,7 @@ const (
 		--topo-order --date-order --author-date-order --left-only --right-only --cherry --cherry-pick --boundary --ancestry-path
 		--full-history --simplify-by-decoration --all-match --invert-grep --regexp-ignore-case --extended-regexp --fixed-strings
 		--perl-regexp --no-walk --walk-reflogs --not --use-mailmap --since --after --until --before --author --committer --grep
-		--max-parents --min-parents --exclude --pickaxe-regex --pickaxe-all --reflog --merge --simplify-merges`
+		--max-parents --min-parents --exclude --pickaxe-regex --pickaxe-all --reflog --merge --simplify-merges --full-diff`
 	countingFlags = "-n --max-count --skip"
 	// siftingFlags pass over commits by what they change, so that a count reaches further back.
 	siftingFlags = "-S -G -L --diff-filter"
@@ -68,9 +68,9 @@ func (c *call) history(action string) {
 	}
 	files := c.patched(action, revisions, paths, len(revisions) == len(operands))
 	c.reachFiles(c.pathspecs(paths), gitAccess{files: files, hint: leaveOut})
-	follows := c.has("--follow -L") || len(paths) == 1 && action == "log" && c.setTo("log.follow")
+	follows := c.has("--follow -L --full-diff") || len(paths) == 1 && action == "log" && c.setTo("log.follow")
 	if follows {
-		c.reveal(files) // under their earlier names
+		c.reveal(files) // under their earlier names, or beside the paths
 	}
 }
 
@@ -93,6 +93,9 @@ func (c *call) setTo(key string) bool {
 // patched returns the files whose patches a command would print, or nil outside a repository.
 func (c *call) patched(action string, revisions, paths []word, plain bool) contents {
 	r := c.repository()
+	if c.inNewWorktree() {
+		c.unchecked(errNewWorktree)
+	}
 	if !r.found() {
 		return nil
 	}

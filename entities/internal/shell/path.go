@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/knotrust/knotrust/entities/internal/paths"
+	"github.com/knotrust/knotrust/internal/links"
 )
 
 // path returns a name as an absolute path, not cleaned, or "" if the folder is unknown.
@@ -47,7 +48,7 @@ func reachable(path string) string {
 }
 
 // realPath resolves the links in a path, and takes what does not exist as written.
-func realPath(path string) string { return paths.Real(path) }
+func realPath(path string) string { return links.Real(path) }
 
 func within(path, dir string) bool {
 	_, inside := below(path, dir)
@@ -60,8 +61,7 @@ func below(path, dir string) (rest string, ok bool) {
 	return rest, ok && (rest == "" || os.IsPathSeparator(rest[0]))
 }
 
-// inTemp reports whether a real path lies in one of the system's folders for temporary files.
-func inTemp(path string) bool {
-	folders := []string{os.TempDir(), "/tmp", "/var/tmp"}
-	return slices.ContainsFunc(folders, func(dir string) bool { return within(path, realPath(dir)) })
+// inTemp reports whether a real path lies in one of the system's folders for temporary files. home may be empty.
+func inTemp(path, home string) bool {
+	return slices.ContainsFunc(paths.Temp(realPath(home)), func(dir string) bool { return within(path, dir) })
 }

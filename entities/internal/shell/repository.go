@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 
+	"github.com/knotrust/knotrust/entities/internal/effect"
 	"github.com/knotrust/knotrust/internal/gitrepo"
 )
 
@@ -78,7 +79,7 @@ func (l *line) isScratch(path string) bool {
 	if within(path, l.env.Workspace) || within(l.env.Workspace, path) || l.isWorkspace(l.checkoutAt(path)) {
 		return false
 	}
-	return inTemp(path)
+	return inTemp(path, l.env.Home)
 }
 
 // from returns the checkout with git started in a folder, or at the top if that is yet to be made.
@@ -95,6 +96,14 @@ func (r *repository) changed() ([]gitrepo.Status, error) { return remember(r, "c
 
 func (r *repository) uncommitted() ([]gitrepo.Status, error) {
 	return remember(r, "uncommitted", r.Uncommitted)
+}
+
+func (r *repository) blobs(objects []string) ([][]byte, error) {
+	if len(objects) == 0 {
+		return nil, nil
+	}
+	question := "blobs\x00" + strings.Join(objects, "\x00")
+	return remember(r, question, func() ([][]byte, error) { return r.Blobs(objects, effect.MaxVersion) })
 }
 
 func (r *repository) branch() string {

@@ -51,6 +51,8 @@ func (c *call) special() {
 		c.copy(code)
 	case "mkdir", "rm":
 		c.reshape(code)
+	case "truncate":
+		c.removes(c.operands)
 	case "apply_patch":
 		c.applyPatch()
 	case "chmod":

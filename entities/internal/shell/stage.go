@@ -102,6 +102,7 @@ func (c *call) restore(source []word, paths []word) {
 	var arriving []string
 	for _, name := range source {
 		changes, _ := c.differences(name)
+		c.brings(slices.DeleteFunc(slices.Clone(changes), func(change gitrepo.Change) bool { return !specs.covers(change.Name) }), oldSide)
 		for _, change := range changes {
 			files.present(change.Name)
 			if change.Old != "" && change.New == "" && specs.covers(change.Name) {

@@ -53,7 +53,7 @@ func (c *call) submodules(r *repository, prefix string, all contents, changes []
 		moves = append(moves, gitrepo.Change{Old: f.Object, New: "HEAD"})
 		inner := contents{}
 		found := look(module, inner, moves)
-		all.nest(prefix+f.Name, inner)
+		all.nest(prefix+f.Name, module, inner)
 		c.submodules(module, prefix+f.Name+"/", all, found, look)
 	}
 }

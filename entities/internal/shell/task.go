@@ -18,6 +18,8 @@ const (
 	lastBuildWords = "build compile generate codegen typegen"
 	riskyWords     = `deploy publish release push upload install uninstall migrate seed start serve exec ship sync drop reset destroy
 		delete nuke docker image remote live login wipe purge prune truncate rollback`
+	erasingWords = "clean clear drop reset destroy delete nuke wipe purge truncate"
+	dataWords    = "db database databases data"
 	// shellSigns change what a shell makes of a word.
 	shellSigns = "$`;|&<>'\"\\" + blanks
 	// outputWords are what a task named "clean" may clean: a build's own output.
@@ -81,6 +83,10 @@ func (c *call) namedTask(name string) {
 	if in(name, c.entry.Settings) || c.accepts(name) && !risky {
 		return
 	}
+	if erasesData(words) {
+		c.discard(name+" is named like a task that erases data", "")
+		return
+	}
 	class := taskClass(words)
 	if risky || class == "" || strings.ContainsAny(name, "./@"+blanks) {
 		c.doubt(name + " is not named like a task that tests, builds or lints")
@@ -93,6 +99,12 @@ func (c *call) namedTask(name string) {
 	if in(c.class, "test build lint") {
 		c.class = class
 	}
+}
+
+// erasesData reports whether a task's name says that it erases what no copy of a file brings back.
+func erasesData(words []string) bool {
+	has := func(list string) bool { return slices.ContainsFunc(words, func(w string) bool { return in(w, list) }) }
+	return has(erasingWords) && has(dataWords)
 }
 
 // taskClass returns the class that the first or the last word of a task's name gives it, or "".

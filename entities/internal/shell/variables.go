@@ -82,7 +82,7 @@ func exportDoubt(w world, name string, value word) string {
 	case value.kind != exact:
 	case limited && !slices.ContainsFunc(strings.Fields(value.text), func(item string) bool { return !inPatterns(item, allowed) }):
 		return ""
-	case in(name, cacheFolders) && filepath.IsAbs(value.text) && inTemp(realPath(value.text)):
+	case in(name, cacheFolders) && filepath.IsAbs(value.text) && inTemp(realPath(value.text), ""):
 		return ""
 	case in(name, "PYTHONPATH MYPYPATH NODE_PATH") && !slices.ContainsFunc(strings.Split(value.text, ":"), w.leadsOut):
 		return ""

@@ -47,12 +47,29 @@ func (c *call) addWorktree() {
 	r := c.repository()
 	place := operands[0]
 	path := c.w.path(place.text)
+	if r.found() && path != "" {
+		c.branches = true
+		c.checksOut(realPath(path), c.startOfWorktree(operands))
+	}
 	if place.kind != exact || path == "" || !r.found() || !c.isPlaceForWorktree(r, realPath(path)) {
 		c.apply("output", place)
 		return
 	}
 	c.writesIn(r.Top, nil)
 	c.file(effect.File{Path: path, Access: effect.Write, Shelved: true})
+}
+
+// startOfWorktree returns the revision that git worktree add checks out.
+func (c *call) startOfWorktree(operands []word) word {
+	if len(operands) > 1 {
+		c.mention(operands[1:2])
+		return operands[1]
+	}
+	namesake := "refs/heads/" + filepath.Base(operands[0].text)
+	if !c.has("-b -B -d --detach") && c.knows(namesake) {
+		return literal(namesake)
+	}
+	return literal("HEAD")
 }
 
 // searchedNames are folders in which other programs look for code, if they lie above a project.
