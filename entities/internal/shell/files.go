@@ -86,7 +86,7 @@ func (c *call) place(code, source, target string, into, symbolic bool) {
 	// ln -n replaces a link to a folder, and the cp of BSD copies what is in "folder/".
 	if code == "ln" && isLink(to) || code == "cp" && strings.HasSuffix(source, "/") && isDir(to) {
 		arrivals = append(arrivals, other)
-	} else if !into {
+	} else if !into && (target != "." || !isDir(to)) { // "." cannot cease to be a folder
 		c.otherwise = append(c.otherwise, other)
 	}
 	for _, a := range arrivals {

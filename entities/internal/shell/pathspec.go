@@ -148,7 +148,7 @@ func (c *call) pathspec(r *repository, base world, pattern string) []pathspec {
 	base.dir = realPath(base.dir)
 	p := pathspec{root: filepath.Clean(base.path(pattern)), match: anyName}
 	if at := strings.IndexAny(pattern, wildcards); at >= 0 && !isDir(p.root) {
-		if strings.Contains(pattern[at:], "..") {
+		if slices.Contains(strings.Split(pattern[at:], "/"), "..") {
 			c.doubt("the pattern " + pattern + " may lead anywhere")
 		}
 		at = strings.LastIndexByte(pattern[:at], '/') + 1

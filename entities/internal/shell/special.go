@@ -41,6 +41,8 @@ func (c *call) special() {
 	case "":
 	case "text":
 		c.takeOperands()
+	case "publish":
+		c.doubt(c.name + " can do more than its words show")
 	case "env":
 		c.environment()
 	case "xargs":
@@ -105,6 +107,8 @@ func (c *call) special() {
 		if len(c.operands) > 0 && c.operands[0].kind == exact && strings.HasSuffix(c.operands[0].text, "_test.rb") {
 			c.class = classTest
 		}
+	case "Rscript":
+		c.rCode()
 	case "go env":
 		c.goEnv()
 	case "runner":
