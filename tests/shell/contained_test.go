@@ -61,14 +61,23 @@ func TestALineThatNeedsTheHostRunsNoOwnCodeUnasked(t *testing.T) {
 	expectAll(t, w, "allow git pull && go test ./...")
 }
 
-// Inside, git could not write these files, so it runs outside.
+// Inside, git could not write these files. It runs outside, and asks, since a program inside can make commits.
 func TestGitLeavesTheSandboxToChangeWhatThatShields(t *testing.T) {
 	w := commitAll(testenv.Pair(t))
 	sh(w, `git switch -qc ci; echo more >> .github/workflows/ci.yml; git commit -qam ci
 		git switch -qc plain main; echo more >> README.md; git commit -qam plain; git switch -q main`)
 	expectAll(t, w, `
 		allow git switch plain && go test ./...
-		allow git switch ci
+		ask git switch ci
+		ask git fetch && git merge ci
+		ask git fetch && git cherry-pick ci
+		ask git fetch && git branch other ci && git merge other
+		ask git fetch && git rebase --continue
+		allow git rebase --continue
+		allow git fetch && git merge plain
+		allow git fetch && git rebase origin/main
+		allow git fetch && git switch not-fetched-yet
+		allow git switch main && git pull
 		ask git switch ci && go test ./...
 		ask git branch -d plain && go test ./...
 		ask git merge ci && go test ./...

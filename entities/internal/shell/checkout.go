@@ -76,11 +76,15 @@ func (c *call) knows(revision string) bool {
 	return named.kind != ""
 }
 
+const unknownFiles = "write files that are not known"
+
 // arriveAt judges a change from the index to a revision's files.
 func (c *call) arriveAt(revision word) {
 	changes, sure := c.differences(revision)
 	if sure {
 		c.rewritesAll(changes, oldSide)
+	} else if revision.kind != exact || c.refs || c.knows(revision.text) { // or else only a fetch can bring it
+		c.restores(unknownFiles)
 	}
 	c.overwrite(changes, oldSide)
 }
@@ -133,6 +137,9 @@ func (c *call) integrate(action string) {
 	revisions := c.takeOperands()
 	c.moveHead()
 	r := c.repository()
+	if c.has("--abort --skip --continue") {
+		c.restores("take its next steps")
+	}
 	switch {
 	case !r.found() || c.has("--quit"):
 		return
@@ -213,6 +220,9 @@ func (c *call) replay(ask func() ([]gitrepo.Change, error), arriving side) {
 	c.assumedNoChange = true
 	changes, err := ask()
 	c.rewritesAll(changes, arriving)
+	if err != nil && (!errors.Is(err, gitrepo.ErrNoRevision) || c.refs) {
+		c.restores(unknownFiles)
+	}
 	if err != nil && (!errors.Is(err, gitrepo.ErrNoRevision) || c.fetches || c.refs) {
 		changes, err = c.repository().everything()
 		c.unchecked(err)

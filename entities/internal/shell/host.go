@@ -22,6 +22,14 @@ type confinement struct {
 	hooked []hooked
 	// loopback are the commands that only reach this machine, which the sandbox decides on itself.
 	loopback []loopback
+	// restorers are the git commands that act on what git keeps, which a program in the sandbox may have forged.
+	restorers []restorer
+}
+
+type restorer struct {
+	words []word
+	// does says what the command would do with that.
+	does string
 }
 
 type hooked struct {
@@ -46,8 +54,15 @@ func (c *call) changesSetup() {
 // rewrites notes a tracked file that git would change. Inside the sandbox, git
 // would leave one that it may not write as it was, and report success.
 func (c *call) rewrites(path string) {
-	c.host = c.host || c.env.Sandbox && c.env.Shielded != nil && c.env.Shielded(path)
+	if c.env.Sandbox && c.env.Shielded != nil && c.env.Shielded(path) {
+		c.host = true
+		name, _ := c.repository().Name(path)
+		c.restores("write " + name)
+	}
 }
+
+// restores notes what a git command would do that must not happen outside the sandbox unasked.
+func (c *call) restores(does string) { c.restorers = append(c.restorers, restorer{c.words, does}) }
 
 // noteCode notes the project's code that a command runs beside what its class says.
 func (c *call) noteCode() {
@@ -99,6 +114,10 @@ func (l *line) judgeLeavingSandbox() {
 	}
 	for _, words := range l.ownPrograms {
 		outside(texts(words), "the project's code")
+	}
+	for _, r := range l.restorers {
+		why := "outside the sandbox, git would " + r.does + " from data that a program inside may have made"
+		l.command(effect.Command{Action: model.RunOther, Class: classOther, Words: texts(r.words), Why: why})
 	}
 	for _, h := range l.hooked {
 		if !h.repository.found() && !h.git {
