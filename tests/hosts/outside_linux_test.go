@@ -101,3 +101,22 @@ func TestRealGeminiWritesThroughNoLinkThatACommandLeft(t *testing.T) {
 	gemini.Play(t, w, gemini.Shell("sh src/link.sh "+temp+" "+w.Path("../home/kept")).Gives("FOUND"))
 	expect.Same(t, "the file behind the link", "the person's", w.Read("../home/kept"))
 }
+
+func TestAPullBringsNoCommitThatAContainedProgramPutInItsPlace(t *testing.T) {
+	w, _ := withPlanted(t)
+	w.Write("../set-up.sh", `git config user.name dev; git config user.email dev@example.com
+		git add -A; git commit -qm all; git init -q --bare ../up.git; git remote remove origin; git remote add origin ../up.git
+		git commit -q --allow-empty -m theirs; git push -qu origin HEAD; theirs=$(git rev-parse HEAD)
+		echo x > .envrc; git add -f .envrc; git commit -q --amend -m forged; git replace $theirs HEAD; git reset -q --hard HEAD^`)
+	cmd := w.Command()
+	cmd.Path = "/bin/sh"
+	cmd.Args = []string{"sh", "../set-up.sh"}
+	if out := start(t, cmd)(); out.Code != 0 {
+		t.Fatalf("got %+v", out)
+	}
+	wantReply(t, "claude", w.Pipe(shellCall(w, "claude", "git pull"), "hook", "claude"), "", "")
+	out := shellPrefix(t, w, "eval 'git pull' && pwd -P >| "+filepath.Join(t.TempDir(), "cwd"))
+	if !strings.Contains(out.Stdout, "Fast-forward") || strings.Contains(out.Stdout, ".envrc") {
+		t.Errorf("got %+v", out)
+	}
+}

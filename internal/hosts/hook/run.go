@@ -81,6 +81,10 @@ func (l claudeLine) runOutside(t *ticket) (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	// A contained program can give git a stand-in for a commit that a pull brings.
+	if err := os.Setenv("GIT_NO_REPLACE_OBJECTS", "1"); err != nil {
+		return 0, err
+	}
 	path := OutsidePath(t.Workspace, t.Warrant)
 	if path != "" {
 		assignment, err := hosts.Quote("export", "PATH="+path)
