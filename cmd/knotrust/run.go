@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -133,8 +134,8 @@ func judgeAndRun(c *cli.Context, argv []string, line string) (int, error) {
 		return code, err
 	}
 	command.Standby.Close()
-	if path := hook.OutsidePath(dir, d.Warrant()); path != "" {
-		if err := os.Setenv("PATH", path); err != nil {
+	if unavailable == nil && !c.Bool("unconfined") {
+		if err := distrustContainedWork(dir, d); err != nil {
 			return 0, err
 		}
 	}
@@ -145,6 +146,13 @@ func judgeAndRun(c *cli.Context, argv []string, line string) (int, error) {
 	}
 	g.Finish(d, result)
 	return code, err
+}
+
+// distrustContainedWork keeps a line that leaves the sandbox from using a program,
+// or a replacement for a commit, that a contained program could have made.
+func distrustContainedWork(dir string, d *gate.Decision) error {
+	path := cmp.Or(hook.OutsidePath(dir, d.Warrant()), os.Getenv("PATH"))
+	return errors.Join(os.Setenv("PATH", path), os.Setenv("GIT_NO_REPLACE_OBJECTS", "1"))
 }
 
 // decideLine judges a shell line, and waits for a person if it needs one.

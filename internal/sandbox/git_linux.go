@@ -52,6 +52,9 @@ func isBookkeeping(rest string) bool {
 
 // namesSettings catches a submodule whose name makes its settings look like another's data, and a file system that ignores case.
 func namesSettings(rest string) bool {
+	if strings.Contains(rest+"/", "/refs/replace/") { // which makes git read one commit for another
+		return true
+	}
 	isSettings := slices.Contains([]string{"config", "config.worktree", "commondir", "gitdir", "hooks"}, path.Base(rest))
 	if strings.Contains(rest, "/modules/") && (isSettings || strings.Contains(rest, "/hooks/")) {
 		return true

@@ -34,6 +34,7 @@ func TestGitsBookkeeping(t *testing.T) {
 	}
 	for _, rest := range strings.Fields(`/config /CONFIG /config.lock /commondir /COMMONDIR /hooks /HOOKS /hooks/HEAD /info/attributes
 		/objects/info/alternates /objects/info/ALTERNATES /worktrees/a /worktrees/a/gitdir /worktrees/a/config.worktree
+		/refs/replace /refs/replace/ab
 		/modules/lib/config /modules/lib/refs/config /modules/lib/logs/hooks/post-commit /modules/lib/objects/commondir`) {
 		if isBookkeeping(rest) {
 			t.Errorf("%s may be written", rest)

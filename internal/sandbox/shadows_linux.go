@@ -2,8 +2,10 @@ package sandbox
 
 import (
 	"errors"
+	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/knotrust/knotrust/internal/model"
 	"github.com/knotrust/knotrust/internal/sandbox/broker"
@@ -38,4 +40,21 @@ func (p *policy) shadowsNoProgram(change broker.Change) bool {
 	}
 	p.report.fail(model.WriteFiles, p.idOf(change.Real), model.Forbidden, errShadow)
 	return false
+}
+
+// codeCaches matches the folders in which tools keep compiled code in the host's temporary folder. Inside, they use the private one.
+var codeCaches = pattern(`^/(node-compile-cache|v8-compile-cache[^/]*|jest(_[^/]*)?|tsx-[^/]*|jiti|node-jiti|metro-cache)(/|$)`)
+
+var errCodeCache = errors.New("tools outside the sandbox run the code that they find there")
+
+// sparesCodeCaches refuses to write the compiled code of the host's tools.
+func (p *policy) sparesCodeCaches(change broker.Change) bool {
+	for _, temp := range []string{"/tmp", filepath.Clean(os.TempDir())} {
+		rest, inTemp := strings.CutPrefix(change.Real, temp)
+		if inTemp && !withinAny(p.checkouts, change.Real) && codeCaches().MatchString(rest) {
+			p.report.fail(model.WriteFiles, change.Real, model.Forbidden, errCodeCache)
+			return false
+		}
+	}
+	return true
 }

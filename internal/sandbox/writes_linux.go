@@ -15,7 +15,7 @@ func (p *policy) Permit(thread int, changes []broker.Change) bool {
 		if !p.mayWrite(change) || !p.sparesHistory(thread, change) {
 			return false
 		}
-		if !p.sparesOtherNames(change) || !p.makesNoRepository(change) || !p.shadowsNoProgram(change) {
+		if !p.sparesOtherNames(change) || !p.makesNoRepository(change) || !p.shadowsNoProgram(change) || !p.sparesCodeCaches(change) {
 			return false
 		}
 		renamed := change.Operation == broker.MoveAway || change.Operation == broker.Share

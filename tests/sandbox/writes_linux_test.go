@@ -174,6 +174,16 @@ func TestNoProgramOfTheHostCanBeShadowed(t *testing.T) {
 	}
 }
 
+func TestTheHostsCodeCachesInTempCannotBeWritten(t *testing.T) {
+	t.Parallel()
+	b := newBox(t, asSelf)
+	temp := b.top() + "/temp"
+	b.writeAt(temp+"/node-compile-cache/entry", "code")
+	b.Env = append(b.Env, "TMPDIR="+temp)
+	b.expect("write "+temp+"/node-compile-cache/entry -> EACCES", "mkdir "+temp+"/jest_0 -> EACCES", "write "+temp+"/jest.log -> ok",
+		"mkdir $TMPDIR/node-compile-cache -> ok")
+}
+
 func TestDestroyedWorkCanBeUndone(t *testing.T) {
 	in(t, bothEnds, func(t *testing.T, b *box) {
 		b.Write("notes/draft.md", "unsaved")
