@@ -70,6 +70,9 @@ func TestGitLeavesTheSandboxToChangeWhatThatShields(t *testing.T) {
 		allow git switch plain && go test ./...
 		ask git switch ci
 		ask git fetch && git merge ci
+		ask git worktree add ../repo-ci ci
+		allow git worktree add ../repo-plain plain
+		allow git worktree add -b topic ../repo-topic
 		ask git fetch && git cherry-pick ci
 		ask git fetch && git branch other ci && git merge other
 		ask git fetch && git rebase --continue

@@ -49,7 +49,9 @@ func (c *call) addWorktree() {
 	path := c.w.path(place.text)
 	if r.found() && path != "" {
 		c.branches = true
-		c.checksOut(realPath(path), c.startOfWorktree(operands))
+		start := c.startOfWorktree(operands)
+		c.checksOut(realPath(path), start)
+		c.rewritesInWorktree(start)
 	}
 	if place.kind != exact || path == "" || !r.found() || !c.isPlaceForWorktree(r, realPath(path)) {
 		c.apply("output", place)
@@ -70,6 +72,19 @@ func (c *call) startOfWorktree(operands []word) word {
 		return literal(namesake)
 	}
 	return literal("HEAD")
+}
+
+// rewritesInWorktree notes the files in which a new worktree would differ from this one, since it is the workspace too.
+func (c *call) rewritesInWorktree(start word) {
+	if !c.env.Sandbox {
+		return
+	}
+	changes, _ := c.differences(start) // if they are not sure, they are all that there has been
+	for _, change := range changes {
+		if change.Old != "" {
+			c.rewrites(c.repository().Path(change.Name))
+		}
+	}
 }
 
 // searchedNames are folders in which other programs look for code, if they lie above a project.
