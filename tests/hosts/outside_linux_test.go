@@ -120,3 +120,22 @@ func TestAPullBringsNoCommitThatAContainedProgramPutInItsPlace(t *testing.T) {
 		t.Errorf("got %+v", out)
 	}
 }
+
+func TestOneYesRunsAnUnconfinedCommand(t *testing.T) {
+	w, _ := withPlanted(t)
+	w.Env = append(w.Env, "DEPLOY_TOKEN=seen")
+	line := func(command string) string {
+		return `eval "` + command + `" && pwd -P >| ` + filepath.Join(t.TempDir(), "cwd")
+	}
+	for _, command := range []string{
+		"knotrust run --unconfined -- perl -le 'print @ENV{DEPLOY_TOKEN}'",
+		"cd src && knotrust run --unconfined -c 'perl -le print@ENV\\{DEPLOY_TOKEN\\}' 2>&1 | tail -1",
+	} {
+		wantReply(t, "claude", w.Pipe(shellCall(w, "claude", command), "hook", "claude"), "ask", "needs approval")
+		expect.Same(t, command, testenv.Output{Stdout: "seen\n"}, shellPrefix(t, w, line(command)))
+		expect.Same(t, "the status of a repeat", 126, shellPrefix(t, w, line(command)).Code)
+	}
+	for _, command := range []string{"knotrust run --unconfined -- cat .env", "knotrust run --unconfined -c 'cat .env'"} {
+		wantReply(t, "claude", w.Pipe(shellCall(w, "claude", command), "hook", "claude"), "deny", "secrets.read")
+	}
+}

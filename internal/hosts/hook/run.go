@@ -69,6 +69,12 @@ func (k Hook) RunClaudeLine(ctx context.Context, text string) (int, error) {
 	if t == nil {
 		return 0, cmp.Or(err, errors.New("another command has used this one's decision; call the tool again"))
 	}
+	if t.Warrant.Approved {
+		line, err = line.withoutSecondAsk()
+	}
+	if err != nil {
+		return 0, err
+	}
 	return line.runOutside(t)
 }
 
