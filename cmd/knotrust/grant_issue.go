@@ -112,6 +112,17 @@ func draftGrant(c *cli.Context) (grants.Grant, error) {
 	return g, err
 }
 
+// withDefaultPort writes a URL's port as the id of a URL has it.
+func withDefaultPort(glob string) string {
+	scheme, rest, _ := strings.Cut(glob, "://")
+	host, path, _ := strings.Cut(rest, "/")
+	port := map[string]string{"http": "80", "https": "443"}[scheme]
+	if port == "" || urlGlob.MatchString(glob) {
+		return glob
+	}
+	return scheme + "://" + host + ":" + port + "/" + path
+}
+
 // urlGlob matches a glob that has a port, or a wildcard that could stand for one.
 var urlGlob = regexp.MustCompile(`^[*{]|^[^/]*://[^/]*(:[^/]+|[*}])(/|$)`)
 
@@ -132,6 +143,7 @@ func draftScopes(actions, globs []string) ([]grants.Scope, error) {
 		scopes = append(scopes, grants.Scope{Actions: tools, Resource: "*"})
 	}
 	onFiles := slices.ContainsFunc(model.Typed[model.Action](capabilities), model.Action.OnFiles)
+	onURLs := slices.Equal(capabilities, []string{"net.fetch"})
 	onRepos := !slices.ContainsFunc(capabilities, func(a string) bool { return !strings.HasPrefix(a, "git") || isTool(a) })
 	for _, glob := range globs {
 		first, _, _ := strings.Cut(glob, "/")
@@ -139,9 +151,11 @@ func draftScopes(actions, globs []string) ([]grants.Scope, error) {
 			return nil, fmt.Errorf("the resource %q would match no file: write it from the workspace's root, as in 'src/**', "+
 				"or as an absolute path if it is outside", glob)
 		}
-		if slices.Equal(capabilities, []string{"net.fetch"}) && !urlGlob.MatchString(glob) {
-			return nil, fmt.Errorf("the resource %q would match no URL: write it with a scheme and a port, "+
-				"as in 'https://example.org:443/**'", glob)
+		if onURLs {
+			glob = withDefaultPort(glob)
+		}
+		if onURLs && !urlGlob.MatchString(glob) {
+			return nil, fmt.Errorf("the resource %q would match no URL: write it with a scheme, as in 'https://example.org/**'", glob)
 		}
 		if onRepos && strings.Count(glob, "/") < 2 && !strings.ContainsAny(glob, "*{") {
 			return nil, fmt.Errorf("the resource %q would match no repository: write it as HOST/OWNER/NAME", glob)

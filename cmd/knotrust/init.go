@@ -109,6 +109,9 @@ These rules now hold in every repository that has no knotrust.toml, with the pro
 
 Guard an agent:   knotrust install claude --user    (or codex, gemini, cursor, copilot)
 `, redact.Visible(report.Profile))
+	if wanted := c.String("profile"); wanted != report.Profile {
+		fmt.Fprintf(c.App.Writer, "Your knotrust.toml was kept. For the profile %s, put this at its top: profile = %[1]q\n", wanted)
+	}
 	return nil
 }
 

@@ -177,10 +177,15 @@ func applyChanges(c *cli.Context, host table.Host, changes []install.Change) err
 				return err
 			}
 		}
-		if !c.Bool("json") {
+		switch {
+		case c.Bool("json"):
+			if err := printJSON(c, change); err != nil {
+				return err
+			}
+		case change.Creates() && !c.Bool("dry-run"):
+			fmt.Fprintln(c.App.Writer, "wrote", change.File)
+		default:
 			printDiff(c.App.Writer, change.Diff+"\n")
-		} else if err := printJSON(c, change); err != nil {
-			return err
 		}
 	}
 	switch {

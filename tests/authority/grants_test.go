@@ -72,6 +72,7 @@ func TestMistakenGrantsAreRefused(t *testing.T) {
 		{"needs a --resource", []string{"--action", "repo.write.files"}},
 		{"needs an --action", []string{"--role", "admin", "--resource", "src/**"}},
 		{"would match no file", []string{"--action", "repo.write.files", "--resource", "./src/**"}},
+		{"would match no URL", []string{"--action", "net.fetch", "--resource", "example.org/**"}},
 		{"not a valid glob", []string{"--action", "repo.write.files", "--resource", "src/["}},
 		{"--uses must be 1 or more", []string{"--role", "admin", "--uses", "0"}},
 		{"--task is empty", []string{"--role", "admin", "--task", ""}},

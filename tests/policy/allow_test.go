@@ -61,6 +61,13 @@ func TestAllowAddsAPersonalRuleForOneRepository(t *testing.T) {
 	expect.Same(t, "without its file", true, asks(w, page))
 }
 
+func TestInitSaysThatAKeptUserFileLacksTheProfile(t *testing.T) {
+	t.Parallel()
+	w := testenv.Bare(t)
+	w.Write("../home/.config/knotrust/knotrust.toml", "version = 1\n[approvals]\nhold = \"1s\"\n")
+	ends(t, w.Run("init", "--user"), 0, "with the profile edit", `profile = "pair"`)
+}
+
 func TestAllowWakesAHeldCallAndLeavesNoApprovalBehind(t *testing.T) {
 	t.Parallel()
 	w := testenv.Bare(t)
