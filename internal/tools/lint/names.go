@@ -96,8 +96,7 @@ func (p *policy) checkEntity(uid types.EntityUID, at policyast.Token) {
 			impossible = `a Url is exactly scheme://host:port/path, such as "https://example.org:443/"; for a whole site, use Domain`
 		}
 	case "Repo":
-		host, _, _ := strings.Cut(id, "/")
-		if strings.Count(id, "/") < 2 || strings.Contains(id, "*") || strings.Contains(id, "//") || host != strings.ToLower(host) {
+		if !isRepoID(id) {
 			impossible = `a Repo is exactly host/owner/name, such as "github.com/acme/shop"; for many, test resource.owner`
 		}
 	default:
@@ -106,6 +105,13 @@ func (p *policy) checkEntity(uid types.EntityUID, at policyast.Token) {
 	if impossible != "" {
 		p.reportf(ruleImpossibleID, at, "%s can never match: %s", uid, impossible)
 	}
+}
+
+// isRepoID accepts HOST/OWNER/NAME, where the owner may be empty, and the path of a local remote.
+func isRepoID(id string) bool {
+	host, _, _ := strings.Cut(id, "/")
+	isWhole := strings.HasPrefix(id, "/") || strings.Count(id, "/") >= 2
+	return isWhole && host == strings.ToLower(host) && !strings.Contains(id, "*") && !strings.Contains(id, "://")
 }
 
 // checkAction accepts a capability, a tool, or one of groups.
