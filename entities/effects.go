@@ -102,6 +102,7 @@ func (b *builder) effects(set effect.Set) error {
 	for _, text := range set.URLs {
 		set.Files = append(set.Files, b.filesOf(text)...)
 	}
+	b.out.Written = append(b.out.Written, set.Swept...)
 	doubt, err := b.files(set.Files)
 	if err != nil {
 		return err

@@ -62,6 +62,18 @@ func TestUndoBringsBackWhatGitCannot(t *testing.T) {
 	expect.Holds(t, w.Run("undo", "--yes").Stderr, "nothing to undo")
 }
 
+func TestUndoBringsBackTheIgnoredFilesOfARemovedWorktree(t *testing.T) {
+	g, w := committed(t)
+	w.Write(".git/info/exclude", "notes.txt\n")
+	git(w, "worktree", "add", "-q", "../side")
+	w.Write("../side/notes.txt", "my notes")
+	d := g.want(allow, shell("git worktree remove ../side"))
+	git(w, "worktree", "remove", "../side")
+	g.Finish(d, gate.Result{Success: true})
+	w.Must("undo", "--yes")
+	equal(t, "my notes", w.Read("../side/notes.txt"))
+}
+
 func TestUndoNeverOverwritesNewerWorkUnasked(t *testing.T) {
 	g, w := committed(t)
 	w.Write("src/app.go", "mine")

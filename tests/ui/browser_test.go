@@ -137,7 +137,7 @@ func (b *browser) await(expression string) {
 	b.t.Helper()
 	for deadline := time.Now().Add(time.Minute); b.eval(expression) != "true"; time.Sleep(25 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			b.t.Fatalf("never true: %s\nthe page says:\n%s", expression, b.eval("document.body.innerText"))
+			b.t.Fatalf("never true: %s\nthe page says:\n%s", expression, b.eval("document.body?.innerText"))
 		}
 	}
 }
@@ -145,7 +145,7 @@ func (b *browser) await(expression string) {
 func (b *browser) see(texts ...string) {
 	b.t.Helper()
 	for _, text := range texts {
-		b.await(fmt.Sprintf("document.body.innerText.includes(%q)", text))
+		b.await(fmt.Sprintf("document.body?.innerText.includes(%q)", text))
 	}
 }
 

@@ -14,6 +14,9 @@ const MaxVersion = 256 << 10
 type Set struct {
 	Commands []Command
 	Files    []File
+	// Swept holds the real paths of folders whose ignored files a command removes
+	// in passing. No policy judges those, but undo keeps them.
+	Swept []string
 	// URLs are fetched, as written. Each becomes a net.fetch request.
 	URLs  []string
 	Repos []Repo

@@ -129,6 +129,7 @@ func (c *call) removeWorktree() {
 		}
 		c.writesIn(r.Top, nil)
 		c.removed = append(c.removed, path)
+		c.set.Swept = append(c.set.Swept, path)
 		if c.has("-f --force") {
 			c.destroys(path)
 			statuses, err := c.checkoutAt(path).uncommitted()

@@ -160,4 +160,5 @@ func (x *expansion) add(set effect.Set, err error) {
 	x.Files = append(x.Files, set.Files...)
 	x.URLs = append(x.URLs, set.URLs...)
 	x.Repos = append(x.Repos, set.Repos...)
+	x.Swept = append(x.Swept, set.Swept...)
 }
