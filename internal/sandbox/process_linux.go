@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"sync"
 	"syscall"
@@ -133,10 +134,10 @@ func networkFiles() map[string][]byte {
 }
 
 // Signal signals the program itself.
-func (p *Process) Signal(signal os.Signal) error {
-	number, ok := signal.(syscall.Signal)
+func (p *Process) Signal(sent os.Signal) error {
+	number, ok := sent.(syscall.Signal)
 	if !ok {
-		return fmt.Errorf("%v is no signal of this system", signal)
+		return fmt.Errorf("%v is no signal of this system", sent)
 	}
 	return p.cell.Signal(number)
 }
@@ -217,6 +218,10 @@ func (p *Process) outlive(c Command) int {
 	}
 	warnUnrecorded(c, p.finish(status))
 	p.policy.report.silence()
+	// There is no command left to pass the signal on to.
+	terminated, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	defer stop()
+	defer context.AfterFunc(terminated, p.Kill)()
 	parent.release(status, c.ExtraFiles)
 	p.cell.WaitForAll()
 	p.Kill()
