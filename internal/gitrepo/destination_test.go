@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/knotrust/knotrust/internal/links"
+	"github.com/knotrust/knotrust/internal/model/links"
 )
 
 func TestEachDestinationHasItsOwnName(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/knotrust/knotrust/internal/links"
+	"github.com/knotrust/knotrust/internal/model/links"
 )
 
 // Repository is one checkout. It remembers git's configuration, so find it afresh for each call.

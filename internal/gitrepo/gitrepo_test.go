@@ -11,7 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/knotrust/knotrust/internal/links"
+	"github.com/knotrust/knotrust/internal/model/links"
 )
 
 // scratch runs a script in a new repository with one commit, and returns the repository.

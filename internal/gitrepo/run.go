@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/knotrust/knotrust/internal/links"
+	"github.com/knotrust/knotrust/internal/model/links"
 )
 
 // The bounds on one run of git.

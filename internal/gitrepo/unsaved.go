@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/knotrust/knotrust/internal/links"
+	"github.com/knotrust/knotrust/internal/model/links"
 )
 
 // UnsavedKind says why git cannot restore something.

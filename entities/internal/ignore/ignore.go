@@ -16,7 +16,7 @@ import (
 
 	"github.com/knotrust/knotrust/internal/gitrepo"
 
-	"github.com/knotrust/knotrust/internal/links"
+	"github.com/knotrust/knotrust/internal/model/links"
 )
 
 // Search returns what ripgrep skips below root, for effect.Tree.Skip. With

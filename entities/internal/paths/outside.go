@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/knotrust/knotrust/internal/links"
 	"github.com/knotrust/knotrust/internal/model"
+	"github.com/knotrust/knotrust/internal/model/links"
 )
 
 // outside holds the built-in globs of a label that opens something outside the workspace.

@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/knotrust/knotrust/internal/links"
+	"github.com/knotrust/knotrust/internal/model/links"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/knotrust/knotrust/entities/internal/paths"
-	"github.com/knotrust/knotrust/internal/links"
+	"github.com/knotrust/knotrust/internal/model/links"
 )
 
 // path returns a name as an absolute path, not cleaned, or "" if the folder is unknown.
