@@ -12,7 +12,9 @@ import (
 )
 
 // hostsPrograms are started by name outside the sandbox, by a host or by the person's shell, without anybody's asking.
-var hostsPrograms = []string{"git", "gh", "ssh", "sh", "bash", "zsh", "env", "sudo", "ls", "cat", "grep", "sed", "uname"}
+var hostsPrograms = strings.Fields(`git gh ssh scp gpg curl wget docker kubectl sh bash dash zsh fish env sudo su
+	ls cat grep sed awk find xargs head tail wc sort uniq cut tr tee less tar diff
+	rm cp mv ln mkdir touch chmod mktemp basename dirname readlink realpath uname id whoami hostname date sleep ps tput`)
 
 var errShadow = errors.New("it is on the PATH, where it would be run in place of a program of the host")
 

@@ -3,7 +3,6 @@ package audit_test
 import (
 	"crypto/rand"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -29,7 +28,9 @@ type contender struct {
 func race(b *testing.B, contenders ...contender) {
 	wall, cpu := make([][]time.Duration, len(contenders)), make([][]time.Duration, len(contenders))
 	for b.Loop() {
-		for i, c := range contenders {
+		for turn := range 21 * len(contenders) {
+			i := turn % len(contenders)
+			c := contenders[i]
 			cmd, start := c.command(), time.Now()
 			if out, err := cmd.CombinedOutput(); err != nil && !strings.Contains(string(out), "was not found") {
 				b.Fatalf("%s: %v\n%s", c.name, err, out)
@@ -66,7 +67,7 @@ func addGrants(w *testenv.Workspace, n int) {
 	wantAllowed(w.T, hook(w, "Write", fmt.Sprintf("scripts/%d/run.sh", n-1)))
 }
 
-// BenchmarkHook times whole hook processes on logs of several sizes.
+// BenchmarkHook times whole hook processes with more and more live grants.
 func BenchmarkHook(b *testing.B) {
 	write := func(name, path string, prepare func(*testenv.Workspace)) contender {
 		w := testenv.New(b)
@@ -78,28 +79,9 @@ func BenchmarkHook(b *testing.B) {
 		}}
 	}
 	race(b,
-		contender{"node", func() *exec.Cmd { return exec.Command("node", "-e", "0") }},
 		write("empty", "src/app.go", func(*testenv.Workspace) {}),
-		write("1M-records", "src/app.go", func(w *testenv.Workspace) { fill(w, 1_000_000) }),
 		write("200-grants", "scripts/7/run.sh", func(w *testenv.Workspace) { addGrants(w, 200) }),
 		write("10k-grants", "scripts/7/run.sh", func(w *testenv.Workspace) { addGrants(w, 10_000) }),
-	)
-}
-
-// BenchmarkVerify times 1,000,000 records, in the store and exported.
-func BenchmarkVerify(b *testing.B) {
-	w := testenv.New(b)
-	fill(w, 1_000_000)
-	file, err := os.Create(w.Path("log"))
-	must(b, err)
-	export := w.Command("audit", "export")
-	export.Stdout = file
-	must(b, export.Run())
-	must(b, file.Close())
-	race(b,
-		contender{"sha256sum", func() *exec.Cmd { return exec.Command("sha256sum", file.Name()) }},
-		contender{"store", func() *exec.Cmd { return w.Command("audit", "verify") }},
-		contender{"export", func() *exec.Cmd { return w.Command("audit", "verify", "log") }},
 	)
 }
 

@@ -16,9 +16,7 @@ func BenchmarkGrowth(b *testing.B) {
 		"bytes": func(n int) string {
 			return call("Write", `{"file_path":"src/a","content":"`+strings.Repeat("some text ", n*300_000)+`"}`)
 		},
-		"keys": func(n int) string {
-			return call("mcp__everything__echo", `{"message":{`+repeat(n*100_000, `"key#":1,`)+`"last":1}}`)
-		},
+		"keys":     func(n int) string { return wideObject(n * 10_000) },
 		"paths":    func(n int) string { return readFiles(n * 900) },
 		"commands": func(n int) string { return shell("ls;" + repeat(n*400, "cat src/f#;")) },
 	} {
@@ -42,5 +40,27 @@ func BenchmarkGrowth(b *testing.B) {
 				b.ReportMetric((median(2)-median(0))/(median(1)-median(0)), "large/small")
 			}
 		})
+	}
+}
+
+// BenchmarkTooWide compares the refusal of 1,000,000 keys with a call that has 100,000.
+func BenchmarkTooWide(b *testing.B) {
+	w := testenv.Pair(b)
+	median := func(input string, status int) float64 {
+		var times []float64
+		for range 9 {
+			start := time.Now()
+			if out := w.Pipe(input, "hook", "claude"); out.Code != status {
+				b.Fatalf("%+v", out)
+			}
+			times = append(times, time.Since(start).Seconds()*1000)
+		}
+		return slices.Sorted(slices.Values(times))[4]
+	}
+	for b.Loop() {
+		allowed, refused := median(wideObject(100_000), 0), median(wideObject(1_000_000), 2)
+		b.ReportMetric(0, "ns/op")
+		b.ReportMetric(refused, "refused-ms")
+		b.ReportMetric(refused/allowed, "refused/allowed")
 	}
 }

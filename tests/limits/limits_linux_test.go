@@ -38,6 +38,10 @@ func readFiles(n int) string {
 	return call("mcp__filesystem__read_multiple_files", `{"paths":[`+repeat(n, `"src/f#",`)+`"README.md"]}`)
 }
 
+func wideObject(keys int) string {
+	return call("mcp__everything__echo", `{"message":{`+repeat(keys, `"key#":1,`)+`"last":1}}`)
+}
+
 // refuses runs a hook that the kernel ends past 10 s of processor time or 1 GiB.
 func refuses(t *testing.T, w *testenv.Workspace, input, cause string) {
 	t.Helper()
@@ -57,6 +61,7 @@ func TestCallsPastTheLimits(t *testing.T) {
 	w := testenv.New(t)
 	for name, tc := range map[string]struct{ input, cause string }{
 		"message":       {call("Write", `{"file_path":"src/a","content":"`+strings.Repeat("x", 64<<20)+`"}`), "64 MiB"},
+		"JSON width":    {wideObject(1_000_000), "more than 200000 members"},
 		"JSON depth":    {call("Write", `{"a":`+nest(1<<20, "[", "", "]")+"}"), "max depth"},
 		"effects":       {readFiles(500_000), "10000"},
 		"line":          {shell("echo " + strings.Repeat("x", 1<<20)), "1 MiB"},

@@ -45,7 +45,7 @@ func run(w *testenv.Workspace, want string, args ...string) func() {
 // which is the time that it takes to answer an empty question.
 func BenchmarkStarterClaims(b *testing.B) {
 	w := testenv.New(b)
-	t := medians(b, run(w, "8 proved", "prove", starter.ClaimsFile), run(w, "no findings", "lint"), func() {
+	t := medians(b, run(w, "11 proved", "prove", starter.ClaimsFile), run(w, "no findings", "lint"), func() {
 		solver := exec.Command("cvc5", "--lang=smt2", "--incremental", "--produce-models", "--strings-exp")
 		solver.Stdin = strings.NewReader("(set-logic QF_SNIA)(check-sat)")
 		if err := solver.Run(); err != nil {
@@ -56,7 +56,7 @@ func BenchmarkStarterClaims(b *testing.B) {
 	b.ReportMetric(t[1], "lint-ms")
 	b.ReportMetric(t[2], "start-ms")
 	b.ReportMetric(t[0]/(t[1]+t[2]), "prove/(lint+start)")
-	b.ReportMetric(t[0]/(t[1]+8*t[2]), "prove/(lint+start-per-claim)")
+	b.ReportMetric(t[0]/(t[1]+11*t[2]), "prove/(lint+start-per-claim)")
 }
 
 // BenchmarkGrowth adds policies to the starter's. With "tools", each tool has
@@ -97,7 +97,7 @@ func BenchmarkGrowth(b *testing.B) {
 					starter.Policy+strings.NewReplacer("<= 10 }", "<= 9 }", `"team0/generated"`, `"team0"`).Replace(text.String()))
 				w.Write("more.cedar", layout.claim)
 				t := medians(b,
-					run(base, "8 proved", "prove", starter.ClaimsFile), run(w, "8 proved", "prove", starter.ClaimsFile),
+					run(base, "11 proved", "prove", starter.ClaimsFile), run(w, "11 proved", "prove", starter.ClaimsFile),
 					run(w, "1 proved", "prove", "more.cedar"), run(w, "actions: 1 wider", "diff", "old"),
 				)
 				b.ReportMetric(t[0], "starter-ms")

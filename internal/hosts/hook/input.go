@@ -16,6 +16,7 @@ import (
 
 	"github.com/knotrust/knotrust/internal/hosts"
 	"github.com/knotrust/knotrust/internal/hosts/table"
+	"github.com/knotrust/knotrust/internal/text/rawjson"
 	"github.com/knotrust/knotrust/internal/text/textfile"
 )
 
@@ -84,6 +85,9 @@ func readInput(r io.Reader, named table.Host) (*input, error) {
 	case len(bytes.TrimSpace(text)) == 0:
 		err = errors.New("it is empty")
 	default:
+		err = rawjson.CheckWidth(text)
+	}
+	if err == nil {
 		err = json.Unmarshal(text, in)
 	}
 	in.named = named

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -47,9 +46,12 @@ func Split(data []byte, inner func(name string) *Object) (Object, error) {
 // ParseStrict splits a JSON object that is valid Unicode, repeats no name at any
 // depth, and has no two members whose names differ only in letter case.
 func ParseStrict(data []byte) (Object, error) {
+	if err := CheckWidth(data); err != nil {
+		return nil, err
+	}
 	s := newScanner(data, strict)
 	defer s.release()
-	o, err := s.wholeObject(math.MaxInt, nil)
+	o, err := s.wholeObject(MaxWidth, nil)
 	if errors.Is(err, jsontext.ErrDuplicateName) {
 		syntax, _ := errors.AsType[*jsontext.SyntacticError](err) // the decoder reports nothing else
 		return nil, repeated(syntax.JSONPointer.LastToken())

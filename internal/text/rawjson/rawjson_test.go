@@ -88,6 +88,14 @@ func wantError(t *testing.T, text string, err error, want string) {
 	}
 }
 
+func TestAnObjectMayBeJustSoWideAtAnyDepth(t *testing.T) {
+	for members, want := range map[int]string{rawjson.MaxWidth: "", rawjson.MaxWidth + 1: "more than 200000 members"} {
+		text := fmt.Sprintf(`{"a":[%s,%s]}`, wide(10), wide(members))
+		_, err := rawjson.ParseStrict([]byte(text))
+		wantError(t, text, err, want)
+	}
+}
+
 // wide returns an object with n members.
 func wide(n int) []byte {
 	text := []byte(`{"k":0`)
@@ -120,7 +128,7 @@ func FuzzStrictAgreesWithTheStandardLibrary(f *testing.F) {
 
 // The time for each member should not grow with their number.
 func BenchmarkWideObjects(b *testing.B) {
-	for _, n := range []int{10_000, 1_000_000} {
+	for _, n := range []int{10_000, rawjson.MaxWidth} {
 		text := wide(n)
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
 			for b.Loop() {
