@@ -76,7 +76,7 @@ func BenchmarkGrowth(b *testing.B) {
 			`forbid (principal, action == Action::"s/t#", resource) when { context.history.count > 1# };`,
 		}},
 		{"paths", `forbid (principal, action == Action::"repo.write.files", resource in Path::"vendor")
-			unless { principal.approved || principal.granted || resource in Label::"writable" };`, []string{
+			unless { principal.approved || principal.granted || principal in Role::"supervised" || resource in Label::"writable" };`, []string{
 			`permit (principal in Role::"code_writer", action == Action::"repo.write.files", resource in Path::"team#")
 			when { resource in Label::"writable" && context.history.count <= 1# };`,
 			`permit (principal in Role::"code_writer", action == Action::"repo.write.files", resource)
