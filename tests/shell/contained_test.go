@@ -80,6 +80,8 @@ func TestGitLeavesTheSandboxToChangeWhatThatShields(t *testing.T) {
 		allow git fetch && git merge plain
 		allow git fetch && git rebase origin/main
 		allow git fetch && git switch not-fetched-yet
+		allow git fetch && git worktree add ../repo-new -b new origin/not-fetched-yet
+		ask git fetch && git branch other ci && git worktree add ../repo-new other
 		allow git switch main && git pull
 		ask git switch ci && go test ./...
 		ask git branch -d plain && go test ./...

@@ -76,6 +76,11 @@ func (c *call) knows(revision string) bool {
 	return named.kind != ""
 }
 
+// onlyFetchBrings reports a revision that does not exist yet, and that nothing but a remote can supply.
+func (c *call) onlyFetchBrings(revision word) bool {
+	return revision.kind == exact && !c.refs && !c.knows(revision.text)
+}
+
 const unknownFiles = "write files that are not known"
 
 // arriveAt judges a change from the index to a revision's files.
@@ -83,7 +88,7 @@ func (c *call) arriveAt(revision word) {
 	changes, sure := c.differences(revision)
 	if sure {
 		c.rewritesAll(changes, oldSide)
-	} else if revision.kind != exact || c.refs || c.knows(revision.text) { // or else only a fetch can bring it
+	} else if !c.onlyFetchBrings(revision) {
 		c.restores(unknownFiles)
 	}
 	c.overwrite(changes, oldSide)

@@ -76,7 +76,7 @@ func (c *call) startOfWorktree(operands []word) word {
 
 // rewritesInWorktree notes the files in which a new worktree would differ from this one, since it is the workspace too.
 func (c *call) rewritesInWorktree(start word) {
-	if !c.env.Sandbox {
+	if !c.env.Sandbox || c.onlyFetchBrings(start) {
 		return
 	}
 	changes, _ := c.differences(start) // if they are not sure, they are all that there has been
