@@ -1,7 +1,9 @@
 package gateway
 
 import (
+	"bytes"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -105,6 +107,10 @@ func spy(t *testing.T, server string) (string, *text) {
 		Rewrite: func(r *httputil.ProxyRequest) {
 			_ = r.In.Header.Write(seen)
 			r.Out.URL, r.Out.Host = target, ""
+			if r.Out.Body != nil { // an early answer would close the body under the proxy, which then drops the connection
+				body, _ := io.ReadAll(r.Out.Body)
+				r.Out.Body = io.NopCloser(bytes.NewReader(body))
+			}
 		},
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },
 	})

@@ -60,12 +60,17 @@ func BenchmarkStart(b *testing.B) {
 }
 
 // BenchmarkTestSuite runs some of this project's own tests, with a warm build cache.
+// The gate's tests start git and knotrust all the time, and those of the libraries do not.
 func BenchmarkTestSuite(b *testing.B) {
+	b.Run("libraries", func(b *testing.B) { timeTests(b, "./audit ./cedar ./grants ./schema ./internal/redact ./internal/config") })
+	b.Run("gate", func(b *testing.B) { timeTests(b, "./internal/gate/...") })
+}
+
+func timeTests(b *testing.B, packages string) {
 	w := newBox(b, asSelf)
 	w.useGo()
 	w.outside(`rm -r src tests; git -C "` + testenv.Root() + `" -c safe.directory='*' archive --prefix=copy/ HEAD | tar x`)
-	const line = "cd copy && go test -short -count=1 " +
-		"./audit ./cedar ./grants ./schema ./internal/redact ./internal/config ./internal/gate/..."
+	line := "cd copy && go test -short -count=1 " + packages
 	for b.Loop() {
 		times := medians(b, 5,
 			func() *exec.Cmd { return w.program("bash", "-c", line) },
