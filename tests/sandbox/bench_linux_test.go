@@ -62,7 +62,9 @@ func BenchmarkStart(b *testing.B) {
 // BenchmarkTestSuite runs some of this project's own tests, with a warm build cache.
 // The gate's tests start git and knotrust all the time, and those of the libraries do not.
 func BenchmarkTestSuite(b *testing.B) {
-	b.Run("libraries", func(b *testing.B) { timeTests(b, "./audit ./cedar ./grants ./schema ./internal/redact ./internal/config") })
+	b.Run("libraries", func(b *testing.B) {
+		timeTests(b, "./audit ./cedar ./grants ./schema ./internal/redact ./internal/config")
+	})
 	b.Run("gate", func(b *testing.B) { timeTests(b, "./internal/gate/...") })
 }
 
