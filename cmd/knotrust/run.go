@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -135,7 +134,7 @@ func judgeAndRun(c *cli.Context, argv []string, line string) (int, error) {
 	}
 	command.Standby.Close()
 	if unavailable == nil && !c.Bool("unconfined") {
-		if err := distrustContainedWork(dir, d); err != nil {
+		if _, err := hook.DistrustContainedWork(dir, d.Warrant()); err != nil {
 			return 0, err
 		}
 	}
@@ -146,13 +145,6 @@ func judgeAndRun(c *cli.Context, argv []string, line string) (int, error) {
 	}
 	g.Finish(d, result)
 	return code, err
-}
-
-// distrustContainedWork keeps a line that leaves the sandbox from using a program,
-// or a replacement for a commit, that a contained program could have made.
-func distrustContainedWork(dir string, d *gate.Decision) error {
-	path := cmp.Or(hook.OutsidePath(dir, d.Warrant()), os.Getenv("PATH"))
-	return errors.Join(os.Setenv("PATH", path), os.Setenv("GIT_NO_REPLACE_OBJECTS", "1"))
 }
 
 // decideLine judges a shell line, and waits for a person if it needs one.

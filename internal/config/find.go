@@ -42,7 +42,7 @@ func Find(flag, dir string) (string, error) {
 
 func nearest(dir string) (string, error) {
 	state, _ := Home() // without one, nothing has been trusted
-	for _, folder := range upward(dir) {
+	for _, folder := range Upward(dir) {
 		file := filepath.Join(folder, FileName)
 		_, err := os.Lstat(file)
 		switch {
@@ -71,7 +71,7 @@ func bareWorkspace(dir string) (string, error) {
 		return "", fmt.Errorf("%s is too wide to be a workspace, so start in a project's folder: %w", dir, ErrNotFound)
 	}
 	workspace := dir
-	for _, folder := range upward(dir) {
+	for _, folder := range Upward(dir) {
 		if !tooWide(folder) && exists(filepath.Join(folder, ".git")) {
 			workspace = folder
 		}
@@ -91,8 +91,8 @@ func (f *Files) UserPolicyStandsIn() bool {
 	return errors.Is(err, ErrNotFound)
 }
 
-// upward returns a folder and its ancestors, the nearest first.
-func upward(dir string) []string {
+// Upward returns a folder and its ancestors, the nearest first.
+func Upward(dir string) []string {
 	folders := []string{dir}
 	for filepath.Dir(dir) != dir {
 		dir = filepath.Dir(dir)

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/hosts/settings"
 )
 
@@ -66,10 +67,10 @@ func SameFile(a, b string) bool {
 
 // Holds reports whether path is the folder dir or lies below it, as written or through links.
 func Holds(dir, path string) bool {
-	folders := Upward(path)
+	folders := config.Upward(path)
 	resolved, err := filepath.EvalSymlinks(path)
 	if err == nil && resolved != path {
-		folders = append(folders, Upward(resolved)...)
+		folders = append(folders, config.Upward(resolved)...)
 	}
 	return slices.ContainsFunc(folders, func(folder string) bool { return SameFile(dir, folder) })
 }

@@ -50,11 +50,11 @@ func Sources(h table.Host, dir string) []table.File {
 		add(dir, func(f table.File) bool { return f.Scope != table.Private })
 		// A repository has one set of personal settings, in its main checkout.
 		add(config.MainCheckout(root), func(f table.File) bool { return f.Ours || f.Scope == table.Private })
-		for _, folder := range Upward(dir) {
+		for _, folder := range config.Upward(dir) {
 			add(folder, func(f table.File) bool { return f.Servers != nil && f.Scope == table.Project })
 		}
 	case table.Codex, table.Copilot:
-		for _, folder := range Upward(dir) {
+		for _, folder := range config.Upward(dir) {
 			// Copilot CLI takes hooks from the top of a checkout only.
 			add(folder, func(f table.File) bool {
 				return Holds(root, folder) && (h == table.Codex || !f.Hooks || folder == root)
@@ -67,19 +67,9 @@ func Sources(h table.Host, dir string) []table.File {
 	return files
 }
 
-// Upward returns a folder and those above it, the nearest first.
-func Upward(dir string) []string {
-	folders := []string{dir}
-	for filepath.Dir(dir) != dir {
-		dir = filepath.Dir(dir)
-		folders = append(folders, dir)
-	}
-	return folders
-}
-
 // GitRoot returns the top of the checkout that holds dir, or else dir.
 func GitRoot(dir string) string {
-	for _, folder := range Upward(dir) {
+	for _, folder := range config.Upward(dir) {
 		if Exists(filepath.Join(folder, ".git")) {
 			return folder
 		}

@@ -11,6 +11,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/knotrust/knotrust/internal/text/rawjson"
 )
 
 const (
@@ -80,7 +82,7 @@ func Cut(s string, n int) string {
 }
 
 func asString(text string) json.RawMessage {
-	return quote(shorten(strings.ToValidUTF8(text, "\ufffd"), maxArguments/4))
+	return rawjson.Quote(shorten(strings.ToValidUTF8(text, "\ufffd"), maxArguments/4))
 }
 
 func shorten(s string, n int) string {
@@ -89,11 +91,6 @@ func shorten(s string, n int) string {
 	}
 	kept := Cut(s, n)
 	return kept + "…[" + strconv.Itoa(len(s)-len(kept)) + " more bytes]"
-}
-
-func quote(s string) []byte {
-	quoted, _ := jsontext.AppendQuote(nil, s) // it replaces invalid UTF-8, and says so
-	return quoted
 }
 
 // bounds limit the bytes of a string, and the items of an array or object.
@@ -172,11 +169,11 @@ func (w *walker) value(secret bool, words *argv) (string, error) {
 	if raw.Kind() != '"' {
 		return "", nil
 	}
-	text := unquote(raw)
+	text := rawjson.Unquote(raw)
 	safe, count := w.clean(text, secret, words)
 	if safe != text {
 		w.count += count
-		w.replace(len(raw), quote(safe))
+		w.replace(len(raw), rawjson.Quote(safe))
 	}
 	return text, nil
 }
@@ -241,11 +238,11 @@ func (w *walker) name(object bool, n int) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	name, count := Text(unquote(raw))
+	name, count := Text(rawjson.Unquote(raw))
 	if count > 0 && w.text == 0 {
 		name += "#" + strconv.Itoa(n) // names must stay distinct
 		w.count += count
-		w.replace(len(raw), quote(name))
+		w.replace(len(raw), rawjson.Quote(name))
 	}
 	return name, nil
 }
@@ -261,12 +258,4 @@ func (w *walker) dropRest() error {
 	w.replace(int(w.dec.InputOffset()-from), nil)
 	_, err := w.dec.ReadToken()
 	return err
-}
-
-func unquote(raw jsontext.Value) string {
-	if bytes.IndexByte(raw, '\\') < 0 {
-		return string(raw[1 : len(raw)-1])
-	}
-	text, _ := jsontext.AppendUnquote(nil, raw) // the decoder has checked it
-	return string(text)
 }

@@ -9,6 +9,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/knotrust/knotrust/internal/text/rawjson"
 )
 
 // In these texts «…» marks each secret.
@@ -174,7 +176,7 @@ func TestVisible(t *testing.T) {
 func FuzzArguments(f *testing.F) {
 	for _, text := range texts {
 		f.Add(text)
-		f.Add(fmt.Sprintf(`{"a":[%s]}`, quote(text)))
+		f.Add(fmt.Sprintf(`{"a":[%s]}`, rawjson.Quote(text)))
 	}
 	f.Add(strings.Repeat("[", 9000) + strings.Repeat("]", 9000))
 	f.Fuzz(func(t *testing.T, in string) {

@@ -7,19 +7,18 @@ import (
 	"slices"
 	"time"
 
-	"mvdan.cc/sh/v3/syntax"
-
 	"github.com/knotrust/knotrust/grants"
 	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/model"
 	"github.com/knotrust/knotrust/internal/redact"
 	"github.com/knotrust/knotrust/internal/state"
+	"github.com/knotrust/knotrust/internal/text/shellword"
 )
 
 // missingAuthority looks for an approved task, or one role, that would change the answer.
 func (t *trial) missingAuthority(r *refusal) (reason model.Reason, remedy string) {
 	if task := cmp.Or(t.caller.Task, "ID"); t.taskApprovalSuffices(r.question, task) {
-		remedy = "a grant that approves the task: " + t.issueCommand() + " --approve-task " + shellWord(task)
+		remedy = "a grant that approves the task: " + t.issueCommand() + " --approve-task " + shellword.Quote(task)
 		if t.caller.Task == "" {
 			remedy = "a task (knotrust task start ID) and " + remedy
 		}
@@ -65,7 +64,7 @@ func (t *trial) scopeSuffices(q *question) bool {
 
 func (t *trial) issueCommand() string {
 	if t.caller.Agent != t.rules.Agent {
-		return "knotrust grant issue --agent " + shellWord(t.caller.Agent) + " --for 1h"
+		return "knotrust grant issue --agent " + shellword.Quote(t.caller.Agent) + " --for 1h"
 	}
 	return "knotrust grant issue --for 1h"
 }
@@ -74,21 +73,13 @@ func (t *trial) issueCommand() string {
 func (t *trial) grantCommand(r *refusal, role string) string {
 	command := t.issueCommand()
 	if role != "" {
-		command += " --role " + shellWord(role)
+		command += " --role " + shellword.Quote(role)
 	}
-	command += " --action " + shellWord(r.report.Action)
+	command += " --action " + shellword.Quote(r.report.Action)
 	if id := r.report.Resource.ID; id == string(r.request.Resource.ID) && len(id) <= MaxName {
-		return "a grant: " + command + " --resource " + shellWord(model.LiteralGlob(id))
+		return "a grant: " + command + " --resource " + shellword.Quote(model.LiteralGlob(id))
 	}
 	return "a grant: " + command + " --resource GLOB"
-}
-
-func shellWord(text string) string {
-	quoted, err := syntax.Quote(text, syntax.LangBash)
-	if err != nil {
-		return "''" // no shell word can hold a zero byte
-	}
-	return quoted
 }
 
 // NarrowestScopes returns the least that a lasting grant must cover for the call

@@ -91,7 +91,7 @@ func Check(s *install.Setup, h table.Host, dir string) []Finding {
 
 // openedFolder returns the folder that a person opens in an editor: the workspace, in dir's worktree.
 func openedFolder(workspace, dir string) string {
-	for _, folder := range hosts.Upward(dir) {
+	for _, folder := range config.Upward(dir) {
 		if hosts.SameFile(config.MainCheckout(folder), workspace) {
 			return folder
 		}

@@ -87,14 +87,13 @@ func (l claudeLine) runOutside(t *ticket) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	// A contained program can give git a stand-in for a commit that a pull brings.
-	if err := os.Setenv("GIT_NO_REPLACE_OBJECTS", "1"); err != nil {
+	path, err := DistrustContainedWork(t.Workspace, t.Warrant)
+	if err != nil {
 		return 0, err
 	}
-	path := OutsidePath(t.Workspace, t.Warrant)
 	if path != "" {
 		assignment, err := hosts.Quote("export", "PATH="+path)
-		if err = cmp.Or(err, os.Setenv("PATH", path)); err != nil {
+		if err != nil {
 			return 0, err
 		}
 		l.setUp = assignment + " && " // the snapshot sets the PATH anew

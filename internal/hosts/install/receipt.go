@@ -9,6 +9,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 	"github.com/go-json-experiment/json"
 
+	"github.com/knotrust/knotrust/internal/config"
 	"github.com/knotrust/knotrust/internal/hosts"
 )
 
@@ -72,7 +73,7 @@ func (r receipt) write(path string) error {
 // missingFolders returns the folders above file that do not exist, innermost first.
 func missingFolders(file string) []string {
 	var missing []string
-	for _, dir := range hosts.Upward(filepath.Dir(file)) {
+	for _, dir := range config.Upward(filepath.Dir(file)) {
 		if hosts.Exists(dir) {
 			break
 		}

@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/cedar-policy/cedar-go/types"
-	"mvdan.cc/sh/v3/syntax"
 
 	"github.com/knotrust/knotrust/entities"
+	"github.com/knotrust/knotrust/internal/text/shellword"
 	"github.com/knotrust/knotrust/internal/tools/prove/symbolic"
 )
 
@@ -138,18 +138,10 @@ func shellLine(words []string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {
 		name, value, isPair := strings.Cut(word, "=")
-		quoted[i] = quote(word)
-		if isPair && i > 0 && quote(name) == name {
-			quoted[i] = name + "=" + quote(value)
+		quoted[i] = shellword.Quote(word)
+		if isPair && i > 0 && shellword.Quote(name) == name {
+			quoted[i] = name + "=" + shellword.Quote(value)
 		}
 	}
 	return strings.Join(quoted, " ")
-}
-
-func quote(word string) string {
-	quoted, err := syntax.Quote(word, syntax.LangBash)
-	if err != nil {
-		return "''" // no shell word can hold a zero byte
-	}
-	return quoted
 }
