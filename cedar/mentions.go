@@ -9,10 +9,18 @@ import (
 )
 
 // Mentions reports whether a policy that may apply to the capability names the entity.
+// One that asks what lies in the resource may mean any.
 func (s *Set) Mentions(capability model.Action, entity types.EntityUID) bool {
 	names := s.names()
-	return names[naming{capability, entity}] || names[naming{"", entity}]
+	for _, action := range []model.Action{capability, ""} {
+		if names[naming{action, entity}] || names[naming{action, anyEntity}] {
+			return true
+		}
+	}
+	return false
 }
+
+var anyEntity types.EntityUID
 
 // A naming has no action if the policy's scope has none.
 type naming struct {
@@ -34,6 +42,9 @@ func (s *Set) collectNames() map[naming]bool {
 				if entity, ok := value.Value.(types.EntityUID); ok {
 					entities = append(entities, entity)
 				}
+				if looksInsideResource(n) {
+					entities = append(entities, anyEntity)
+				}
 				return true
 			})
 		}
@@ -44,4 +55,24 @@ func (s *Set) collectNames() map[naming]bool {
 		}
 	}
 	return names
+}
+
+// looksInsideResource reports whether a node has the resource on the right of an "in".
+func looksInsideResource(n ast.IsNode) bool {
+	var holder ast.IsNode
+	switch test := n.(type) {
+	case ast.NodeTypeIn:
+		holder = test.Right
+	case ast.NodeTypeIsIn:
+		holder = test.Entity
+	default:
+		return false
+	}
+	found := false
+	ast.Inspect(ast.NewNode(holder), func(n ast.IsNode) bool {
+		variable, ok := n.(ast.NodeTypeVariable)
+		found = found || ok && variable.Name == "resource"
+		return !found
+	})
+	return found
 }

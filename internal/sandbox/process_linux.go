@@ -119,8 +119,8 @@ func (p *Process) launch(prepared *preparation) error {
 		return err
 	}
 	return broker.Serve(broker.Config{
-		Cell: p.cell, Listener: handles.Listener, Root: handles.Root, Zones: prepared.zones, Files: networkFiles(),
-		Policy: p.policy, Network: p.network, Roster: p.roster, MoveLock: prepared.moveLock,
+		Cell: p.cell, Listener: handles.Listener, Root: handles.Root, Zones: prepared.zones, ABI: prepared.plan.ABI,
+		Files: networkFiles(), Policy: p.policy, Network: p.network, Roster: p.roster, MoveLock: prepared.moveLock,
 	})
 }
 

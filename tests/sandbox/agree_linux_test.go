@@ -40,6 +40,7 @@ func (w *world) policy() string {
 	condition := w.pick(
 		fmt.Sprintf("resource in Path::%q", path.Dir(w.file())), fmt.Sprintf("resource == Path::%q", w.file()),
 		fmt.Sprintf("resource in Path::%q && !resource.exists", path.Dir(w.file())), `resource in Label::"mine"`,
+		fmt.Sprintf("Path::%q in resource", w.file()+"/below"),
 		w.pick(`resource.name like "*.md"`, `resource.path like "*/a.go"`, `resource in Label::"mine" && context.contained`))
 	return fmt.Sprintf("%s (principal, action == Action::%q, resource) when { %s }%s;\n", w.pick("forbid", "forbid", "permit"),
 		w.pick("repo.read.files", "repo.write.files"), condition, w.pick("", " unless { principal.granted }"))

@@ -211,3 +211,18 @@ func TestABrowserReachesADevServerThatIsStoppedByName(t *testing.T) {
 	b.works(`pkill -f "^node server.js ` + url[strings.LastIndexByte(url, ':')+1:] + `$"`)
 	awaitEnd(t, b, url)
 }
+
+func TestWaitingForOnesOwnServerAsksNobody(t *testing.T) {
+	t.Parallel()
+	b := newBox(t, asSelf)
+	b.Write("wait.py", `
+import socket, threading
+for port in range(21300, 21340):  # below those that other tests are given
+    server = socket.socket()
+    server.bind(("127.0.0.1", port))
+    threading.Timer(0.005, server.listen).start()
+    while socket.socket().connect_ex(("127.0.0.1", port)):
+        pass
+print("reached")`)
+	contains(t, b.works("/usr/bin/python3 wait.py"), "reached")
+}

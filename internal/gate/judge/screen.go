@@ -2,7 +2,6 @@ package judge
 
 import (
 	"maps"
-	"path"
 	"slices"
 	"strings"
 	"time"
@@ -33,13 +32,7 @@ type Screen struct {
 	// byName holds the actions whose policies can tell the files of one folder apart by their attributes.
 	byName map[model.Action]bool
 	usual  map[usualKey]Screening
-}
-
-// usualKey stands for the usual files of one folder, reached in one way.
-type usualKey struct {
-	action                  model.Action
-	folders                 string
-	exists, folder, foreign bool
+	alike  map[string]Screening
 }
 
 // Screening is the answer to an access.
@@ -68,7 +61,7 @@ func (r *Rules) Screen(st *state.State, call Call, now time.Time, last *Screen) 
 	if err != nil {
 		return nil, err
 	}
-	s := &Screen{rules: r, call: call, now: now, caller: caller, usual: map[usualKey]Screening{}}
+	s := &Screen{rules: r, call: call, now: now, caller: caller, usual: map[usualKey]Screening{}, alike: map[string]Screening{}}
 	s.counts = st.History.Counts(caller.Agent, caller.By, caller.Task, now)
 	if s.views, err = r.viewsOf(call.Caller, caller, st); err != nil {
 		return nil, err
@@ -123,40 +116,19 @@ func (s *Screen) Access(a entities.Access) (Screening, *Resolved) {
 	if s.mayBeGranted(resolved.effects) {
 		return Screening{}, resolved
 	}
-	answer := s.With(nil, resolved)
-	// A secret has a second request, and a linked file a second name, which the key does not stand for.
-	hasOtherName := slices.ContainsFunc(resolved.effects, func(e grants.Effect) bool { return e.ID != answer.ID })
-	if usual && !hasOtherName && !answer.Has(model.Secret) {
-		s.usual[key] = answer.of(answer.ID)
+	likeness, hasLikes := s.likeness(a.Action, resolved)
+	if !hasLikes {
+		return s.With(nil, resolved), nil
 	}
-	return answer, nil
-}
-
-// of returns a copy of the answer, for another file.
-func (s Screening) of(id string) Screening {
-	s.ID = id
-	s.Objections = slices.Clone(s.Objections)
-	for i := range s.Objections {
-		s.Objections[i].ID = id
+	answer, known := s.alike[likeness]
+	if !known {
+		answer = s.With(nil, resolved)
+		s.alike[likeness] = answer
 	}
-	return s
-}
-
-// usualKey reports whether nothing in any set of rules singles the file out from its folder.
-func (s *Screen) usualKey(a entities.Access, entity types.EntityUID) (usualKey, bool) {
-	if s.byName[a.Action] || s.mayBeGranted([]grants.Effect{{Action: string(a.Action), ID: string(entity.ID)}}) {
-		return usualKey{}, false
+	if usual && !answer.Has(model.Secret) {
+		s.usual[key] = answer
 	}
-	for i, set := range s.rules.sets {
-		if set.Set.Mentions(a.Action, entity) || !s.viewers[i].Usual(a) {
-			return usualKey{}, false
-		}
-	}
-	folders := path.Dir(a.Path)
-	for _, alias := range a.Aliases {
-		folders += "\x00" + path.Dir(alias)
-	}
-	return usualKey{a.Action, folders, a.Exists, a.Folder, a.Foreign}, true
+	return answer.of(resolved.effects[0].ID), nil
 }
 
 func (s *Screen) mayBeGranted(effects []grants.Effect) bool {

@@ -79,11 +79,14 @@ func (c *call) touchHeld(fd int, do func(file int, kind FileType) error) error {
 		return do(held, typeOf(stat.Mode))
 	}
 	p, err := c.resolve(text, false)
-	if err != nil || !p.exists || p.stat.Dev != stat.Dev || p.stat.Ino != stat.Ino {
+	if err != nil || !p.exists || p.File != (FileID{widen(stat.Dev), stat.Ino}) {
 		return unix.EPERM
 	}
 	return c.change(func() error { return do(p.file, p.Type) }, Change{p.Path, Touch})
 }
+
+// widen takes a number whose size differs between processors.
+func widen[N uint32 | uint64](number N) uint64 { return uint64(number) }
 
 func (c *call) chmod(s subject, mode uint32) error {
 	return c.touch(s, func(file int, kind FileType) error {

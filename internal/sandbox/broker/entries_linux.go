@@ -39,7 +39,7 @@ func (c *call) locateToChange(n name, follow bool) (*place, error) {
 		}
 	}
 	p, err := c.locate(n, follow)
-	if err == nil && c.zone(p.Real).Access >= Direct {
+	if err == nil && c.plannedZone(p.Real).Access >= Direct {
 		return p, errProceed
 	}
 	return p, err

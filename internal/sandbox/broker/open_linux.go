@@ -83,9 +83,8 @@ func (c *call) reopen(file, flags int, mayBlock bool) error {
 }
 
 func (c *call) openPlace(p *place, flags int, mode uint32) error {
-	access := c.zone(p.Real).Access
 	switch {
-	case (access == Direct || access == Cached) && landlocked(flags):
+	case landlocked(flags) && c.plannedZone(p.Real).Access >= Direct:
 		return errProceed
 	case flags&temporary != 0: // a file with no name cannot be judged, and programs know another way
 		return unix.EOPNOTSUPP
@@ -105,7 +104,7 @@ func (c *call) openPlace(p *place, flags int, mode uint32) error {
 		return c.openTerminal(p, flags)
 	}
 	if reads(flags) {
-		reading := c.read(p, access)
+		reading := c.read(p)
 		if reading.StandIn != nil && !writes(flags) {
 			return c.give(standIn(reading.StandIn))
 		}
@@ -113,7 +112,7 @@ func (c *call) openPlace(p *place, flags int, mode uint32) error {
 			return unix.EACCES
 		}
 	}
-	reopen := func() error { return c.reopen(p.file, flags, p.stat.Mode&unix.S_IFMT == unix.S_IFIFO) }
+	reopen := func() error { return c.reopen(p.file, flags, p.mode&unix.S_IFMT == unix.S_IFIFO) }
 	if !writes(flags) {
 		return reopen()
 	}
@@ -121,20 +120,17 @@ func (c *call) openPlace(p *place, flags int, mode uint32) error {
 }
 
 // read judges the reading of a file that exists.
-func (c *call) read(p *place, access Access) Reading {
-	public := p.stat.Mode&unix.S_IROTH != 0
+func (c *call) read(p *place) Reading {
+	public := p.mode&unix.S_IROTH != 0
 	if strings.HasPrefix(p.Real, "/proc/") || p.Real == "/proc" {
 		pid, _ := splitProc(p.Real)
 		return Reading{Allowed: public || pid != 0}
 	}
-	if access != Judged && access != Cached {
+	if access := c.accessTo(p); access != Judged && access != Cached {
 		return Reading{Allowed: true}
 	}
 	return c.Policy.Read(Read{Path: p.Path, Public: public, Thread: int(c.thread)})
 }
-
-// widen takes a number whose size differs between processors.
-func widen[N uint32 | uint64](number N) uint64 { return uint64(number) }
 
 func (c *call) create(p *place, flags int, mode uint32) error {
 	if p.wantsFolder {

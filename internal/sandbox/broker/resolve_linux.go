@@ -23,7 +23,9 @@ type place struct {
 	// file is an O_PATH descriptor of what is there, if something exists.
 	file   int
 	exists bool
-	stat   unix.Stat_t
+	// mode and mount are those of a file that exists.
+	mode  uint32
+	mount uint64
 	// wantsFolder is true if the path ends in a slash or a dot, and dotted if in a dot.
 	wantsFolder, dotted bool
 	// through is the program's own descriptor that the path names, as /dev/stdout does, or -1.
@@ -111,23 +113,29 @@ func (c *call) look(p *place) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := unix.Fstat(p.file, &p.stat); err != nil {
+	var stat unix.Statx_t
+	const wanted = unix.STATX_TYPE | unix.STATX_MODE | unix.STATX_NLINK | unix.STATX_INO | unix.STATX_MNT_ID
+	if err := unix.Statx(p.file, "", unix.AT_EMPTY_PATH, wanted, &stat); err != nil {
 		return err
 	}
-	p.Type = typeOf(p.stat.Mode)
-	p.Links = widen(p.stat.Nlink)
-	p.File = FileID{widen(p.stat.Dev), p.stat.Ino}
+	p.mode = uint32(stat.Mode)
+	p.mount = stat.Mnt_id
+	p.Type = typeOf(p.mode)
+	p.Links = uint64(stat.Nlink)
+	p.File = FileID{unix.Mkdev(stat.Dev_major, stat.Dev_minor), stat.Ino}
 	if p.Real == "/proc" || strings.HasPrefix(p.Real, "/proc/") {
 		return c.checkProc(p.Real)
 	}
-	if isProcfs(p) { // a chroot's, for one, which would show the broker itself
+	if c.isProcfs(p) { // a chroot's, for one, which would show the broker itself
 		return unix.EACCES
 	}
 	return nil
 }
 
-func isProcfs(p *place) bool {
-	if unix.Major(widen(p.stat.Dev)) != 0 { // it is on a disk
+func (c *call) isProcfs(p *place) bool {
+	_, own := c.ownMounts[p.mount]
+	onDisk := unix.Major(p.File.Device) != 0
+	if own || onDisk {
 		return false
 	}
 	var system unix.Statfs_t

@@ -19,6 +19,12 @@ func (s socket) isTCP() bool {
 	return s.kind == unix.SOCK_STREAM && (s.family == unix.AF_INET || s.family == unix.AF_INET6)
 }
 
+// waits reports whether connecting the socket can take long.
+func (s socket) waits() bool {
+	flags, _ := unix.FcntlInt(uintptr(s.fd), unix.F_GETFL, 0)
+	return s.kind != unix.SOCK_DGRAM && flags&unix.O_NONBLOCK == 0
+}
+
 // socket returns the call's first operand.
 func (c *call) socket() (s socket, err error) {
 	if s.fd, err = c.descriptor(c.integer(0)); err != nil {
@@ -79,11 +85,11 @@ func (c *call) connect() error {
 	if err != nil {
 		return err
 	}
-	if s.kind != unix.SOCK_DGRAM {
+	if s.waits() {
 		c.mayBlock()
 	}
 	if to, ok := a.internet(); ok && s.isTCP() {
-		return c.Network.Connect(s.fd, to)
+		return c.Network.Connect(s.fd, to, c.mayBlock)
 	}
 	if a.path() != "" {
 		return c.connectToFile(s, a.path())
@@ -107,7 +113,7 @@ func (c *call) connectToFile(s socket, text string) error {
 		return err
 	case !p.exists:
 		return unix.ENOENT
-	case p.stat.Mode&unix.S_IFMT != unix.S_IFSOCK:
+	case p.mode&unix.S_IFMT != unix.S_IFSOCK:
 		return unix.ECONNREFUSED
 	}
 	access := c.zone(p.Real).Access

@@ -97,9 +97,15 @@ func accept(listener *net.TCPListener, handle func(*net.TCPConn)) {
 }
 
 // Connect connects a TCP socket of the program, to one of its own servers or through the relay.
-func (n *Network) Connect(socket int, to netip.AddrPort) error {
-	if to.Addr().IsLoopback() || to.Addr().IsUnspecified() {
-		return n.connectLocally(socket, to)
+// It calls mayBlock before it asks the policy or dials.
+func (n *Network) Connect(socket int, to netip.AddrPort, mayBlock func()) error {
+	isLocal := to.Addr().IsLoopback() || to.Addr().IsUnspecified()
+	if isLocal && (hasBegun(socket) || n.serves(to.Port())) {
+		return connect(socket, to)
+	}
+	mayBlock()
+	if isLocal {
+		return n.connectToHost(socket, to)
 	}
 	if hasBegun(socket) {
 		return connect(socket, n.relayAddress())
@@ -112,19 +118,20 @@ func (n *Network) Connect(socket int, to netip.AddrPort) error {
 	return n.connectToRelay(socket, func() (*net.TCPConn, error) { return dial(n.ctx, n.Policy, host, to.Port()) })
 }
 
-func (n *Network) connectLocally(socket int, to netip.AddrPort) error {
-	if hasBegun(socket) || n.serves(to.Port()) {
-		return connect(socket, to)
+// connectToHost connects a socket to a port of the host's loopback.
+func (n *Network) connectToHost(socket int, to netip.AddrPort) error {
+	// Waiting for a server to come up is nothing to ask a person about.
+	if !n.Roster.Has(roster.Port, uint64(to.Port())) && !listeningPorts(os.Getpid())[to.Port()] {
+		return unix.ECONNREFUSED
 	}
-	if !n.Roster.Has(roster.Port, uint64(to.Port())) {
-		// Waiting for a server to come up is nothing to ask a person about.
-		if !listeningPorts(os.Getpid())[to.Port()] {
-			return unix.ECONNREFUSED
-		}
+	switch { // the server that was awaited may have come up just now
+	case n.serves(to.Port()):
+		return connect(socket, to)
+	case !n.Roster.Has(roster.Port, uint64(to.Port())):
 		if !n.Policy.Connect(localName(to.Addr()), to.Port()) {
 			return unix.EACCES
 		}
-	} else if to.Addr() != netip.IPv6Loopback() { // the only other address that a sandbox serves
+	case to.Addr() != netip.IPv6Loopback(): // the only other address that a sandbox serves
 		to = netip.AddrPortFrom(loopback4, to.Port())
 	}
 	dialer := net.Dialer{Timeout: dialTimeout}

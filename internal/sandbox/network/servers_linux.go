@@ -67,10 +67,12 @@ func reachableAt(bound netip.Addr) []netip.Addr {
 // publish takes both loopback addresses or neither, so that the roster never vouches for a server of the host.
 func (n *Network) publish(port uint16) ([]*net.TCPListener, error) {
 	var listeners []*net.TCPListener
+	var config net.ListenConfig
+	config.SetMultipathTCP(false) // it is slow to set up, and a test suite may listen thousands of times
 	for _, address := range []netip.Addr{loopback4, netip.IPv6Loopback()} {
-		listener, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(netip.AddrPortFrom(address, port)))
+		listener, err := config.Listen(n.ctx, "tcp", netip.AddrPortFrom(address, port).String())
 		if err == nil {
-			listeners = append(listeners, listener)
+			listeners = append(listeners, listener.(*net.TCPListener))
 		} else if address.Is4() || errors.Is(err, unix.EADDRINUSE) { // the host may have no IPv6
 			closeListeners(listeners)
 			return nil, err
