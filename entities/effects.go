@@ -154,6 +154,8 @@ func (b *builder) files(files []effect.File) (doubt string, err error) {
 	}
 	survey := b.workspace.Survey(files)
 	b.out.Written = append(b.out.Written, survey.Written...)
+	b.out.Ways = append(b.out.Ways, survey.Ways...)
+	b.out.Trees = append(b.out.Trees, survey.Trees...)
 	asksForSecret := b.call.Server == "" && b.call.Tool == string(model.ReadSecrets)
 	for _, t := range survey.Touches {
 		if t.Access == effect.Write {

@@ -167,6 +167,9 @@ type Resolved struct {
 	// Written holds, sorted, the real absolute path of each file or folder that the
 	// call would create, change or remove.
 	Written []string
+	// Ways holds, sorted, the real paths that the call passes on the way to its files, and Trees
+	// the folders that it may go into. A link that changes there changes what the call does.
+	Ways, Trees []string
 	// Contained is context.contained: the door has a sandbox, and the call can work in it.
 	Contained bool
 }
@@ -204,8 +207,10 @@ func (r *Resolver) Resolve(call Call, inputs func(action string) [][]string) (*R
 		return nil, err
 	}
 	b.tool.mapped = b.doubt == ""
-	slices.Sort(b.out.Written)
-	b.out.Written = slices.Compact(b.out.Written)
+	for _, paths := range []*[]string{&b.out.Written, &b.out.Ways, &b.out.Trees} {
+		slices.Sort(*paths)
+		*paths = slices.Compact(*paths)
+	}
 	return b.out, nil
 }
 

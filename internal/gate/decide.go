@@ -10,6 +10,7 @@ import (
 
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/gate/judge"
+	"github.com/knotrust/knotrust/internal/gate/latch"
 	"github.com/knotrust/knotrust/internal/gate/undo"
 	"github.com/knotrust/knotrust/internal/model"
 	"github.com/knotrust/knotrust/internal/redact"
@@ -30,10 +31,23 @@ type prepared struct {
 	// mayDestroy is true until copies have been kept of what the call writes over.
 	mayDestroy bool
 	keeper     *undo.Keeper
+	latch      latch.Latch
 }
 
-// Decide judges a call and records the answer. Any failure is a denial.
+// Decide judges a call and records the answer. Any failure is a denial. The
+// door must say when a call that may run has ended, as by [Gate.Finish].
 func (g *Gate) Decide(ctx context.Context, req Request) *Decision {
+	start := time.Now()
+	p := g.prepareToRun(ctx, req)
+	d := g.commit(ctx, p)
+	if d.Next() != Run && d.Next() != Prompt {
+		p.latch.Release()
+	}
+	return g.report(d, start)
+}
+
+// Advise is [Gate.Decide] for a door that does not run the call on this answer.
+func (g *Gate) Advise(ctx context.Context, req Request) *Decision {
 	start := time.Now()
 	return g.report(g.commit(ctx, g.prepare(ctx, req)), start)
 }
@@ -132,7 +146,7 @@ func (p *prepared) decision(v judge.Verdict, now time.Time) *Decision {
 		Server:      redact.Excerpt(req.Server, judge.MaxName),
 		Tool:        redact.Excerpt(req.Tool, judge.MaxName),
 		Traceparent: redact.Excerpt(req.Traceparent, judge.MaxName),
-		request:     *req, resolved: p.resolved, keeper: p.keeper,
+		request:     *req, resolved: p.resolved, keeper: p.keeper, latch: p.latch,
 	}
 	if p.resolved != nil {
 		d.Forward = p.resolved.Forward()

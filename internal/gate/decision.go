@@ -10,6 +10,7 @@ import (
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/entities"
 	"github.com/knotrust/knotrust/internal/gate/judge"
+	"github.com/knotrust/knotrust/internal/gate/latch"
 	"github.com/knotrust/knotrust/internal/gate/undo"
 )
 
@@ -36,6 +37,10 @@ type Request struct {
 	Continuation string
 	// ToolDigest is the tool as the live server lists it, if that is known.
 	ToolDigest string
+	// Lasts, if set, is how long the call is taken to be under way if its end is never heard of.
+	// Background says that it may go on after its host has reported its end.
+	Lasts      time.Duration
+	Background bool
 }
 
 // Step is what a door does with a call. Its zero value refuses.
@@ -75,6 +80,7 @@ type Decision struct {
 	resolved *judge.Resolved
 	// keeper holds the copies that were kept before the call was recorded, if any were.
 	keeper *undo.Keeper
+	latch  latch.Latch
 }
 
 // Next says what the door must do.

@@ -12,6 +12,7 @@ import (
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/entities"
 	"github.com/knotrust/knotrust/internal/gate/judge"
+	"github.com/knotrust/knotrust/internal/gate/latch"
 	"github.com/knotrust/knotrust/internal/gate/undo"
 	"github.com/knotrust/knotrust/internal/model"
 	"github.com/knotrust/knotrust/internal/redact"
@@ -19,8 +20,8 @@ import (
 	"github.com/knotrust/knotrust/internal/text/calltext"
 )
 
-// screenLife is how long a running program is judged on one look at the rules and the state.
-const screenLife = time.Second
+// ScreenLife is how long a running program is judged on one look at the rules and the state.
+const ScreenLife = time.Second
 
 // Warrant is what a call takes into the sandbox: who makes it, and what its
 // decision allowed. It can be kept as JSON, where only knotrust can write it.
@@ -106,13 +107,13 @@ func (g *Gate) PrepareInside(ctx context.Context) {
 	}
 }
 
-// refresh takes a new look when the last is old. If that fails, the last one stays.
+// refresh takes a new look when the last is old. If that fails, nothing is judged until one succeeds.
 func (in *Inside) refresh() {
 	now := time.Now()
 	if now.Before(in.until) {
 		return
 	}
-	in.until = now.Add(screenLife)
+	in.until = now.Add(ScreenLife)
 	rules, err := in.gate.Rules(in.ctx)
 	if err != nil {
 		in.stale = err
@@ -133,6 +134,9 @@ func (in *Inside) refresh() {
 		in.screen = screen
 	}
 }
+
+// Latches returns the board on which calls outside the sandbox hold their paths.
+func (in *Inside) Latches() latch.Board { return in.gate.latches() }
 
 // Rules returns the rules in force.
 func (in *Inside) Rules() *judge.Rules {
@@ -160,28 +164,24 @@ func (in *Inside) Places() Places {
 	}}
 }
 
-// Screen judges an access, and records and spends nothing. With an error, which says
-// that the rules or the state can no longer be read, the answer is that of the last look.
+// Screen judges an access, and records and spends nothing. An error says that the
+// rules or the state can no longer be read.
 func (in *Inside) Screen(a entities.Access) (judge.Screening, error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.refresh()
+	if in.stale != nil {
+		return judge.Screening{}, in.stale
+	}
 	answer, resolved := in.screen.Access(a)
 	if resolved == nil {
-		return answer, in.stale
+		return answer, nil
 	}
-	return in.withGrants(resolved)
-}
-
-func (in *Inside) withGrants(resolved *judge.Resolved) (answer judge.Screening, err error) {
-	err = in.gate.store.View(in.ctx, func(st *state.State) error {
+	err := in.gate.store.View(in.ctx, func(st *state.State) error {
 		answer = in.screen.With(st, resolved)
 		return nil
 	})
-	if err != nil {
-		return in.screen.With(nil, resolved), err
-	}
-	return answer, in.stale
+	return answer, err
 }
 
 // Explain returns the refused requests of an access, with their policies and remedies.

@@ -14,14 +14,14 @@ import (
 
 const permitLife = time.Minute
 
-// Authorize is [Gate.Decide] for a door that runs the call later. An allowed call
+// Authorize is [Gate.Advise] for a door that runs the call later. An allowed call
 // comes with a permit, to be presented to [Gate.Redeem].
 func (g *Gate) Authorize(ctx context.Context, req Request) (d *Decision, permit string) {
 	key, err := g.key.signer() // before anything is spent
 	if err != nil {
 		return g.Refuse(ctx, req, model.StoreError, err.Error()), ""
 	}
-	d = g.Decide(ctx, req)
+	d = g.Advise(ctx, req)
 	if d.Outcome != audit.Allow {
 		return d, ""
 	}
@@ -36,7 +36,7 @@ func (g *Gate) Authorize(ctx context.Context, req Request) (d *Decision, permit 
 // under trusted rules. The decision that it returns is the permit's, or else a
 // recorded denial; then the error says why too.
 func (g *Gate) Redeem(ctx context.Context, token string, req Request) (*Decision, error) {
-	p := g.prepare(ctx, req)
+	p := g.prepareToRun(ctx, req)
 	head := recordOfRequest(&p.request, g.opened.Dir, p.rules)
 	permit, unsound := g.openPermit(token, &p.request)
 	var d *Decision
@@ -53,6 +53,9 @@ func (g *Gate) Redeem(ctx context.Context, token string, req Request) (*Decision
 		d.ID, d.Outcome = permit.ID, audit.Allow
 		return []*audit.Record{{Kind: audit.KindRedeem, ID: permit.ID, Agent: d.Agent, Task: d.Task, Expires: permit.Expires}}, nil
 	})
+	if err != nil || fault != nil {
+		p.latch.Release()
+	}
 	switch {
 	case err != nil:
 		return g.unrecorded(p, err), fmt.Errorf("the use of the permit could not be recorded: %w", err)

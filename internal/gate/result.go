@@ -39,6 +39,7 @@ type Result struct {
 // Finish records how a call that ran has ended. The record is written a moment
 // later, unless the next round of a chain depends on it.
 func (g *Gate) Finish(d *Decision, r Result) {
+	d.latch.Release()
 	g.sealCopies(d)
 	record := r.record(d)
 	if r.Continuation == "" {
@@ -88,6 +89,7 @@ const (
 // request's HostCall, or else by its session, tool and arguments, and records
 // nothing for one that was not prompted for. A declined call leaves the history.
 func (g *Gate) FinishPrompted(ctx context.Context, req Request, end PromptEnd) error {
+	g.Unlatch(req)
 	asked := recordOfRequest(&req, g.opened.Dir, nil)
 	key := state.CallKey(&asked)
 	if !g.storesNothing() && end != Declined {

@@ -43,6 +43,9 @@ func faultOf(err error) judge.Fault {
 	return judge.Fault{Reason: model.ConfigError, Cause: err}
 }
 
+// ReasonOf returns the reason of a denial for want of rules.
+func ReasonOf(noRules error) model.Reason { return faultOf(noRules).Reason }
+
 func (g *Gate) buildRules(ctx context.Context) (*judge.Rules, error) {
 	s := &g.source
 	s.mu.Lock()

@@ -139,8 +139,8 @@ func (p *policy) excludes(r broker.Read) []byte {
 	}
 	escape := strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`, " ", `\ `, "\n", "?")
 	for name := range strings.FieldsFuncSeq(string(untracked), func(c rune) bool { return c == 0 }) {
-		answer, _ := p.inside.Screen(entities.Access{Action: model.ReadFiles, Path: repository.Path(name), Exists: true})
-		if answer.Has(model.Secret) && len(p.standing(answer)) > 0 {
+		answer, judged := p.screen(entities.Access{Action: model.ReadFiles, Path: repository.Path(name), Exists: true})
+		if !judged || answer.Has(model.Secret) && len(p.standing(answer)) > 0 {
 			text = append(text, "\n/"+escape.Replace(name)...)
 		}
 	}

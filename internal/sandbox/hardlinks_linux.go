@@ -4,7 +4,6 @@ import (
 	"errors"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
@@ -14,14 +13,6 @@ import (
 
 // scanLife is how long a list of the workspace's secrets is used.
 const scanLife = time.Minute
-
-// linkedSecrets knows the workspace's secrets that have more than one name. It
-// looks only when a file with several names is read, which most commands never do.
-type linkedSecrets struct {
-	mu    sync.Mutex
-	until time.Time
-	paths map[broker.FileID]string
-}
 
 // linkedByTools are the folders that package managers and compilers fill with hard links of their own.
 var linkedByTools = []string{"/.git/objects/", "/node_modules/", "/site-packages/", "/target/debug/", "/target/release/"}
@@ -34,14 +25,7 @@ func (p *policy) secretLinkedTo(r broker.Read) string {
 	if slices.ContainsFunc(linkedByTools, func(folder string) bool { return strings.Contains(r.Real, folder) }) {
 		return ""
 	}
-	known := &p.linked
-	known.mu.Lock()
-	defer known.mu.Unlock()
-	if time.Now().After(known.until) {
-		known.paths = p.findLinkedSecrets()
-		known.until = time.Now().Add(scanLife)
-	}
-	if secret := known.paths[r.File]; secret != r.Real {
+	if secret := p.linkedSecrets()[r.File]; secret != r.Real {
 		return secret
 	}
 	return ""

@@ -7,12 +7,15 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/knotrust/knotrust/audit"
+	"github.com/knotrust/knotrust/entities"
 	"github.com/knotrust/knotrust/internal/gate"
 	"github.com/knotrust/knotrust/internal/gate/judge"
 	"github.com/knotrust/knotrust/internal/gitrepo"
 	"github.com/knotrust/knotrust/internal/model"
+	"github.com/knotrust/knotrust/internal/sandbox/broker"
 )
 
 // policy answers the broker and the network from the gate. Beyond what the gate
@@ -37,8 +40,9 @@ type policy struct {
 
 	mayRunTests, mayUseGit func() bool
 	ignored                *ignoredFiles
-	linked                 linkedSecrets
-	registries             func() []endpoint
+	// linkedSecrets returns the secrets that have more than one name. Only reading a file with several names asks for them.
+	linkedSecrets func() map[broker.FileID]string
+	registries    func() []endpoint
 	// unkept holds, by path, the error for each file that was moved with no copy for undo.
 	unkept sync.Map
 	// linkedHere holds the files whose further names were all made in this sandbox.
@@ -71,16 +75,42 @@ func newPolicy(inside *gate.Inside, w Warrant, places gate.Places, c Command) *p
 	p.mayRunTests = p.mayRun(model.RunTests, "test", func(a gate.Allowance) bool { return a.Action == model.RunTests })
 	p.mayUseGit = p.mayRun(model.RunLocal, "vcs", func(a gate.Allowance) bool { return w.Approved && strings.HasPrefix(a.ID, "git ") })
 	p.registries = sync.OnceValue(p.findRegistries)
+	p.linkedSecrets = lasting(scanLife, p.findLinkedSecrets)
 	p.ignored = newIgnoredFiles(p.checkouts)
 	return p
 }
 
 // mayRun returns whether the caller may run commands of a class, or this call has one.
 func (p *policy) mayRun(action model.Action, class string, ofClass func(gate.Allowance) bool) func() bool {
-	return sync.OnceValue(func() bool {
+	return lasting(gate.ScreenLife, func() bool {
 		capability := gate.Capability{Action: action, Argument: "command_class", Value: class}
 		return slices.ContainsFunc(p.warrant.Allowed, ofClass) || p.inside.Check(capability).Outcome == audit.Allow
 	})
+}
+
+// lasting returns a function that gives what find gave, until that is older than life.
+func lasting[T any](life time.Duration, find func() T) func() T {
+	var mu sync.Mutex
+	var found T
+	var until time.Time
+	return func() T {
+		mu.Lock()
+		defer mu.Unlock()
+		if time.Now().After(until) {
+			found = find()
+			until = time.Now().Add(life)
+		}
+		return found
+	}
+}
+
+// screen judges an access. If it cannot, it tells why, and the access must be refused.
+func (p *policy) screen(access entities.Access) (answer judge.Screening, judged bool) {
+	answer, err := p.inside.Screen(access)
+	if err != nil {
+		p.report.fail(access.Action, p.idOf(access.Path), gate.ReasonOf(err), err)
+	}
+	return answer, err == nil
 }
 
 func isRestricted(answer judge.Screening) bool {

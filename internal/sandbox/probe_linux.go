@@ -62,7 +62,8 @@ func Probe() error {
 
 type onlyReads struct{}
 
-func (onlyReads) Read(broker.Read) broker.Reading  { return broker.Reading{Allowed: true} }
-func (onlyReads) Permit(int, []broker.Change) bool { return false }
-func (onlyReads) Changed([]broker.Change)          {}
-func (onlyReads) RefusedSocket(string)             {}
+func (onlyReads) Read(broker.Read) broker.Reading         { return broker.Reading{Allowed: true} }
+func (onlyReads) Permit(int, []broker.Change) bool        { return false }
+func (onlyReads) Changed([]broker.Change)                 {}
+func (onlyReads) RefusedSocket(string)                    {}
+func (onlyReads) Redirect([]broker.Change) (func(), bool) { return nil, false }

@@ -90,6 +90,9 @@ func (p *Process) prepare(ctx context.Context, g *gate.Gate, w Warrant, c Comman
 		return nil, err
 	}
 	storage, err := openStorage(inside.Rules().State, inside.Rules().Files.Main())
+	if err == nil {
+		err = inside.Latches().Prepare()
+	}
 	if err != nil {
 		return nil, fmt.Errorf("making the sandbox's folders: %w", err)
 	}

@@ -25,7 +25,10 @@ func (p *policy) Read(r broker.Read) broker.Reading {
 		return broker.Reading{StandIn: withoutCredentials(r.Real)}
 	}
 	access, given := p.readAccess(r.Path, r.Public)
-	answer, _ := p.inside.Screen(access) // a program that runs keeps reading by the last rules that it had
+	answer, judged := p.screen(access)
+	if !judged {
+		return broker.Reading{}
+	}
 	objections := p.readObjections(access, answer, given)
 	if p.isToolsOwnSettings(r) && !slices.ContainsFunc(objections, func(o judge.Objection) bool { return o.Forbidden }) {
 		return broker.Reading{StandIn: withoutCredentialLines(r.Real)}
@@ -51,7 +54,10 @@ func (p *policy) Read(r broker.Read) broker.Reading {
 // mayRead judges the content of a file that gets another name, or has one.
 func (p *policy) mayRead(file broker.Path) bool {
 	access, given := p.readAccess(file, false)
-	answer, _ := p.inside.Screen(access)
+	answer, judged := p.screen(access)
+	if !judged {
+		return false
+	}
 	objections := p.readObjections(access, answer, given)
 	if len(objections) == 0 {
 		return p.noteSecret(access, answer)

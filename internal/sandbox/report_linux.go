@@ -67,6 +67,14 @@ func (r *report) created(id string) bool {
 	return r.changed[id]
 }
 
+// changedOlder reports whether the sandbox has changed or removed a file that was there before it.
+func (r *report) changedOlder(id string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	made, known := r.changed[id]
+	return known && !made
+}
+
 func (r *report) reach(endpoint string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -99,6 +107,16 @@ func (r *report) fail(action model.Action, id string, reason model.Reason, cause
 	}
 	if reason == model.Forbidden {
 		request.Remedy = wayOut
+	}
+	r.add(request, judge.Describe(&request)+": "+cause.Error())
+}
+
+// refuseForNow notes a write that will pass once another call has ended.
+func (r *report) refuseForNow(id string, cause error) {
+	request := audit.Request{
+		Action: string(model.WriteFiles), Resource: audit.Entity{Type: "Path", ID: id},
+		Outcome: audit.Deny, Reason: string(model.Forbidden), Policies: []string{builtIn},
+		Remedy: "the same command again, once that call has ended",
 	}
 	r.add(request, judge.Describe(&request)+": "+cause.Error())
 }

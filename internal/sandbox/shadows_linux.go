@@ -29,12 +29,13 @@ func searchedFolders(l *layout, env variables) (folders []string) {
 	return folders
 }
 
-// shadowsNoProgram refuses to put such a name on the PATH, as in an active virtual environment, or a link that decides what lies there.
+// shadowsNoProgram refuses to put the name of a program of the host on the PATH, as
+// in an active virtual environment, or a link that decides what lies there.
 func (p *policy) shadowsNoProgram(change broker.Change) bool {
 	if change.Operation != broker.Create && change.Operation != broker.Overwrite {
 		return true
 	}
-	named := slices.Contains(hostsPrograms, filepath.Base(change.Real)) && slices.Contains(p.searched, filepath.Dir(change.Real))
+	named := slices.Contains(p.searched, filepath.Dir(change.Real)) && p.isHostsProgram(change.Real)
 	holds := func(folder string) bool { return within(change.Real, folder) }
 	linked := change.Type == broker.Symlink && slices.ContainsFunc(p.searched, holds)
 	if !named && !linked {
@@ -42,6 +43,24 @@ func (p *policy) shadowsNoProgram(change broker.Change) bool {
 	}
 	p.report.fail(model.WriteFiles, p.idOf(change.Real), model.Forbidden, errShadow)
 	return false
+}
+
+// ownedByEnvironments matches the programs that a virtual environment is there to replace.
+var ownedByEnvironments = pattern(`^(python|pip)[0-9.]*$|^[Aa]ctivate(\.|$)`)
+
+// isHostsProgram reports whether a file in a folder of the PATH would newly take the place of another program.
+// Only an install that was allowed may do that, and never for a basic program.
+func (p *policy) isHostsProgram(file string) bool {
+	name := filepath.Base(file)
+	if slices.Contains(hostsPrograms, name) {
+		return true
+	}
+	wasThere := isFile(file) || p.report.changedOlder(p.idOf(file))
+	if wasThere || ownedByEnvironments().MatchString(name) || len(p.registries()) > 0 {
+		return false
+	}
+	later := p.searched[slices.Index(p.searched, filepath.Dir(file)):]
+	return slices.ContainsFunc(later, func(folder string) bool { return isFile(filepath.Join(folder, name)) })
 }
 
 // codeCaches matches the folders in which tools keep compiled code in the host's temporary folder. Inside, they use the private one.

@@ -1,10 +1,12 @@
 package sandbox
 
 import (
+	"errors"
 	"path"
 	"strings"
 
 	"github.com/knotrust/knotrust/entities"
+	"github.com/knotrust/knotrust/internal/gate/latch"
 	"github.com/knotrust/knotrust/internal/model"
 	"github.com/knotrust/knotrust/internal/sandbox/broker"
 )
@@ -24,6 +26,21 @@ func (p *policy) Permit(thread int, changes []broker.Change) bool {
 		}
 	}
 	return p.keepCopies(changes)
+}
+
+// Redirect refuses to change where the paths of a call outside the sandbox lead.
+func (p *policy) Redirect(changes []broker.Change) (done func(), ok bool) {
+	var steps []latch.Step
+	for _, change := range changes {
+		steps = append(steps, latch.Step{Path: change.Real, MakesLink: change.Operation == broker.Create})
+	}
+	done, err := p.inside.Latches().Change(steps)
+	if held, isHeld := errors.AsType[*latch.HeldError](err); isHeld {
+		p.report.refuseForNow(p.idOf(held.Path), held)
+	} else if err != nil {
+		p.report.fail(model.WriteFiles, p.idOf(steps[0].Path), model.StoreError, err)
+	}
+	return done, err == nil
 }
 
 // keepCopies keeps what the changes would destroy, for undo.
@@ -88,9 +105,8 @@ func (p *policy) mayWrite(change broker.Change) bool {
 		Action: model.WriteFiles, Path: change.Real, Aliases: change.Aliases, Exists: !creates,
 		Folder: change.Type == broker.Folder, Link: creates && change.Type == broker.Symlink,
 	}
-	answer, err := p.inside.Screen(access)
-	if err != nil {
-		p.report.fail(model.WriteFiles, answer.ID, model.ConfigError, err)
+	answer, judged := p.screen(access)
+	if !judged {
 		return false
 	}
 	objections := p.standing(answer)

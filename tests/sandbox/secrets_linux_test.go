@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -175,4 +176,27 @@ func TestSettingsWithACredentialAreShownWithoutIt(t *testing.T) {
 		t.Errorf("a credential is shown:\n%s", seen)
 	}
 	contains(t, seen, "repositoryformatversion", "registry=https://registry.example.com/", `node = "22"`, "[registry]")
+}
+
+func TestNothingIsReadWhileTheRulesAreBroken(t *testing.T) {
+	t.Parallel()
+	b := newBox(t, asSelf)
+	cmd := b.unread(`echo started; read -r
+		while read -r line <README.md; do :; done 2>/dev/null; echo refused
+		until read -r line <README.md; do :; done 2>/dev/null; echo "$line"`)
+	b.Write("README.md", "read again\n")
+	var refusals strings.Builder
+	cmd.Stderr = &refusals
+	input, err := cmd.StdinPipe()
+	must(t, err)
+	lines := start(t, cmd)
+	b.Write("policies/broken.cedar", "forbid (")
+	_, err = io.WriteString(input, "go\n")
+	must(t, err)
+	refused, err := lines.ReadString('\n')
+	must(t, err)
+	must(t, os.Remove(b.Path("policies/broken.cedar")))
+	rest, err := io.ReadAll(lines)
+	must(t, errors.Join(err, cmd.Wait()))
+	contains(t, refused+string(rest)+refusals.String(), "refused\nread again\n", `repo.read.files on Path::"README.md"`, "broken.cedar")
 }

@@ -168,7 +168,9 @@ func TestNoProgramOfTheHostCanBeShadowed(t *testing.T) {
 	b.Env = append(b.Env, "PATH="+b.Path(".venv/bin")+":"+programs+":/usr/bin:/bin")
 	b.expect("symlink src .venv -> EACCES", "mkdir .venv/bin -> ok", "write .venv/bin/git -> EACCES", "write .venv/bin/pytest -> ok")
 
-	b.expect("write .venv/bin/head -> EACCES")
+	b.outside("touch .venv/bin/gzip")
+	b.expect("write .venv/bin/head -> EACCES", "write .venv/bin/perl -> EACCES", "rename README.md .venv/bin/make -> EACCES",
+		"symlink /usr/bin/python3 .venv/bin/python3 -> ok", "unlink .venv/bin/gzip -> ok", "write .venv/bin/gzip -> ok")
 	b.outside(`printf '#!/bin/sh\necho planted\n' >.venv/bin/head; chmod +x .venv/bin/head`)
 	if seen := b.succeeded(b.run("git init -q; head -1 README.md")); seen != "plain README.md\n" {
 		t.Errorf("a line outside printed %q", seen)

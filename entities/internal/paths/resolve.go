@@ -51,6 +51,8 @@ type route struct {
 	noFollow bool
 	// equivalent lets a missing name open an entry with the same NFC form, as some servers do.
 	equivalent bool
+	// passes, unless nil, hears of each entry that is looked up on the way.
+	passes func(path string, exists bool)
 }
 
 // locator follows paths on one machine.
@@ -64,7 +66,13 @@ type locator struct {
 // locate follows an absolute path, with names spelt as their folders spell them.
 func (l locator) locate(path string, how route) place {
 	var p place
-	entry := func(dir, name string) (string, fs.FileInfo) { return l.entry(dir, name, how, &p) }
+	entry := func(dir, name string) (string, fs.FileInfo) {
+		name, info := l.entry(dir, name, how, &p)
+		if how.passes != nil {
+			how.passes(child(dir, name), info != nil)
+		}
+		return name, info
+	}
 	found := links.Follow(path, links.Route{Root: l.root, NoFollow: how.noFollow, Entry: entry})
 	p.real = found.Real
 	p.aliases = found.Aliases

@@ -44,6 +44,9 @@ type Survey struct {
 	Touches []Touch
 	// Written holds the real path of each file or folder that the call changes on this machine.
 	Written []string
+	// Ways holds the real paths that the call passes on the way to its files. Trees
+	// holds those below which it may open files that were not looked at one by one.
+	Ways, Trees []string
 	// Doubt is the first thing that could not be resolved.
 	Doubt string
 
@@ -182,11 +185,19 @@ func (s *Survey) judgeReplacing(f effect.File, p place, top *Touch) {
 }
 
 func (s *Survey) locate(path string, noFollow bool) place {
-	p := s.w.locate(path, route{noFollow: noFollow})
+	p := s.w.locate(path, route{noFollow: noFollow, passes: s.notePassed})
+	s.Ways = append(s.Ways, p.real)
 	if p.doubt != "" {
 		s.doubt("%.200q: %s", path, p.doubt)
 	}
 	return p
+}
+
+func (s *Survey) notePassed(path string, exists bool) {
+	s.Ways = append(s.Ways, path)
+	if !exists {
+		s.Trees = append(s.Trees, path)
+	}
 }
 
 func (s *Survey) doubt(format string, args ...any) {

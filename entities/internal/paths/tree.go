@@ -67,6 +67,7 @@ func (t *tree) below(p, source place) (touches []Touch) {
 	if t.Names != nil {
 		t.visitNames(p.real)
 	} else if source.dir {
+		t.Trees = append(t.Trees, p.real, source.real)
 		t.addState(source.real)
 		t.walk(folder{dir: source.real, at: p, judged: t.top.Labels})
 		slices.SortStableFunc(t.found, func(a, b finding) int {
@@ -217,6 +218,7 @@ func (t *tree) visit(f folder, e fs.DirEntry) (next folder, isFolder bool) {
 	}
 	if isLink {
 		t.seen[source.real] = true
+		t.Trees = append(t.Trees, source.real)
 	}
 	return next, true
 }

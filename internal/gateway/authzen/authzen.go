@@ -174,7 +174,7 @@ func (s *Service) evaluate(r *http.Request, e evaluation, who *identity.Caller) 
 		req.Roots = described.Roots
 		req.NoFiles = req.NoFiles || described.NoFiles
 	}
-	return answerOf(s.Gate.Decide(ctx, req))
+	return answerOf(s.Gate.Advise(ctx, req))
 }
 
 func failed(status int, err error) answer {

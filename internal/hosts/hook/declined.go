@@ -42,13 +42,17 @@ func (x *exchange) recordDeclined(ctx context.Context) error {
 		return err
 	}
 	for _, call := range calls {
-		if call.ID == "" || !refusalText().Match(call.Response) {
+		if call.ID == "" {
 			continue
 		}
-		dir.drop(call.ID)
 		request := x.in.request()
 		request.HostCall = call.ID
 		request.Tool = call.Tool
+		if !refusalText().Match(call.Response) {
+			x.gate.Unlatch(request)
+			continue
+		}
+		dir.drop(call.ID)
 		err = errors.Join(err, x.gate.FinishPrompted(ctx, request, gate.Declined))
 	}
 	return err

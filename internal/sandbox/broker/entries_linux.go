@@ -23,6 +23,14 @@ func (c *call) change(do func() error, changes ...Change) error {
 	if strings.HasPrefix(changes[0].Real, "/proc/") || !c.Policy.Permit(int(c.thread), changes) {
 		return unix.EACCES
 	}
+	if slices.ContainsFunc(changes, Change.redirects) {
+		redirecting := slices.DeleteFunc(slices.Clone(changes), func(change Change) bool { return !change.redirects() })
+		done, ok := c.Policy.Redirect(redirecting)
+		if !ok {
+			return unix.EBUSY
+		}
+		defer done()
+	}
 	err := do()
 	if err == nil {
 		c.Policy.Changed(changes)

@@ -81,11 +81,19 @@ type Change struct {
 	Operation Operation
 }
 
+// redirects reports whether a change can make another path lead elsewhere.
+func (c Change) redirects() bool {
+	return c.Type == Symlink && c.Operation != Touch && c.Operation != Share || c.Type == Folder && c.Operation == MoveAway
+}
+
 // Policy decides for a broker. It must be safe for concurrent use.
 type Policy interface {
 	Read(Read) Reading
 	// Permit is asked about all the changes of a thread's call, just before it is made.
 	Permit(thread int, changes []Change) bool
+	// Redirect is asked last, about those of the changes that can make another path lead
+	// elsewhere. If it agrees, done is called once the call has been made.
+	Redirect(changes []Change) (done func(), ok bool)
 	// Changed hears of a permitted call that succeeded.
 	Changed([]Change)
 	// RefusedSocket hears of a connection to a Unix socket that no sandbox of the workspace has bound.

@@ -1,0 +1,119 @@
+package latch
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+)
+
+// patience is the age up to which a latch is waited for. Most calls end sooner.
+const patience = 5 * time.Second
+
+// HeldError says that a call outside the sandbox depends on a path.
+type HeldError struct {
+	Path, Call string
+	since      time.Time
+}
+
+func (e *HeldError) Error() string {
+	return fmt.Sprintf("it could lead a call that is under way outside the sandbox to another file (%s)", e.Call)
+}
+
+// Step is the making, moving or removing of a link, or the moving of a folder.
+type Step struct {
+	// Path is real.
+	Path      string
+	MakesLink bool
+}
+
+// Change lets a sandbox take steps, until it calls done. It
+// returns a [HeldError] if a latch stands against that and does not go soon.
+func (b Board) Change(steps []Step) (done func(), err error) {
+	if err := b.Prepare(); err != nil {
+		return nil, err
+	}
+	deadline := time.Now().Add(patience)
+	for {
+		done, err = b.tryChange(steps)
+		held, isHeld := errors.AsType[*HeldError](err)
+		if !isHeld || time.Since(held.since) > patience || time.Now().After(deadline) {
+			return done, err
+		}
+		time.Sleep(5 * time.Millisecond)
+	}
+}
+
+func (b Board) tryChange(steps []Step) (done func(), err error) {
+	lock := flock.New(b.lockFile())
+	if err := lock.Lock(); err != nil {
+		return nil, err
+	}
+	// It is counted before it is made too, in case this process dies, and so that a full disk refuses it.
+	if err = b.findHolder(steps); err == nil {
+		err = b.count()
+	}
+	if err != nil {
+		return nil, errors.Join(err, lock.Close())
+	}
+	return func() {
+		_ = b.count() // the first count has shown that it can be
+		_ = lock.Close()
+	}, nil
+}
+
+func (b Board) count() error {
+	count, _ := b.Changes()
+	return os.Truncate(b.lockFile(), count+1)
+}
+
+func (b Board) findHolder(steps []Step) error {
+	latches, err := b.live()
+	for _, l := range latches {
+		if err := l.check(steps); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return err
+}
+
+// check returns a [HeldError] if the latch holds one of the steps back.
+func (l Latch) check(steps []Step) error {
+	info, err := os.Stat(l.file)
+	if err != nil {
+		return err
+	}
+	text, err := os.ReadFile(l.file)
+	if err != nil {
+		return err
+	}
+	records := strings.Split(string(text), "\x00")
+	if len(records) < 2 { // its gate died while writing it, so its call never ran
+		return nil
+	}
+	holdsTrees := !hasPassed(records[1])
+	for _, step := range steps {
+		holds := func(record string) bool {
+			latched, isTree := strings.CutPrefix(record, tree)
+			onTheWay := leadsTo(step.Path, strings.TrimPrefix(latched, way))
+			return onTheWay || isTree && holdsTrees && step.MakesLink && leadsTo(latched, step.Path)
+		}
+		if slices.ContainsFunc(records[2:], holds) {
+			return &HeldError{Path: step.Path, Call: records[0], since: info.ModTime()}
+		}
+	}
+	return nil
+}
+
+// leadsTo reports whether a path is another or lies above it. Letter case is ignored, as some file systems do.
+func leadsTo(above, path string) bool {
+	if len(path) < len(above) || !strings.EqualFold(path[:len(above)], above) {
+		return false
+	}
+	return len(path) == len(above) || path[len(above)] == '/' || above == "/"
+}

@@ -1,0 +1,113 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/knotrust/knotrust/entities"
+	"github.com/knotrust/knotrust/internal/gate/judge"
+	"github.com/knotrust/knotrust/internal/gate/latch"
+	"github.com/knotrust/knotrust/internal/model"
+	"github.com/knotrust/knotrust/internal/redact"
+)
+
+// LongestCall is how long a call is taken to be under way if its end is never heard of.
+const LongestCall = 12 * time.Hour
+
+func (g *Gate) latches() latch.Board { return latch.In(g.opened.State) }
+
+var errLinksChange = errors.New("a program in the sandbox keeps changing the links on the way to this call's files")
+
+// prepareToRun is [Gate.prepare] for a call that runs if it is allowed. Until
+// the call ends, no sandbox can make its paths lead elsewhere.
+func (g *Gate) prepareToRun(ctx context.Context, req Request) *prepared {
+	if runtime.GOOS != "linux" || g.storesNothing() {
+		return g.prepare(ctx, req)
+	}
+	before, sandboxed := g.latches().Changes()
+	p := g.prepare(ctx, req)
+	// The host of a hook may be about to start the machine's first sandbox.
+	if !p.opensFilesOutside() || !sandboxed && p.request.Door != "hook" {
+		return p
+	}
+	const attempts = 4
+	for range attempts {
+		after, err := g.setLatch(p)
+		if err != nil {
+			return p.failed(model.StoreError, fmt.Errorf("the call's paths could not be held against the sandbox: %w", err))
+		}
+		if after == before {
+			return p
+		}
+		before = after
+		latched := p
+		p = g.prepare(ctx, req)
+		if p.opensFilesOutside() && !hasSameWays(p.resolved.Reading, latched.resolved.Reading) {
+			latched.latch.Release()
+			continue
+		}
+		p.latch = latched.latch
+		return p
+	}
+	return p.failed(model.CallMismatch, errLinksChange)
+}
+
+func (p *prepared) opensFilesOutside() bool {
+	if p.resolved == nil || p.resolved.Reading == nil {
+		return false
+	}
+	return !p.resolved.Reading.Contained && len(p.resolved.Reading.Ways) > 0
+}
+
+func (p *prepared) failed(reason model.Reason, cause error) *prepared {
+	return &prepared{request: p.request, fault: judge.Fault{Reason: reason, Cause: cause}}
+}
+
+func hasSameWays(a, b *entities.Resolved) bool {
+	return slices.Equal(a.Ways, b.Ways) && slices.Equal(a.Trees, b.Trees)
+}
+
+// setLatch returns the count of the sandboxes' changes at that moment.
+func (g *Gate) setLatch(p *prepared) (changes int64, err error) {
+	board := g.latches()
+	req := &p.request
+	call := latch.Call{
+		Text: redact.Excerpt(CallName(req.Server, req.Tool), judge.MaxName), Life: cmp.Or(req.Lasts, LongestCall),
+		Ways: p.resolved.Reading.Ways, Trees: p.resolved.Reading.Trees,
+	}
+	if req.Door == "hook" {
+		if err := board.Prepare(); err != nil {
+			return 0, err
+		}
+		board.Sweep()
+		call.Name = g.latchName(req)
+	}
+	p.latch, changes, err = board.Set(call)
+	return changes, err
+}
+
+// latchName is the name under which a host's after-tool event finds a call's latch.
+func (g *Gate) latchName(req *Request) string {
+	if req.Background {
+		return ""
+	}
+	asked := recordOfRequest(req, g.opened.Dir, nil)
+	return hostAlias(&asked)
+}
+
+// Unlatch takes in that a host's call has ended, whether or not it ran.
+func (g *Gate) Unlatch(req Request) {
+	if g.storesNothing() {
+		return
+	}
+	most := 1 // without an id, another call that is just the same may still be under way
+	if req.HostCall != "" {
+		most = 100 // several hooks may have seen this one
+	}
+	g.latches().Release(g.latchName(&req), most)
+}
