@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -35,7 +36,9 @@ type call struct {
 	// name is the program and its subcommands.
 	name  string
 	entry *entry
-	flags []flag
+	// byPath is true if words names a system program without the folder that the line gave.
+	byPath bool
+	flags  []flag
 	// operands has the index dashes for the first one after --, or -1.
 	operands []word
 	dashes   int
@@ -86,7 +89,8 @@ func (l *line) launch(w world, words []word, stdin stream, doubt string) stream 
 	for _, run := range c.inner {
 		run()
 	}
-	if c.why != "" {
+	// A program named by its path may be missing, and then prints nothing.
+	if c.why != "" || c.byPath {
 		return nil
 	}
 	return c.out
@@ -98,6 +102,7 @@ func (c *call) identify() bool {
 		c.doubt("the program's name is not known")
 		return false
 	}
+	c.nameSystemProgram()
 	c.name = c.words[0].text
 	dir, base := path.Split(c.name)
 	if minor, ok := strings.CutPrefix(base, "python3."); ok && digits(minor) {
@@ -116,7 +121,7 @@ func (c *call) identify() bool {
 		c.entry = c.table.lookup("python -m " + base)
 	case dir == "node_modules/.bin/":
 		c.entry = c.table.lookup("npx " + base)
-	case in(dir, "/bin/ /usr/bin/ /usr/local/bin/ /opt/homebrew/bin/"):
+	case in(dir, systemFolders):
 		c.entry = c.table.lookup(base)
 	}
 	if strings.Contains(c.name, "/") && (c.entry == nil || path.IsAbs(c.name) && !c.table.has(c.name)) {
@@ -126,6 +131,24 @@ func (c *call) identify() bool {
 		c.doubt(c.name + " is not in the command table")
 	}
 	return c.entry != nil
+}
+
+// systemFolders hold the machine's own programs.
+const systemFolders = "/bin/ /usr/bin/ /usr/local/bin/ /opt/homebrew/bin/"
+
+// nameSystemProgram takes /usr/bin/gh for gh, where a sandbox keeps the agent's code from replacing that file.
+func (c *call) nameSystemProgram() {
+	name := c.words[0].text
+	dir, base := path.Split(name)
+	if !c.env.Sandbox || !in(dir, systemFolders) || !c.table.has(base) || c.table.has(name) {
+		return
+	}
+	file := realPath(name)
+	if within(file, c.env.Workspace) || inTemp(file, c.env.Home) || c.isWorkspace(c.checkoutAt(filepath.Dir(file))) {
+		return
+	}
+	c.words = slices.Concat([]word{literal(base)}, c.words[1:])
+	c.byPath = true
 }
 
 func (c *call) interpret() {
@@ -146,6 +169,9 @@ func (c *call) interpret() {
 	}
 	c.parse(args)
 	c.applyEntry()
+	if c.keepHelpInside() {
+		return
+	}
 	if c.class == "" {
 		c.unknownSubcommand()
 	}
@@ -222,7 +248,12 @@ func (c *call) noteChanges() {
 		return
 	}
 	c.checkout = c.checkout || c.entry.Changes == "checkout"
-	c.refs = c.refs || c.entry.Changes == "refs"
+	if c.deletesMergedBranches() {
+		c.refs = true
+		c.deleted = append(c.deleted, texts(c.operands)...)
+	} else if c.entry.Changes == "refs" {
+		c.movesRefs()
+	}
 	c.index = c.index || c.class == classVCS && c.entry.Repo == "" && c.entry.Code != "git push"
 }
 

@@ -132,7 +132,9 @@ func (c *call) gitReset() {
 	}
 	if slices.ContainsFunc(revisions, func(w word) bool { return !w.is("HEAD") }) {
 		c.restages = true
-		c.refs = c.refs || slices.ContainsFunc(revisions, func(w word) bool { return !fromHead(w.text) })
+		if slices.ContainsFunc(revisions, func(w word) bool { return !fromHead(w.text) }) {
+			c.movesRefs()
+		}
 		c.checkout = c.checkout || c.class == classDiscard
 	}
 }

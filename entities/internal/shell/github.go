@@ -44,7 +44,7 @@ func (c *call) github() {
 	}
 	c.repo(c.entry.Repo, c.namedRepo(names), "", false)
 	filters := c.given("-q --jq")
-	if len(filters) == 1 && in(filters[0].text, ".number .[0].number .databaseId .[0].databaseId") {
+	if len(filters) == 1 && in(filters[0].text, ".number .[0].number .[].number .databaseId .[0].databaseId .[].databaseId") {
 		c.out = constant(word{kind: number})
 	}
 }

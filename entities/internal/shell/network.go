@@ -34,17 +34,44 @@ func (c *call) keepLocal() {
 	if !c.env.Sandbox || len(c.operands) == 0 || c.has("--url") || slices.ContainsFunc(c.operands, leavesMachine) {
 		return
 	}
-	c.loopback = append(c.loopback, loopback{c.words, texts(c.takeOperands())})
+	var urls []string
+	for _, address := range c.takeOperands() {
+		urls = append(urls, knownPart(address))
+	}
+	c.loopback = append(c.loopback, loopback{c.words, urls})
 	c.class = classOther
 }
 
+// knownPart returns as much of a URL as is known, or "" if that leaves its host open.
+func knownPart(address word) string {
+	if address.kind == exact {
+		return address.text
+	}
+	hasPath := strings.Contains(strings.Replace(address.prefix, "://", "", 1), "/")
+	if address.loose || !hasPath {
+		return ""
+	}
+	return address.prefix
+}
+
+// probePort leaves nc -z to the sandbox too, if the port is this machine's.
+func (c *call) probePort() {
+	if !c.env.Sandbox || !c.has("-z") || len(c.operands) != 2 || !allExact(c.operands) || !in(c.operands[0].text, loopbackHosts) {
+		return
+	}
+	c.loopback = append(c.loopback, loopback{words: c.words})
+	c.class = classOther
+}
+
+const loopbackHosts = "localhost 127.0.0.1 ::1 0.0.0.0"
+
 func leavesMachine(address word) bool {
-	text := address.text
+	text := knownPart(address)
 	if !strings.Contains(text, "://") {
 		text = "http://" + text
 	}
 	u, err := url.Parse(text)
-	return address.kind != exact || err != nil || !in(u.Scheme, "http https") || !in(u.Hostname(), "localhost 127.0.0.1 ::1 0.0.0.0")
+	return err != nil || !in(u.Scheme, "http https") || !in(u.Hostname(), loopbackHosts)
 }
 
 // download checks what curl and wget name by themselves.

@@ -158,7 +158,7 @@ func (c *call) gitFetch(action string) {
 	c.purpose = effect.Fetch
 	config, _ := c.repository().Config() // with none, git has no remote either
 	for _, remote := range remotes {
-		configured := config.Last("remote."+remote.text+".url") != ""
+		configured := config.Last("remote."+remote.text+".url") != "" || isRemoteAddress(config, remote.text)
 		if remote.kind != exact || !configured && (remote.contains(":/") || exists(c.w.path(remote.text))) {
 			c.purpose = ""
 			c.gitURL(remote)
@@ -177,7 +177,7 @@ func (c *call) gitFetch(action string) {
 		if action == "ls-remote" || refspec.kind == ident || !movesOwn {
 			continue
 		}
-		c.refs = true
+		c.movesRefs()
 		if refspec.kind != exact || strings.HasPrefix(refspec.text, "+") || c.has("-f --force -p --prune") {
 			c.discard("it can discard the commits of a local branch", "")
 		}
@@ -188,6 +188,14 @@ func (c *call) gitFetch(action string) {
 		}
 		c.pull(operands)
 	}
+}
+
+// isRemoteAddress reports whether text is, to the letter, the URL of one of the repository's remotes.
+func isRemoteAddress(config gitrepo.Config, text string) bool {
+	_, hosted := gitrepo.Parse(text)
+	return hosted && slices.ContainsFunc(config.Subsections("remote"), func(name string) bool {
+		return config.Last("remote."+name+".url") == text
+	})
 }
 
 func (c *call) gitURL(address word) {

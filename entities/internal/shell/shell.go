@@ -144,6 +144,8 @@ type changes struct {
 	removed []string
 	// mentioned are the revisions that it switches to, merges or names anew.
 	mentioned []string
+	// deleted are the merged branches that it deletes.
+	deleted []string
 	gitChanges
 }
 
@@ -154,7 +156,9 @@ type gitChanges struct {
 	// index is set by a command that may stage files from the disk, and restages by one that stages anything else.
 	index, restages bool
 	// branches is set by a switch, and refs by any other command that makes or moves a branch or a tag.
-	branches, refs            bool
+	branches, refs bool
+	// repoints is set with refs, unless all that the line does to them is to delete merged branches.
+	repoints                  bool
 	commits, fetches, stashes bool
 }
 

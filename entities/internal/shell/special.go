@@ -79,6 +79,10 @@ func (c *call) special() {
 		c.makeTemp()
 	case "curl", "wget":
 		c.download(code)
+	case "nc":
+		c.probePort()
+	case "tmux":
+		c.tmuxQuery()
 	case "zip":
 		patterns := slices.ContainsFunc(c.operands, func(w word) bool { return w.contains(wildcards) })
 		if patterns || len(c.operands) > 0 && !strings.HasSuffix(c.operands[0].text, ".zip") {

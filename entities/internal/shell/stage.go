@@ -125,7 +125,7 @@ func (c *call) differences(revision word) (changes []gitrepo.Change, sure bool) 
 	r := c.repository()
 	c.assumedNoChange = true
 	relative := fromHead(revision.text) || revision.contains("{")
-	moved := c.refs || relative && (c.movesAgain || c.commits && !revision.is("HEAD"))
+	moved := c.mayRepoint(revision) || relative && (c.movesAgain || c.commits && !revision.is("HEAD"))
 	if revision.kind == exact && !revision.dashed() && !moved {
 		changes, err := r.diff(c.w.dir, "--cached", revision.text, "--")
 		if err == nil || errors.Is(err, gitrepo.ErrNoRevision) && !c.fetches {

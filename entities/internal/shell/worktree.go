@@ -123,6 +123,13 @@ func (c *call) removeWorktree() {
 	r := c.repository()
 	for _, place := range c.takeOperands() {
 		path := realPath(c.w.path(place.text))
+		if c.namesNoWorktree(place) && !c.has("-f --force") {
+			// Git fails, unless the line itself adds that worktree.
+			c.writesIn(r.Top, nil)
+			c.removed = append(c.removed, path)
+			c.destroys(path)
+			continue
+		}
 		if place.kind != exact || !slices.Contains(r.Worktrees(), path) {
 			c.doubt(place.text + " is not the path of a worktree")
 			continue
@@ -137,4 +144,16 @@ func (c *call) removeWorktree() {
 			c.writesIn(path, statuses)
 		}
 	}
+}
+
+// namesNoWorktree reports a place at which nothing lies, and which git cannot take for the end of a worktree's path either.
+func (c *call) namesNoWorktree(place word) bool {
+	r := c.repository()
+	path := c.w.path(place.text)
+	if place.kind != exact || path == "" || !r.found() || exists(path) {
+		return false
+	}
+	return !slices.ContainsFunc(r.Worktrees(), func(worktree string) bool {
+		return strings.EqualFold(filepath.Base(worktree), filepath.Base(path))
+	})
 }
