@@ -22,10 +22,15 @@ type Access struct {
 	Link bool
 	// Foreign is true for a file of the system or of a dependency, whose content makes it no secret.
 	Foreign bool
+	// Stored is set for a version in git's history, in place of the file on disk.
+	Stored *Stored
 }
 
+// Stored is a version of a file. Without Text, IsSecret says what the built-in rules make of it.
+type Stored = paths.Stored
+
 func (a Access) found() paths.Found {
-	f := paths.Found{Path: a.Path, Aliases: a.Aliases, Exists: a.Exists, Folder: a.Folder, Link: a.Link, Foreign: a.Foreign}
+	f := paths.Found{Path: a.Path, Aliases: a.Aliases, Exists: a.Exists, Folder: a.Folder, Link: a.Link, Foreign: a.Foreign, Stored: a.Stored}
 	switch {
 	case a.Action == model.WriteFiles:
 		f.Access = effect.Write

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -182,6 +183,29 @@ func (in *Inside) Screen(a entities.Access) (judge.Screening, error) {
 		return nil
 	})
 	return answer, err
+}
+
+// ScreenWithoutGrants is [Inside.Screen] as it answers once all grants have ended.
+func (in *Inside) ScreenWithoutGrants(a entities.Access) (judge.Screening, error) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.refresh()
+	if in.stale != nil {
+		return judge.Screening{}, in.stale
+	}
+	answer, resolved := in.screen.Access(a)
+	if resolved != nil {
+		answer = in.screen.With(nil, resolved)
+	}
+	return answer, nil
+}
+
+// Terms returns a text that changes when the rules do, or the caller.
+func (in *Inside) Terms() string {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	who := in.caller
+	return fmt.Sprintf("%s %q %q %q %q %q", in.rules.Digest(), who.Agent, who.Profile, who.Roles, who.Task, in.warrant.Server)
 }
 
 // Explain returns the refused requests of an access, with their policies and remedies.

@@ -28,7 +28,9 @@ type Repository struct {
 	// dir holds this checkout's HEAD; common holds what linked worktrees share.
 	dir, common string
 	// start is the folder that git is run in.
-	start  string
+	start string
+	// named is true if git is told of dir, and does not look for it.
+	named  bool
 	config func() (Config, error)
 }
 

@@ -82,31 +82,42 @@ func (r Repository) pipe(input string, args ...string) ([]byte, error) {
 	return r.execute(settings, input, args)
 }
 
-func (r Repository) execute(settings []setting, input string, args []string) ([]byte, error) {
+func (r Repository) command(ctx context.Context, settings []setting, input string, args []string) (*exec.Cmd, error) {
 	program, err := r.program()
 	if err != nil {
 		return nil, err
 	}
 	options := []string{"--no-pager"}
+	if r.named {
+		options = append(options, "--git-dir="+r.dir)
+	}
 	for _, s := range settings {
 		if strings.Contains(s.key, "=") {
 			return nil, fmt.Errorf("git's setting %q cannot be turned off; rename it", s.key)
 		}
 		options = append(options, "-c", s.key+"="+s.value)
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), maxTime)
-	defer cancel()
-	stdout := boundedBuffer{full: cancel}
-	stderr := boundedBuffer{full: cancel}
 	cmd := exec.CommandContext(ctx, program, append(options, args...)...)
 	cmd.Dir = r.start
 	cmd.Env = environment()
-	cmd.Stdout = &stdout
-	cmd.Stderr = &stderr
 	cmd.WaitDelay = maxTime
 	if input != "" {
 		cmd.Stdin = strings.NewReader(input)
 	}
+	return cmd, nil
+}
+
+func (r Repository) execute(settings []setting, input string, args []string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), maxTime)
+	defer cancel()
+	stdout := boundedBuffer{full: cancel}
+	stderr := boundedBuffer{full: cancel}
+	cmd, err := r.command(ctx, settings, input, args)
+	if err != nil {
+		return nil, err
+	}
+	cmd.Stdout = &stdout
+	cmd.Stderr = &stderr
 	err = cmd.Run()
 	message := strings.TrimSpace(stderr.data.String())
 	switch {
@@ -117,8 +128,12 @@ func (r Repository) execute(settings []setting, input string, args []string) ([]
 	case slices.ContainsFunc(missingRevision, func(text string) bool { return strings.Contains(message, text) }):
 		return nil, ErrNoRevision
 	}
+	return nil, failure(args, message, err)
+}
+
+func failure(args []string, message string, cause error) error {
 	first, _, _ := strings.Cut(message, "\n")
-	return nil, fmt.Errorf("git %s: %.200s (%w)", args[0], first, err)
+	return fmt.Errorf("git %s: %.200s (%w)", args[0], first, cause)
 }
 
 // foundNothing reports whether git ended with 1, which is how its searches say no.

@@ -27,6 +27,19 @@ func (p *policy) gitWords(thread int) (words []string, isGit bool) {
 	return strings.Split(string(line), "\x00"), true
 }
 
+// gitCommand returns the word of git's command line that says what it is to do.
+func gitCommand(words []string) string {
+	for i := 1; i < len(words); i++ {
+		switch {
+		case slices.Contains([]string{"-c", "-C", "--git-dir", "--work-tree"}, words[i]):
+			i++
+		case !strings.HasPrefix(words[i], "-"):
+			return words[i]
+		}
+	}
+	return ""
+}
+
 func hasAny(words []string, wanted ...string) bool {
 	return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(wanted, word) })
 }

@@ -67,3 +67,22 @@ func (p *policy) noteLink(file broker.Path) {
 		p.linkedHere.Store(file.File, true)
 	}
 }
+
+var errGitsOwn = errors.New("git's own files may have no other name, under which they could be changed unchecked")
+
+// linksNoGitFile refuses a hard link into or out of the repository's folder, but for the one that gives an object its name.
+func (p *policy) linksNoGitFile(changes []broker.Change) bool {
+	if p.git == nil || changes[0].Operation != broker.Share {
+		return true
+	}
+	isGits := func(c broker.Change) bool { return within(p.git.Common(), c.Real) }
+	isNoObject := func(c broker.Change) bool {
+		_, isObject := p.objectAt(c.Real)
+		return !isObject || !isGits(c)
+	}
+	if !slices.ContainsFunc(changes, isGits) || !slices.ContainsFunc(changes, isNoObject) {
+		return true
+	}
+	p.report.fail(model.WriteFiles, p.idOf(changes[len(changes)-1].Real), model.Forbidden, errGitsOwn)
+	return false
+}

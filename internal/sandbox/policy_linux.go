@@ -28,6 +28,7 @@ type policy struct {
 	places  gate.Places
 	report  *report
 	env     variables
+	storage storage
 
 	home      string
 	checkouts []string
@@ -43,6 +44,8 @@ type policy struct {
 	// linkedSecrets returns the secrets that have more than one name. Only reading a file with several names asks for them.
 	linkedSecrets func() map[broker.FileID]string
 	registries    func() []endpoint
+	// histories holds the history of each repository whose objects were used, by its git folder.
+	histories sync.Map
 	// unkept holds, by path, the error for each file that was moved with no copy for undo.
 	unkept sync.Map
 	// linkedHere holds the files whose further names were all made in this sandbox.

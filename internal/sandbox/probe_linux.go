@@ -63,6 +63,7 @@ func Probe() error {
 type onlyReads struct{}
 
 func (onlyReads) Read(broker.Read) broker.Reading         { return broker.Reading{Allowed: true} }
+func (onlyReads) Supply(broker.Read) []byte               { return nil }
 func (onlyReads) Permit(int, []broker.Change) bool        { return false }
 func (onlyReads) Changed([]broker.Change)                 {}
 func (onlyReads) RefusedSocket(string)                    {}

@@ -100,6 +100,7 @@ func (p *Process) prepare(ctx context.Context, g *gate.Gate, w Warrant, c Comman
 		return nil, err
 	}
 	p.policy = newPolicy(inside, w, inside.Places(), c)
+	p.policy.storage = storage
 	mounts, zones := p.policy.layOut(c, storage, takeLayers(storage, p.roster)).settle()
 	filter, err := broker.Filter(abi)
 	plan := cell.Plan{Mounts: mounts, Filter: filter, ABI: abi, Argv: c.Argv, Env: p.policy.environment(c), Dir: c.Dir}

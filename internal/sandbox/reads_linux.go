@@ -18,6 +18,14 @@ const systemGitSettings = "/etc/gitconfig"
 
 // Read judges a read or a listing.
 func (p *policy) Read(r broker.Read) broker.Reading {
+	reading := p.readByName(r)
+	if o, isObject := p.objectAt(r.Real); isObject && reading.Allowed && r.Type == broker.Regular {
+		return p.readObject(o, r)
+	}
+	return p.withoutUpkeep(r, reading)
+}
+
+func (p *policy) readByName(r broker.Read) broker.Reading {
 	if secret := p.secretLinkedTo(r); secret != "" && !p.mayRead(broker.Path{Real: secret}) {
 		return broker.Reading{}
 	}
@@ -53,6 +61,9 @@ func (p *policy) Read(r broker.Read) broker.Reading {
 
 // mayRead judges the content of a file that gets another name, or has one.
 func (p *policy) mayRead(file broker.Path) bool {
+	if o, isObject := p.objectAt(file.Real); isObject && !p.readObject(o, broker.Read{Path: file}).Allowed {
+		return false
+	}
 	access, given := p.readAccess(file, false)
 	answer, judged := p.screen(access)
 	if !judged {

@@ -160,6 +160,15 @@ func (r *report) add(request audit.Request, message string) {
 	}
 }
 
+// say tells something that is no refusal.
+func (r *report) say(text string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.stderr != nil {
+		fmt.Fprintf(r.stderr, "knotrust: %s.\n", text)
+	}
+}
+
 // silence leaves later refusals to the record.
 func (r *report) silence() {
 	r.mu.Lock()

@@ -86,3 +86,22 @@ func withoutCredentialLines(file string) []byte {
 	}
 	return kept
 }
+
+// withoutUpkeep adds to a repository's settings those that keep git's own upkeep to what the sandbox allows.
+func (p *policy) withoutUpkeep(r broker.Read, reading broker.Reading) broker.Reading {
+	if p.git == nil || r.Real != p.git.Common()+"/config" || !reading.Allowed && reading.StandIn == nil {
+		return reading
+	}
+	words, _ := p.gitWords(r.Thread)
+	if command := gitCommand(words); command != "gc" && command != "maintenance" {
+		return reading
+	}
+	if reading.StandIn == nil {
+		reading.StandIn, _ = os.ReadFile(r.Real) // it has just been opened
+	}
+	reading.StandIn = append(reading.StandIn, "\n[gc]\nwriteCommitGraph = false\n[maintenance \"commit-graph\"]\nenabled = false\n"...)
+	if hidden, _ := p.hiddenIn(p.historyOf(p.git.Common()), ""); len(hidden) > 0 {
+		reading.StandIn = append(reading.StandIn, "[gc]\nauto = 0\n[maintenance]\nstrategy = none\n"...)
+	}
+	return reading
+}

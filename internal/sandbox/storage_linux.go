@@ -48,6 +48,8 @@ func openStorage(state, workspace string) (storage, error) {
 
 func (s storage) temp() string { return filepath.Join(s.dir, "tmp") }
 
+func (s storage) histories() string { return filepath.Join(s.dir, "histories") }
+
 func (s storage) roster() string { return filepath.Join(s.dir, "roster") }
 
 func (s storage) moveLock() string { return filepath.Join(filepath.Dir(s.dir), "moves.lock") }

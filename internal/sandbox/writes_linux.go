@@ -14,7 +14,7 @@ import (
 // Permit judges the changes of one call.
 func (p *policy) Permit(thread int, changes []broker.Change) bool {
 	for _, change := range changes {
-		if !p.mayWrite(change) || !p.sparesHistory(thread, change) {
+		if !p.mayWrite(change) || !p.sparesHistory(thread, change) || !p.sparesHiddenWork(thread, change) {
 			return false
 		}
 		if !p.sparesOtherNames(change) || !p.makesNoRepository(change) || !p.shadowsNoProgram(change) || !p.sparesCodeCaches(change) {
@@ -25,7 +25,7 @@ func (p *policy) Permit(thread int, changes []broker.Change) bool {
 			return false
 		}
 	}
-	return p.keepCopies(changes)
+	return p.linksNoGitFile(changes) && p.addsSoundObjects(changes) && p.replacesNoCommit(changes) && p.keepCopies(changes)
 }
 
 // Redirect refuses to change where the paths of a call outside the sandbox lead.

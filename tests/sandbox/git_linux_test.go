@@ -17,7 +17,7 @@ func TestGitWorksInside(t *testing.T) {
 			git switch -q main; echo main >>src/app.go; git stash -q; git stash pop -q; git commit -qam main
 			git switch -q topic; git rebase -q main; GIT_SEQUENCE_EDITOR="sed -i 2s/pick/fixup/" git rebase -qi main
 			git switch -q main; git merge -q --no-ff -m merge topic; git revert --no-edit -m 1 HEAD; git cherry-pick topic
-			git tag v1; git update-ref -d refs/heads/topic; git gc -q; git fsck --no-dangling; git log --format=%s; git ls-files`)
+			git tag v1; git update-ref -d refs/heads/topic; git log --format=%s; git ls-files`)
 		if out.Code != 0 || strings.Contains(out.Stderr, "knotrust") || strings.Contains(out.Stdout, "untracked.key") {
 			t.Fatalf("%+v", out)
 		}
@@ -26,6 +26,14 @@ func TestGitWorksInside(t *testing.T) {
 			t.Errorf("git outside sees:\n%s", status)
 		}
 		b.expect("read tests/tracked.key -> EACCES")
+	})
+}
+
+func TestGitsUpkeepWorksInside(t *testing.T) {
+	in(t, bothEnds, func(t *testing.T, b *box) {
+		b.outside("git add -A; git commit -qm first; git gc -q; echo more >>README.md; git commit -qam second")
+		b.works("git gc -q; git repack -qad; git fsck --no-dangling; git clone -q . $TMPDIR/copy")
+		contains(t, b.outside("git fsck --no-dangling; git count-objects -v"), "count: 0", "packs: 1")
 	})
 }
 

@@ -24,6 +24,14 @@ type Found struct {
 	Link bool
 	// Foreign is true for a file of the system or of a dependency, whose content makes it no secret.
 	Foreign bool
+	// Stored is set for a version in git's history, in place of the file on disk.
+	Stored *Stored
+}
+
+// Stored is a version of a file. Without Text, IsSecret says what the built-in rules make of it.
+type Stored struct {
+	Text     func() []byte
+	IsSecret bool
 }
 
 // Viewer labels the files of a running program. It looks at the workspace's
@@ -57,6 +65,11 @@ func (w *Workspace) View(last *Viewer) *Viewer {
 // below it, so that is judged on what the globs and policies name there.
 func (v *Viewer) Touches(f Found) []Touch {
 	p := place{real: f.Path, aliases: f.Aliases, exists: f.Exists, dir: f.Folder, opened: f.Access == effect.Read && !f.Foreign}
+	if f.Stored != nil && f.Stored.Text != nil {
+		p.versions = func() ([][]byte, error) { return [][]byte{f.Stored.Text()}, nil }
+	} else if f.Stored != nil {
+		p.secret = &f.Stored.IsSecret
+	}
 	if v.w.caseless {
 		p.real = v.w.locate(p.real, route{noFollow: true}).real
 	}
@@ -119,7 +132,7 @@ func (v *Viewer) namedBelow(p place) (rests []string) {
 
 // Usual reports whether a file has the labels of every other usual file in its folder.
 func (v *Viewer) Usual(f Found) bool {
-	if f.Link || v.w.caseless || !v.isUsualName(filepath.Base(f.Path)) {
+	if f.Link || f.Stored != nil && f.Stored.Text == nil || v.w.caseless || !v.isUsualName(filepath.Base(f.Path)) {
 		return false
 	}
 	if slices.ContainsFunc(f.Aliases, func(alias string) bool { return !v.isUsualName(filepath.Base(alias)) }) {

@@ -43,6 +43,8 @@ type place struct {
 	copyOf string
 	// versions, unless it is or returns nil, gives the contents in git's history that the call reads.
 	versions func() ([][]byte, error)
+	// secret, unless nil, is what the built-in rules have said of it before.
+	secret *bool
 }
 
 func (p place) names() []string { return append(slices.Clip(p.aliases), p.real) }

@@ -56,6 +56,9 @@ func (w *Workspace) newSecretRules() secretRules {
 
 // isSecret reports whether the built-in rules make a place secret under one of its names.
 func (s *Survey) isSecret(p place, n *name) bool {
+	if p.secret != nil {
+		return *p.secret
+	}
 	if s.w.secrets.folders.matches(n) {
 		return !s.inDependency(n)
 	}

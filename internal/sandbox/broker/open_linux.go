@@ -89,7 +89,7 @@ func (c *call) openPlace(p *place, flags int, mode uint32) error {
 	case flags&temporary != 0: // a file with no name cannot be judged, and programs know another way
 		return unix.EOPNOTSUPP
 	case !p.exists && flags&unix.O_CREAT == 0:
-		return unix.ENOENT
+		return c.supply(p, flags)
 	case !p.exists:
 		return c.create(p, flags, mode)
 	case flags&unix.O_CREAT != 0 && flags&unix.O_EXCL != 0:
@@ -108,6 +108,9 @@ func (c *call) openPlace(p *place, flags int, mode uint32) error {
 		if reading.StandIn != nil && !writes(flags) {
 			return c.give(standIn(reading.StandIn))
 		}
+		if reading.Copy != "" && !writes(flags) {
+			return c.give(unix.Open(reading.Copy, unix.O_RDONLY|unix.O_CLOEXEC, 0))
+		}
 		if !reading.Allowed {
 			return unix.EACCES
 		}
@@ -117,6 +120,18 @@ func (c *call) openPlace(p *place, flags int, mode uint32) error {
 		return reopen()
 	}
 	return c.change(reopen, Change{p.Path, Overwrite})
+}
+
+// supply answers an open of a file that does not exist.
+func (c *call) supply(p *place, flags int) error {
+	if writes(flags) || c.plannedZone(p.Real).Access != Judged {
+		return unix.ENOENT
+	}
+	content := c.Policy.Supply(Read{Path: p.Path, Thread: int(c.thread)})
+	if content == nil {
+		return unix.ENOENT
+	}
+	return c.give(standIn(content))
 }
 
 // read judges the reading of a file that exists.

@@ -56,6 +56,8 @@ type Reading struct {
 	Allowed bool
 	// StandIn, unless nil, is what the program reads in the file's place.
 	StandIn []byte
+	// Copy, unless empty, is a file of the host that the program reads in its place.
+	Copy string
 }
 
 // Operation is what a [Change] does.
@@ -89,6 +91,8 @@ func (c Change) redirects() bool {
 // Policy decides for a broker. It must be safe for concurrent use.
 type Policy interface {
 	Read(Read) Reading
+	// Supply returns what a program reads in place of a file that does not exist, or nil.
+	Supply(Read) []byte
 	// Permit is asked about all the changes of a thread's call, just before it is made.
 	Permit(thread int, changes []Change) bool
 	// Redirect is asked last, about those of the changes that can make another path lead

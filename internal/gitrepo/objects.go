@@ -1,0 +1,152 @@
+package gitrepo
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+// At returns the repository whose objects lie in a git folder, and whose files lie in top.
+func At(dir, top string) Repository {
+	r := Repository{Top: top, dir: dir, common: follow(dir, readLine(dir+"/commondir")), start: dir, named: true}
+	r.config = sync.OnceValues(r.loadConfig)
+	return r
+}
+
+// Tips returns the commits that a reference or its log names.
+func (r Repository) Tips() ([]string, error) {
+	var tips []string
+	err := r.stream("", func(line string) error {
+		tips = append(tips, line)
+		return nil
+	}, "rev-list", "--ignore-missing", "--no-walk=unsorted", "--all", "--reflog")
+	return tips, err
+}
+
+// EachBlob visits each blob in the history of some commits and not in that of
+// others, under the newest of its names. It takes as long as that needs.
+func (r Repository) EachBlob(commits, without []string, visit func(id, name string) error) error {
+	input := strings.Join(commits, "\n") + "\n"
+	if len(without) > 0 {
+		input += "^" + strings.Join(without, "\n^") + "\n"
+	}
+	return r.stream(input, func(line string) error {
+		if id, name, _ := strings.Cut(line, " "); name != "" {
+			return visit(id, name)
+		}
+		return nil
+	}, "rev-list", "--ignore-missing", "--objects", "--filter=object:type=blob", "--missing=allow-any", "--stdin")
+}
+
+// Brought returns the files in which a commit differs from its first parent. It takes
+// the commit's text, so that need not be stored yet.
+func (r Repository) Brought(commit string) ([]File, error) {
+	first, rest, _ := strings.Cut(commit, "\n")
+	second, _, _ := strings.Cut(rest, "\n")
+	tree, hasTree := strings.CutPrefix(first, "tree ")
+	parent, hasParent := strings.CutPrefix(second, "parent ")
+	if !hasTree || !isID(tree) || hasParent && !isID(parent) {
+		return nil, errors.New("it is no commit that git would make")
+	}
+	if !hasParent {
+		return r.Tree(tree)
+	}
+	changes, err := r.changes(slices.Concat([]string{"diff-tree", "-r"}, rawFlags, []string{parent, tree}))
+	var files []File
+	for _, change := range changes {
+		files = append(files, File{Name: change.Name, Object: change.New, Submodule: change.Submodule})
+	}
+	return files, err
+}
+
+func isID(text string) bool {
+	return (len(text) == 40 || len(text) == 64) && strings.Trim(text, "0123456789abcdef") == ""
+}
+
+// PackEntry is an object's place in a pack.
+type PackEntry struct {
+	ID     string
+	Offset int64
+}
+
+// PackEntries returns what the index of a pack lists.
+func (r Repository) PackEntries(index string) ([]PackEntry, error) {
+	data, err := os.ReadFile(index)
+	if err != nil {
+		return nil, err
+	}
+	config, err := r.Config()
+	if err != nil {
+		return nil, err
+	}
+	command := []string{"show-index"}
+	if format := config.Last("extensions.objectformat"); format != "" {
+		command = append(command, "--object-format="+format)
+	}
+	var entries []PackEntry
+	err = r.stream(string(data), func(line string) error {
+		fields := strings.Fields(line) // offset, id, checksum
+		if len(fields) < 2 {
+			return errOutput
+		}
+		offset, err := strconv.ParseInt(fields[0], 10, 64)
+		entries = append(entries, PackEntry{fields[1], offset})
+		return err
+	}, command...)
+	return entries, err
+}
+
+// Sizes returns the size of each of the objects that exists.
+func (r Repository) Sizes(ids []string) (map[string]uint64, error) {
+	sizes := map[string]uint64{}
+	err := r.stream(strings.Join(ids, "\n")+"\n", func(line string) error {
+		id, number, _ := strings.Cut(line, " ")
+		if size, err := strconv.ParseUint(number, 10, 64); err == nil {
+			sizes[id] = size
+		}
+		return nil
+	}, "cat-file", "--batch-check=%(objectname) %(objectsize)")
+	return sizes, err
+}
+
+// VerifyPack fails unless the index beside a pack lists just what that holds.
+func (r Repository) VerifyPack(pack string) error {
+	return r.stream("", func(string) error { return nil }, "index-pack", "--verify", pack)
+}
+
+// stream visits each line that a command prints, with no bound on time or length.
+// The command must not look at the working tree, since filters are not turned off.
+func (r Repository) stream(input string, visit func(line string) error, args ...string) error {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	cmd, err := r.command(ctx, inert, input, args)
+	if err != nil {
+		return err
+	}
+	stderr := boundedBuffer{full: cancel}
+	cmd.Stderr = &stderr
+	stdout, err := cmd.StdoutPipe()
+	if err != nil {
+		return err
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	lines := bufio.NewScanner(stdout)
+	for err == nil && lines.Scan() {
+		err = visit(lines.Text())
+	}
+	if err = cmp.Or(err, lines.Err()); err != nil {
+		cancel()
+	}
+	if ended := cmd.Wait(); err == nil && ended != nil {
+		return failure(args, stderr.data.String(), ended)
+	}
+	return err
+}

@@ -1,0 +1,136 @@
+package sandbox
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/knotrust/knotrust/entities"
+	"github.com/knotrust/knotrust/internal/gate"
+	"github.com/knotrust/knotrust/internal/gate/judge"
+	"github.com/knotrust/knotrust/internal/gitrepo"
+	"github.com/knotrust/knotrust/internal/model"
+	"github.com/knotrust/knotrust/internal/sandbox/objects"
+)
+
+// gitObject is a file below the folder "objects" of a repository.
+type gitObject struct {
+	// gitDir is that repository's folder, and rest the path below "objects/".
+	gitDir, rest string
+}
+
+// inObjects matches the end of such a file's path. Git keeps what it has just been sent in a folder one level down.
+var inObjects = pattern(`/objects/((?:(?:tmp_objdir-|incoming-)[^/]+/)?(?:[0-9a-f]{2}|pack|info(?:/commit-graphs)?)/[^/]+)$`)
+
+// objectAt says which repository's object a real path is, if it is one.
+func (p *policy) objectAt(file string) (gitObject, bool) {
+	if !strings.Contains(file, "/objects/") {
+		return gitObject{}, false
+	}
+	found := inObjects().FindStringSubmatch(file)
+	if found == nil {
+		return gitObject{}, false
+	}
+	o := gitObject{strings.TrimSuffix(file, found[0]), found[1]}
+	isOwn := p.git != nil && o.gitDir == p.git.Common()
+	isOthers := strings.HasSuffix(o.gitDir, "/.git") || strings.Contains(o.gitDir, "/modules/") && isFile(o.gitDir+"/HEAD")
+	return o, isOwn || isOthers && !withinAny(p.caches, file) && !withinAny(p.tools, file) && isFile(o.gitDir+"/HEAD")
+}
+
+var looseName = pattern(`(?:^|/)([0-9a-f]{2})/([0-9a-f]{38}|[0-9a-f]{62})$`)
+
+// ownDraft matches what a blob is called for a moment while the sandbox's broker unpacks it.
+var ownDraft = pattern(`^[0-9a-f]{2}/[0-9a-f]{38}`)
+
+// id returns the id of a loose object, or "".
+func (o gitObject) id() string {
+	found := looseName().FindStringSubmatch(o.rest)
+	if found == nil {
+		return ""
+	}
+	return found[1] + found[2]
+}
+
+// isPack reports whether the file is a pack, or is being made one.
+func (o gitObject) isPack() bool {
+	return strings.HasSuffix(o.rest, ".pack") || strings.HasPrefix(filepath.Base(o.rest), "tmp_pack")
+}
+
+// history is what a repository's objects hold that is hidden from the sandbox.
+type history struct {
+	*objects.Store
+
+	mu sync.Mutex
+	// hidden holds the names of each hidden blob, by its id. It is replaced, never changed.
+	hidden map[string][]objects.Blob
+	unread error
+	until  time.Time
+	// packs holds the packs that were there when hidden was found.
+	packs map[string]bool
+}
+
+func (p *policy) historyOf(gitDir string) *history {
+	known, found := p.histories.Load(gitDir)
+	if !found {
+		known, _ = p.histories.LoadOrStore(gitDir, &history{Store: objects.Open(p.repositoryAt(gitDir), p.storage.histories())})
+	}
+	return known.(*history)
+}
+
+func (p *policy) repositoryAt(gitDir string) gitrepo.Repository {
+	if p.git != nil && gitDir == p.git.Common() {
+		return gitrepo.At(p.git.Dir(), p.git.Top)
+	}
+	above, module, isModule := strings.Cut(gitDir, "/.git/")
+	if !isModule {
+		return gitrepo.At(gitDir, filepath.Dir(gitDir))
+	}
+	settings, _ := gitrepo.At(gitDir, "").Config() // the next question reports the error
+	if top := settings.Last("core.worktree"); top != "" && !filepath.IsAbs(top) {
+		return gitrepo.At(gitDir, filepath.Join(gitDir, top))
+	}
+	return gitrepo.At(gitDir, filepath.Join(above, strings.ReplaceAll("/"+module, "/modules/", "/")))
+}
+
+// hiddenIn returns the hidden blobs, as of a moment ago or, for a new pack, of now. If it cannot, it tells why.
+func (p *policy) hiddenIn(h *history, pack string) (hidden map[string][]objects.Blob, known bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if time.Now().After(h.until) || pack != "" && !h.packs[pack] {
+		packs, _ := filepath.Glob(filepath.Join(escapeGlob(h.Repository.Common()), "objects", "pack", "*.pack"))
+		h.packs = map[string]bool{pack: true}
+		for _, present := range packs {
+			h.packs[present] = true
+		}
+		h.hidden, h.unread = p.findHidden(h)
+		h.until = time.Now().Add(gate.ScreenLife)
+	}
+	if h.unread != nil {
+		cause := fmt.Errorf("git's history could not be looked through for secrets: %w", h.unread)
+		p.report.fail(model.ReadFiles, p.idOf(h.Repository.Common()), model.StoreError, cause)
+	}
+	return h.hidden, h.unread == nil
+}
+
+func escapeGlob(path string) string {
+	return strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace(path)
+}
+
+func (p *policy) findHidden(h *history) (map[string][]objects.Blob, error) {
+	slow := time.AfterFunc(3*time.Second, func() { p.report.say("looking through git's history for secrets, which is done once") })
+	defer slow.Stop()
+	hides := func(name string, text func() []byte) (hidden, secret bool, err error) {
+		answer, err := p.inside.ScreenWithoutGrants(storedAccess(h, name, &entities.Stored{Text: text}))
+		forbidden := slices.ContainsFunc(answer.Objections, func(o judge.Objection) bool { return o.Forbidden })
+		return forbidden || answer.Has(model.Secret), answer.Has(model.Secret), err
+	}
+	blobs, err := h.Hidden(objects.Judge{Key: p.inside.Terms(), Hides: hides})
+	hidden := map[string][]objects.Blob{}
+	for _, blob := range blobs {
+		hidden[blob.ID] = append(hidden[blob.ID], blob)
+	}
+	return hidden, err
+}

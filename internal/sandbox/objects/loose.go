@@ -1,0 +1,117 @@
+package objects
+
+import (
+	"bufio"
+	"bytes"
+	"compress/zlib"
+	"crypto/sha1"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"hash"
+	"io"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/natefinch/atomic"
+)
+
+var errWrongName = errors.New("its content is not what its name says")
+
+// hashFor returns the hash function that made an id.
+func hashFor(id string) hash.Hash {
+	if len(id) == 2*sha256.Size {
+		return sha256.New()
+	}
+	return sha1.New()
+}
+
+func header(text []byte) []byte { return fmt.Appendf(nil, "blob %d\x00", len(text)) }
+
+// IsTextOf reports whether a text is that of the blob with an id.
+func IsTextOf(id string, text []byte) bool {
+	h := hashFor(id)
+	h.Write(header(text))
+	h.Write(text)
+	return hex.EncodeToString(h.Sum(nil)) == id
+}
+
+// Text returns the text of a blob.
+func (s *Store) Text(id string) ([]byte, error) {
+	texts, err := s.Repository.Blobs([]string{id}, math.MaxInt)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(texts) == 0:
+		return nil, os.ErrNotExist
+	case !IsTextOf(id, texts[0]):
+		return nil, errWrongName
+	}
+	return texts[0], nil
+}
+
+// Loose returns the file in which git would keep a blob with a text.
+func Loose(text []byte) []byte {
+	var file bytes.Buffer
+	packer := zlib.NewWriter(&file)
+	_, _ = packer.Write(append(header(text), text...)) // a buffer takes everything
+	_ = packer.Close()
+	return file.Bytes()
+}
+
+// Unpack returns a blob as a loose object, and keeps that in the repository if it can. A git that
+// has failed to unpack a blob takes it for missing unless the file is there. Its next clean-up removes it.
+func (s *Store) Unpack(id string) ([]byte, error) {
+	text, err := s.Text(id)
+	if err != nil {
+		return nil, err
+	}
+	loose := Loose(text)
+	file := filepath.Join(s.Repository.Common(), "objects", id[:2], id[2:])
+	if os.MkdirAll(filepath.Dir(file), 0o777) == nil && atomic.WriteFile(file, bytes.NewReader(loose)) == nil {
+		_ = os.Chmod(file, 0o444)
+	}
+	return loose, nil
+}
+
+// CheckLoose fails unless a file holds the object with an id. For a commit it returns the text.
+func CheckLoose(file io.Reader, id string) (commit string, err error) {
+	unpacked, err := zlib.NewReader(file)
+	if err != nil {
+		return "", errWrongName
+	}
+	object := bufio.NewReader(unpacked)
+	h := hashFor(id)
+	var text strings.Builder
+	var sink io.Writer = h
+	if kind, _ := object.Peek(len("commit ")); string(kind) == "commit " {
+		const maxCommit = 16 << 20
+		sink = io.MultiWriter(h, &text)
+		object = bufio.NewReader(io.LimitReader(object, maxCommit))
+	}
+	if _, err := io.Copy(sink, object); err != nil || hex.EncodeToString(h.Sum(nil)) != id {
+		return "", errWrongName
+	}
+	_, commit, _ = strings.Cut(text.String(), "\x00")
+	return commit, nil
+}
+
+// CheckPack fails unless an index lists just what a pack holds.
+func (s *Store) CheckPack(pack, index string) error {
+	if err := os.MkdirAll(s.dir, 0o700); err != nil {
+		return err
+	}
+	dir, err := os.MkdirTemp(s.dir, "check")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	pair := filepath.Join(dir, "pair") // git wants the two under one name
+	if err := errors.Join(os.Symlink(pack, pair+".pack"), os.Symlink(index, pair+".idx")); err != nil {
+		return err
+	}
+	return s.Repository.VerifyPack(pair + ".pack")
+}

@@ -1,0 +1,202 @@
+package sandbox
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/knotrust/knotrust/internal/model"
+	"github.com/knotrust/knotrust/internal/sandbox/broker"
+	"github.com/knotrust/knotrust/internal/sandbox/objects"
+)
+
+// Git believes an object's name, and never looks at its content again. So each
+// one that the sandbox adds is checked when it gets that name, and cannot be written after.
+
+var (
+	errInPlace     = errors.New("git's objects can only be added whole, from a draft among them that nothing has open for writing")
+	errUnverified  = errors.New("git would believe this summary of the history without checking it")
+	errNewPack     = errors.New("the history holds a hidden file, so it cannot be packed in the sandbox")
+	errUnknownPast = errors.New("the history could not be looked through")
+)
+
+// addsSoundObjects refuses the changes of a call that would forge an object, or give a hidden one another name.
+func (p *policy) addsSoundObjects(changes []broker.Change) bool {
+	for i, change := range changes {
+		o, isObject := p.objectAt(change.Real)
+		if !isObject || change.Type == broker.Folder {
+			continue
+		}
+		var err error
+		switch {
+		case change.Operation == broker.Overwrite:
+			err = errInPlace
+		case change.Operation != broker.Create:
+		case i > 0 && (changes[i-1].Operation == broker.MoveAway || changes[i-1].Operation == broker.Share):
+			err = p.checkArrival(o, change.Real, changes[i-1].Real, len(changes))
+		default:
+			err = p.checkArrival(o, change.Real, "", 0)
+		}
+		if err != nil {
+			p.report.fail(model.WriteFiles, p.idOf(change.Real), model.Forbidden, err)
+			return false
+		}
+	}
+	return true
+}
+
+// checkArrival checks a file that gets a name among the objects. from is empty for a new one.
+func (p *policy) checkArrival(o gitObject, to, from string, changes int) error {
+	name := filepath.Base(to)
+	if strings.Contains(o.rest, "commit-graph") || strings.HasPrefix(name, "multi-pack-index") {
+		return errUnverified
+	}
+	h := p.historyOf(o.gitDir)
+	hidden, known := p.hiddenIn(h, "")
+	isIndex := strings.HasSuffix(name, ".idx")
+	switch {
+	case !known:
+		return errUnknownPast
+	case len(hidden) > 0 && (o.isPack() || isIndex):
+		return errNewPack
+	case o.id() == "" && !isIndex && !strings.HasSuffix(name, ".pack"):
+		return p.checkDraft(from)
+	case from == "" || changes > maxChangesOfOneFile:
+		return errInPlace
+	}
+	if err := p.checkDraft(from); err != nil {
+		return err
+	}
+	stem := strings.TrimSuffix(to, filepath.Ext(to))
+	switch {
+	case o.id() != "":
+		return p.checkLoose(h, hidden, from, o.id())
+	case isIndex && exists(stem+".pack"):
+		return h.CheckPack(stem+".pack", from)
+	case !isIndex && exists(stem+".idx"):
+		return h.CheckPack(from, stem+".idx")
+	}
+	return nil
+}
+
+// maxChangesOfOneFile is what renaming one file over another takes. In a folder's move, a pack and its index would come unpaired.
+const maxChangesOfOneFile = 3
+
+// checkDraft fails unless a file lies among the objects, where it cannot be opened for writing, and is not open so now.
+func (p *policy) checkDraft(file string) error {
+	if file == "" {
+		return nil
+	}
+	if _, isObject := p.objectAt(file); !isObject {
+		return errInPlace
+	}
+	return checkClosed(file)
+}
+
+// checkClosed fails if a file is open for writing.
+func checkClosed(file string) error {
+	opened, err := openExactly(file)
+	if err != nil {
+		return err
+	}
+	defer opened.Close()
+	_, err = unix.FcntlInt(opened.Fd(), unix.F_SETLEASE, unix.F_RDLCK)
+	if errors.Is(err, unix.EAGAIN) {
+		return errInPlace
+	}
+	return nil // also where the file system has no leases
+}
+
+// openExactly opens a regular file whose path has no link in it.
+func openExactly(file string) (*os.File, error) {
+	how := unix.OpenHow{Flags: unix.O_RDONLY | unix.O_NONBLOCK | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
+	fd, err := unix.Openat2(unix.AT_FDCWD, file, &how)
+	if err != nil {
+		return nil, err
+	}
+	opened := os.NewFile(uintptr(fd), file)
+	if info, err := opened.Stat(); err != nil || !info.Mode().IsRegular() {
+		return nil, errors.Join(errInPlace, opened.Close())
+	}
+	return opened, nil
+}
+
+func readExactly(file string) ([]byte, error) {
+	opened, err := openExactly(file)
+	if err != nil {
+		return nil, err
+	}
+	defer opened.Close()
+	return io.ReadAll(opened)
+}
+
+func (p *policy) checkLoose(h *history, hidden map[string][]objects.Blob, file, id string) error {
+	opened, err := openExactly(file)
+	if err != nil {
+		return err
+	}
+	defer opened.Close()
+	commit, err := objects.CheckLoose(opened, id)
+	if err != nil || commit == "" || len(hidden) == 0 {
+		return err
+	}
+	files, err := h.Repository.Brought(commit)
+	if err != nil {
+		return err
+	}
+	for _, f := range files {
+		keepsName := slices.ContainsFunc(hidden[f.Object], func(blob objects.Blob) bool { return blob.Name == f.Name })
+		if hidden[f.Object] != nil && !keepsName && !p.mayReadBlob(h, hidden[f.Object]) {
+			return fmt.Errorf("the commit would show the hidden file %q as %q", hidden[f.Object][0].Name, f.Name)
+		}
+	}
+	return nil
+}
+
+var errReplacement = errors.New("it would make git read one commit for another")
+
+// replacesNoCommit refuses packed references that hold a new replacement. A loose one is no bookkeeping.
+func (p *policy) replacesNoCommit(changes []broker.Change) bool {
+	at := slices.IndexFunc(changes, func(c broker.Change) bool {
+		writes := c.Operation == broker.Create || c.Operation == broker.Overwrite
+		return writes && filepath.Base(c.Real) == "packed-refs" && p.isGitsBookkeeping(c)
+	})
+	if at < 0 {
+		return true
+	}
+	err := errInPlace
+	if at > 0 && changes[at-1].Operation == broker.MoveAway {
+		err = checkPackedRefs(changes[at-1].Real, changes[at].Real)
+	}
+	if err != nil {
+		p.report.fail(model.WriteFiles, p.idOf(changes[at].Real), model.Forbidden, err)
+	}
+	return err == nil
+}
+
+func checkPackedRefs(draft, to string) error {
+	if err := checkClosed(draft); err != nil {
+		return err
+	}
+	text, err := readExactly(draft)
+	if err != nil {
+		return err
+	}
+	before, _ := os.ReadFile(to) // there may be none
+	for line := range strings.Lines(string(text)) {
+		id, name, _ := strings.Cut(strings.TrimSpace(line), " ")
+		if !strings.Contains(name, "refs/replace/") || strings.Contains(string(before), line) {
+			continue
+		}
+		if loose, _ := os.ReadFile(filepath.Join(filepath.Dir(to), name)); strings.TrimSpace(string(loose)) != id {
+			return errReplacement
+		}
+	}
+	return err
+}
