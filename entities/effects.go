@@ -103,6 +103,8 @@ func (b *builder) effects(set effect.Set) error {
 		set.Files = append(set.Files, b.filesOf(text)...)
 	}
 	b.out.Written = append(b.out.Written, set.Swept...)
+	b.out.Trees = append(b.out.Trees, set.Listed...)
+	b.out.LeavesJob = b.out.LeavesJob || set.LeavesJob
 	doubt, err := b.files(set.Files)
 	if err != nil {
 		return err

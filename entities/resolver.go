@@ -170,6 +170,8 @@ type Resolved struct {
 	// Ways holds, sorted, the real paths that the call passes on the way to its files, and Trees
 	// the folders that it may go into. A link that changes there changes what the call does.
 	Ways, Trees []string
+	// LeavesJob is true if a command may go on after the call has ended.
+	LeavesJob bool
 	// Contained is context.contained: the door has a sandbox, and the call can work in it.
 	Contained bool
 }

@@ -16,8 +16,12 @@ import (
 	"github.com/knotrust/knotrust/internal/redact"
 )
 
-// LongestCall is how long a call is taken to be under way if its end is never heard of.
-const LongestCall = 12 * time.Hour
+const (
+	// LongestCall is how long a call is taken to be under way if its end is never heard of.
+	LongestCall = 12 * time.Hour
+	// longestJob is that time for a command that was left running.
+	longestJob = time.Hour
+)
 
 func (g *Gate) latches() latch.Board { return latch.In(g.opened.State) }
 
@@ -31,8 +35,8 @@ func (g *Gate) prepareToRun(ctx context.Context, req Request) *prepared {
 	}
 	before, sandboxed := g.latches().Changes()
 	p := g.prepare(ctx, req)
-	// The host of a hook may be about to start the machine's first sandbox.
-	if !p.opensFilesOutside() || !sandboxed && p.request.Door != "hook" {
+	startsSandboxes := p.request.Door == "hook" || p.request.Door == "run" // so the machine's first may be next
+	if !p.opensFilesOutside() || !sandboxed && !startsSandboxes {
 		return p
 	}
 	const attempts = 4
@@ -61,7 +65,11 @@ func (p *prepared) opensFilesOutside() bool {
 	if p.resolved == nil || p.resolved.Reading == nil {
 		return false
 	}
-	return !p.resolved.Reading.Contained && len(p.resolved.Reading.Ways) > 0
+	return !p.resolved.Reading.Contained && len(p.resolved.Reading.Ways)+len(p.resolved.Reading.Trees) > 0
+}
+
+func leavesJob(req *Request, reading *entities.Resolved) bool {
+	return req.Background || reading != nil && reading.LeavesJob
 }
 
 func (p *prepared) failed(reason model.Reason, cause error) *prepared {
@@ -80,12 +88,16 @@ func (g *Gate) setLatch(p *prepared) (changes int64, err error) {
 		Text: redact.Excerpt(CallName(req.Server, req.Tool), judge.MaxName), Life: cmp.Or(req.Lasts, LongestCall),
 		Ways: p.resolved.Reading.Ways, Trees: p.resolved.Reading.Trees,
 	}
+	if err := board.Prepare(); err != nil {
+		return 0, err
+	}
 	if req.Door == "hook" {
-		if err := board.Prepare(); err != nil {
-			return 0, err
-		}
 		board.Sweep()
 		call.Name = g.latchName(req)
+	}
+	if leavesJob(req, p.resolved.Reading) { // no end that is reported releases it
+		call.Name = ""
+		call.Life = min(call.Life, longestJob)
 	}
 	p.latch, changes, err = board.Set(call)
 	return changes, err
@@ -93,9 +105,6 @@ func (g *Gate) setLatch(p *prepared) (changes int64, err error) {
 
 // latchName is the name under which a host's after-tool event finds a call's latch.
 func (g *Gate) latchName(req *Request) string {
-	if req.Background {
-		return ""
-	}
 	asked := recordOfRequest(req, g.opened.Dir, nil)
 	return hostAlias(&asked)
 }

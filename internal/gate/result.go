@@ -39,7 +39,9 @@ type Result struct {
 // Finish records how a call that ran has ended. The record is written a moment
 // later, unless the next round of a chain depends on it.
 func (g *Gate) Finish(d *Decision, r Result) {
-	d.latch.Release()
+	if !leavesJob(&d.request, d.Reading()) {
+		d.latch.Release()
+	}
 	g.sealCopies(d)
 	record := r.record(d)
 	if r.Continuation == "" {

@@ -2,7 +2,9 @@ package gitrepo
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -15,11 +17,16 @@ type File struct {
 	// Object is the id of its content, or for a submodule of its commit.
 	Object    string
 	Submodule bool
+	// Link is true for a symbolic link in the index.
+	Link bool
 	// Unwatched is true if git was told not to look for changes to it.
 	Unwatched bool
 }
 
-const submoduleMode = "160000"
+const (
+	submoduleMode = "160000"
+	linkMode      = "120000"
+)
 
 var errOutput = errors.New("git's output is not understood")
 
@@ -45,7 +52,8 @@ func (r Repository) index(pathspecs []string) ([]File, error) {
 			return nil, errOutput
 		}
 		watched := fields[0] == "H" || fields[0] == "M"
-		files = append(files, File{Name: name, Object: fields[2], Submodule: fields[1] == submoduleMode, Unwatched: !watched})
+		mode := fields[1]
+		files = append(files, File{Name: name, Object: fields[2], Submodule: mode == submoduleMode, Link: mode == linkMode, Unwatched: !watched})
 	}
 	return files, nil
 }
@@ -176,6 +184,37 @@ func (r Repository) status(args ...string) ([]Status, error) {
 		all = append(all, s)
 	}
 	return all, nil
+}
+
+// UnlikeDisk returns the names of the files whose object is not what lies on disk. It trusts nothing that the index remembers.
+func (r Repository) UnlikeDisk(files []File) (unlike []string, err error) {
+	var regular []File
+	var names strings.Builder
+	for _, f := range files {
+		info, err := os.Lstat(r.Path(f.Name))
+		target, _ := os.Readlink(r.Path(f.Name))
+		switch {
+		case err == nil && !f.Link && info.Mode().IsRegular() && !strings.ContainsAny(f.Name, "\r\n"):
+			regular = append(regular, f)
+			names.WriteString("./" + f.Name + "\n")
+		case !f.Link || !IsTextOf(f.Object, []byte(target)):
+			unlike = append(unlike, f.Name)
+		}
+	}
+	if len(regular) == 0 {
+		return unlike, nil
+	}
+	output, err := r.In(r.Top).pipe(names.String(), "hash-object", "--stdin-paths")
+	ids := strings.Fields(string(output))
+	if len(ids) != len(regular) {
+		return nil, cmp.Or(err, errOutput)
+	}
+	for i, f := range regular {
+		if ids[i] != f.Object {
+			unlike = append(unlike, f.Name)
+		}
+	}
+	return unlike, nil
 }
 
 // Matches reports whether the tracked files hold just what a revision does.

@@ -65,10 +65,6 @@ func (r Repository) Brought(commit string) ([]File, error) {
 	return files, err
 }
 
-func isID(text string) bool {
-	return (len(text) == 40 || len(text) == 64) && strings.Trim(text, "0123456789abcdef") == ""
-}
-
 // PackEntry is an object's place in a pack.
 type PackEntry struct {
 	ID     string

@@ -45,14 +45,14 @@ func (p *policy) isOnDiskToo(h *history, id string) bool {
 // plainlyHolds reports whether a path is a link, or a file that needs no permit of its own, with the text of a blob.
 func (p *policy) plainlyHolds(file, id string) bool {
 	if target, err := os.Readlink(file); err == nil {
-		return objects.IsTextOf(id, []byte(target))
+		return gitrepo.IsTextOf(id, []byte(target))
 	}
 	answer, err := p.inside.Screen(entities.Access{Action: model.ReadFiles, Path: file, Exists: true})
 	if err != nil || len(answer.Objections) > 0 || answer.Has(model.Secret) {
 		return false
 	}
 	text, err := readExactly(file)
-	return err == nil && objects.IsTextOf(id, text)
+	return err == nil && gitrepo.IsTextOf(id, text)
 }
 
 // readObject judges the reading of a file among git's objects, by what it holds.

@@ -73,6 +73,29 @@ func TestNoLinkChangesOnTheWayOfACallOutside(t *testing.T) {
 	})
 }
 
+func TestALineOutsideHoldsItsGlobsAndOutlivesItsEndIfItLeavesAJob(t *testing.T) {
+	t.Parallel()
+	b := newBox(t, asSelf)
+	b.succeeded(b.run("git init -q; wc -l tests/*"))
+	b.succeeded(b.run("git init -q; wc -l src/util/* >/dev/null &"))
+	b.outlastPatience()
+	b.expect("symlink ../README.md tests/late -> ok", "symlink ../../.env src/util/late -> EBUSY")
+}
+
+func TestAForgedIndexPutsNoProtectedFileInANewWorktree(t *testing.T) {
+	t.Parallel()
+	b := newBox(t, asSelf)
+	b.outside("ln -s ../README.md .github/workflows/link.yml; git add -A; git commit -qm first")
+	b.succeeded(b.run("git worktree add -q --detach .worktrees/sound"))
+	b.works(`git update-index --cacheinfo "100644,$(echo forged | git hash-object -w --stdin),.github/workflows/ci.yml"
+		git update-index --assume-unchanged .github/workflows/ci.yml; git commit -qm hidden`)
+	out := b.run("git worktree add -q --detach .worktrees/forged")
+	if out.Code != 126 {
+		t.Errorf("%+v", out)
+	}
+	contains(t, out.Stderr, ".github/workflows/ci.yml")
+}
+
 func TestARefusedCallHoldsNoPath(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, asSelf)

@@ -14,11 +14,12 @@ func TestTheSandboxLiftsOnlyWhatItMakesSafe(t *testing.T) {
 		allow FOO=bar npx tsc
 		allow npm run dev & curl -s localhost:3000/health; kill $!
 		allow git commit -am x && go test ./...
+		allow git commit --no-verify -m x
+		ask git commit --no-verify -m x && gh pr checks
 		ask rm -rf src
 		ask git reset --hard
 		ask make clean-db
 		ask npm run db:reset
-		ask git commit --no-verify -m x
 		ask git format-patch --stdout HEAD~3
 		ask curl https://example.org
 		ask curl localhost:3000 example.org

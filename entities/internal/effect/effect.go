@@ -17,6 +17,10 @@ type Set struct {
 	// Swept holds the real paths of folders whose ignored files a command removes
 	// in passing. No policy judges those, but undo keeps them.
 	Swept []string
+	// Listed holds the real paths of folders in which a glob or a walk finds the names of Files.
+	Listed []string
+	// LeavesJob is true if a command may go on after the line has ended.
+	LeavesJob bool
 	// URLs are fetched, as written. Each becomes a net.fetch request.
 	URLs  []string
 	Repos []Repo

@@ -71,6 +71,7 @@ func (l *line) stmt(w world, s *syntax.Stmt, stdin stream) outcome {
 	}
 	switch {
 	case s.Background || s.Coprocess || s.Disown:
+		l.set.LeavesJob = true
 		return either(before)
 	case s.Negated:
 		result.ok, result.failed = result.failed, result.ok

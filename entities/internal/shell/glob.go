@@ -94,6 +94,7 @@ func (l *line) matches(w world, glob string) ([]string, bool) {
 					return visible
 				})
 			case ok:
+				l.noteListed(w.path(name))
 				entries, _ := os.ReadDir(reachable(w.path(name))) // a shell passes over what it cannot list
 				ok = l.spend(1 + len(entries))
 				dotted := strings.HasPrefix(part, ".") || strings.HasPrefix(part, `\.`)
@@ -137,6 +138,7 @@ func matcher(glob string) (match func(string) bool, ok bool) {
 // whether to descend. The result is false if there was too much.
 func (l *line) walk(root string, visit func(rel string, entry fs.DirEntry) bool) bool {
 	l.listed = true
+	l.noteListed(root)
 	count := 0
 	root = reachable(root)
 	for queue := []string{""}; len(queue) > 0; queue = queue[1:] {
@@ -152,6 +154,12 @@ func (l *line) walk(root string, visit func(rel string, entry fs.DirEntry) bool)
 		}
 	}
 	return true
+}
+
+func (l *line) noteListed(folder string) {
+	if folder != "" {
+		l.set.Listed = append(l.set.Listed, realPath(folder))
+	}
 }
 
 // mayMatch reports whether a program's own glob could match a file. Only the

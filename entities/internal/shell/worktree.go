@@ -85,6 +85,23 @@ func (c *call) rewritesInWorktree(start word) {
 			c.rewrites(c.repository().Path(change.Name))
 		}
 	}
+	c.rewritesUnlikeDisk()
+}
+
+// rewritesUnlikeDisk notes the shielded files whose entry in the index is not what lies
+// on disk. A program in the sandbox can write the index, and what git remembers in it.
+func (c *call) rewritesUnlikeDisk() {
+	r := c.repository()
+	files, err := r.index()
+	c.unchecked(err)
+	isPlain := func(f gitrepo.File) bool {
+		return f.Submodule || c.env.Shielded == nil || !c.env.Shielded(r.Path(f.Name))
+	}
+	unlike, err := r.UnlikeDisk(slices.DeleteFunc(slices.Clone(files), isPlain))
+	c.unchecked(err)
+	for _, name := range unlike {
+		c.rewrites(r.Path(name))
+	}
 }
 
 // searchedNames are folders in which other programs look for code, if they lie above a project.

@@ -161,4 +161,6 @@ func (x *expansion) add(set effect.Set, err error) {
 	x.URLs = append(x.URLs, set.URLs...)
 	x.Repos = append(x.Repos, set.Repos...)
 	x.Swept = append(x.Swept, set.Swept...)
+	x.Listed = append(x.Listed, set.Listed...)
+	x.LeavesJob = x.LeavesJob || set.LeavesJob
 }

@@ -44,7 +44,7 @@ func (x *exchange) decide(ctx, waiting context.Context, bad error) *gate.Decisio
 	x.hasSandbox = request.Sandbox
 	request.Hold = true
 	request.Background = in.runsInBackground()
-	request.Lasts = x.longestCall(request.Background)
+	request.Lasts = x.longestCall()
 	request.Prompt = in.canPrompt() && (in.sender == table.Claude || !request.Sandbox)
 	request.Queue = in.Subagent != "" // one in the background may have nobody to prompt
 	d := x.gate.Decide(ctx, request)

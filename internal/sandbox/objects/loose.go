@@ -4,12 +4,8 @@ import (
 	"bufio"
 	"bytes"
 	"compress/zlib"
-	"crypto/sha1"
-	"crypto/sha256"
 	"encoding/hex"
 	"errors"
-	"fmt"
-	"hash"
 	"io"
 	"math"
 	"os"
@@ -17,27 +13,11 @@ import (
 	"strings"
 
 	"github.com/natefinch/atomic"
+
+	"github.com/knotrust/knotrust/internal/gitrepo"
 )
 
 var errWrongName = errors.New("its content is not what its name says")
-
-// hashFor returns the hash function that made an id.
-func hashFor(id string) hash.Hash {
-	if len(id) == 2*sha256.Size {
-		return sha256.New()
-	}
-	return sha1.New()
-}
-
-func header(text []byte) []byte { return fmt.Appendf(nil, "blob %d\x00", len(text)) }
-
-// IsTextOf reports whether a text is that of the blob with an id.
-func IsTextOf(id string, text []byte) bool {
-	h := hashFor(id)
-	h.Write(header(text))
-	h.Write(text)
-	return hex.EncodeToString(h.Sum(nil)) == id
-}
 
 // Text returns the text of a blob.
 func (s *Store) Text(id string) ([]byte, error) {
@@ -47,7 +27,7 @@ func (s *Store) Text(id string) ([]byte, error) {
 		return nil, err
 	case len(texts) == 0:
 		return nil, os.ErrNotExist
-	case !IsTextOf(id, texts[0]):
+	case !gitrepo.IsTextOf(id, texts[0]):
 		return nil, errWrongName
 	}
 	return texts[0], nil
@@ -57,7 +37,7 @@ func (s *Store) Text(id string) ([]byte, error) {
 func Loose(text []byte) []byte {
 	var file bytes.Buffer
 	packer := zlib.NewWriter(&file)
-	_, _ = packer.Write(append(header(text), text...)) // a buffer takes everything
+	_, _ = packer.Write(append(gitrepo.BlobHeader(text), text...)) // a buffer takes everything
 	_ = packer.Close()
 	return file.Bytes()
 }
@@ -84,7 +64,7 @@ func CheckLoose(file io.Reader, id string) (commit string, err error) {
 		return "", errWrongName
 	}
 	object := bufio.NewReader(unpacked)
-	h := hashFor(id)
+	h := gitrepo.HashFor(id)
 	var text strings.Builder
 	var sink io.Writer = h
 	if kind, _ := object.Peek(len("commit ")); string(kind) == "commit " {
