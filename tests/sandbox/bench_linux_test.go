@@ -72,9 +72,27 @@ func timeTests(b *testing.B, packages string) {
 	w := newBox(b, asSelf)
 	w.useGo()
 	w.outside(`rm -r src tests; git -C "` + testenv.Root() + `" -c safe.directory='*' archive --prefix=copy/ HEAD | tar x`)
-	line := "cd copy && go test -short -count=1 " + packages
+	timeLine(b, w, "cd copy && go test -short -count=1 "+packages)
+}
+
+// BenchmarkProject times the line KNOTRUST_BENCH_LINE in a copy of the repository KNOTRUST_BENCH_PROJECT.
+func BenchmarkProject(b *testing.B) {
+	project, line := os.Getenv("KNOTRUST_BENCH_PROJECT"), os.Getenv("KNOTRUST_BENCH_LINE")
+	if project == "" || line == "" {
+		b.Skip("set KNOTRUST_BENCH_PROJECT and KNOTRUST_BENCH_LINE")
+	}
+	w := newBox(b, asSelf)
+	w.useGo()
+	w.useRustup()
+	w.Dir = filepath.Join(w.top(), "project")
+	must(b, exec.Command("cp", "-a", project, w.Dir).Run())
+	w.Must("init")
+	timeLine(b, w, line)
+}
+
+func timeLine(b *testing.B, w *box, line string) {
 	for b.Loop() {
-		times := medians(b, 5,
+		times := medians(b, 11,
 			func() *exec.Cmd { return w.program("bash", "-c", line) },
 			func() *exec.Cmd { return w.knotrust("run", "-c", line) })
 		b.ReportMetric(times[0], "outside-s")

@@ -68,10 +68,35 @@ func (b *box) useGo() {
 	b.Env = append(b.Env, "GOCACHE="+values[0], "GOMODCACHE="+values[1], "GOFLAGS="+values[2], "GOPROXY=off", "GOTOOLCHAIN=local")
 }
 
-func TestAGoProject(t *testing.T) {
-	t.Parallel()
-	b := newBox(t, asSelf)
-	b.useGo()
+// lendToolchain puts a toolchain on the PATH where every user can reach it. A shell line prints where it is.
+func (b *box) lendToolchain(locate string) {
+	dir, err := os.MkdirTemp(programs, "toolchain-")
+	must(b.T, err)
+	const lend = `chmod 755 "$0"; from=$(eval "$1"); cp -rlL "$from/." "$0" 2>/dev/null || cp -rLf "$from/." "$0"`
+	if out, err := exec.Command("sh", "-ec", lend, dir, locate).CombinedOutput(); err != nil {
+		b.T.Fatalf("%v\n%s", err, out)
+	}
+	b.Env = append(b.Env, "PATH="+programs+":"+dir+"/bin:/usr/bin:/bin")
+}
+
+// useOwnGo has a user with empty caches fetch the modules that this machine has.
+func (b *box) useOwnGo() {
+	b.lendToolchain("go env GOROOT")
+	modules, err := exec.Command("go", "env", "GOMODCACHE").Output()
+	must(b.T, err)
+	proxy := httptest.NewServer(http.FileServer(http.Dir(strings.TrimSpace(string(modules)) + "/cache/download")))
+	b.T.Cleanup(proxy.Close)
+	b.Env = append(b.Env, "GOPROXY="+proxy.URL, "GOTOOLCHAIN=local", "CGO_ENABLED=0")
+}
+
+func TestAGoProject(t *testing.T) { in(t, bothEnds, testGoProject) }
+
+func testGoProject(t *testing.T, b *box) {
+	if b.unprivileged {
+		b.useOwnGo()
+	} else {
+		b.useGo()
+	}
 	version, err := exec.Command("go", "list", "-m", "github.com/google/go-cmp").Output()
 	must(t, err)
 	sums, err := os.ReadFile(testenv.Root("go.sum"))
@@ -95,6 +120,7 @@ func TestAGoProject(t *testing.T) {
 				if diff := cmp.Diff("fixture", string(text)); diff != "" { t.Error(diff) }
 			}`,
 	})
+	b.succeeded(b.approved("go mod download"))
 	contains(t, b.succeeded(b.run("go test ./... && go build -o app . && ./app 2>&1")), "ok  \texample.com/app", "built inside")
 	clean()
 }
@@ -150,10 +176,15 @@ func TestANodeProject(t *testing.T) {
 	})
 }
 
+func (b *box) useRustup() {
+	b.Env = append(b.Env, "RUSTUP_HOME="+cmp.Or(os.Getenv("RUSTUP_HOME"), os.Getenv("HOME")+"/.rustup"))
+}
+
 func TestAPythonProject(t *testing.T) {
-	in(t, bothEnds[1:], func(t *testing.T, b *box) {
+	in(t, bothEnds, func(t *testing.T, b *box) {
 		dir, url := registry(t)
 		b.Env = append(b.Env, "PIP_INDEX_URL="+url, "PIP_DISABLE_PIP_VERSION_CHECK=1", "PIP_NO_COMPILE=1")
+		b.useRustup() // pip asks rustc for its version
 		pack(t, map[string]string{
 			"dep/__init__.py":            "def add(a, b): return a + b\n",
 			"dep-1.0.dist-info/METADATA": "Metadata-Version: 2.1\nName: dep\nVersion: 1.0\n",
@@ -173,9 +204,12 @@ func TestAPythonProject(t *testing.T) {
 	})
 }
 
-func TestARustProject(t *testing.T) {
-	t.Parallel()
-	b := newBox(t, asSelf)
+func TestARustProject(t *testing.T) { in(t, bothEnds, testRustProject) }
+
+func testRustProject(t *testing.T, b *box) {
+	if b.unprivileged {
+		b.lendToolchain("rustc --print sysroot")
+	}
 	dir, url := registry(t)
 	crate := pack(t, map[string]string{
 		"dep-1.0.0/Cargo.toml": "[package]\nname = \"dep\"\nversion = \"1.0.0\"\n",
@@ -186,7 +220,7 @@ func TestARustProject(t *testing.T) {
 	const entry = `{"name": "dep", "vers": "1.0.0", "deps": [], "features": {}, "cksum": "%x"}`
 	b.writeAt(dir+"/3/d/dep", fmt.Sprintf(entry, sha256.Sum256(crate)))
 	b.writeAt(b.Home+"/.cargo/config.toml", "[source.crates-io]\nreplace-with = \"own\"\n[source.own]\nregistry = \"sparse+"+url+"/\"\n")
-	b.Env = append(b.Env, "RUSTUP_HOME="+cmp.Or(os.Getenv("RUSTUP_HOME"), os.Getenv("HOME")+"/.rustup"))
+	b.useRustup()
 	clean := b.project(map[string]string{
 		".gitignore": ".env\nconfig/\ntarget/\nCargo.lock\n",
 		"Cargo.toml": "[package]\nname = \"app\"\nversion = \"0.1.0\"\nedition = \"2021\"\n" +
