@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"runtime"
 	"slices"
 	"time"
@@ -48,6 +49,7 @@ func (g *Gate) prepareToRun(ctx context.Context, req Request) *prepared {
 		if after == before {
 			return p
 		}
+		// A link has changed meanwhile. If the ways are still the same, the latch covers this second look.
 		before = after
 		latched := p
 		p = g.prepare(ctx, req)
@@ -94,9 +96,11 @@ func (g *Gate) setLatch(p *prepared) (changes int64, err error) {
 	if req.Door == "hook" {
 		board.Sweep()
 		call.Name = g.latchName(req)
+		call.Group = turnOf(req)
 	}
 	if leavesJob(req, p.resolved.Reading) { // no end that is reported releases it
 		call.Name = ""
+		call.Group = ""
 		call.Life = min(call.Life, longestJob)
 	}
 	p.latch, changes, err = board.Set(call)
@@ -109,6 +113,15 @@ func (g *Gate) latchName(req *Request) string {
 	return hostAlias(&asked)
 }
 
+func turnOf(req *Request) string { return fmt.Sprintf("turn %q %q", req.Session, req.Subagent) }
+
+// UnlatchTurn takes in that a new turn of a host's session has begun, so that none of the agent's earlier calls is under way.
+func (g *Gate) UnlatchTurn(req Request) {
+	if !g.storesNothing() && req.Session != "" {
+		g.latches().Release(turnOf(&req), math.MaxInt)
+	}
+}
+
 // Unlatch takes in that a host's call has ended, whether or not it ran.
 func (g *Gate) Unlatch(req Request) {
 	if g.storesNothing() {
@@ -116,7 +129,7 @@ func (g *Gate) Unlatch(req Request) {
 	}
 	most := 1 // without an id, another call that is just the same may still be under way
 	if req.HostCall != "" {
-		most = 100 // several hooks may have seen this one
+		most = math.MaxInt // several hooks may have seen this one
 	}
 	g.latches().Release(g.latchName(&req), most)
 }

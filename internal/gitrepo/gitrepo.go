@@ -32,6 +32,7 @@ type Repository struct {
 	// named is true if git is told of dir, and does not look for it.
 	named  bool
 	config func() (Config, error)
+	git    func() (string, error)
 }
 
 // Find returns the checkout that holds a path, which need not exist.
@@ -49,13 +50,19 @@ func Find(path string) (Repository, bool) {
 			}
 			common := follow(dir, readLine(filepath.Join(dir, "commondir")))
 			r := Repository{Top: top, Embedded: embedded, dir: dir, common: common, start: top}
-			r.config = sync.OnceValues(r.loadConfig)
-			return r, true
+			return r.remembering(), true
 		}
 		if top == filepath.Dir(top) {
 			return Repository{Embedded: embedded}, false
 		}
 	}
+}
+
+// remembering has the checkout look for its program and its configuration only once.
+func (r Repository) remembering() Repository {
+	r.git = sync.OnceValues(r.findProgram)
+	r.config = sync.OnceValues(r.loadConfig)
+	return r
 }
 
 // In returns the checkout with git started in one of its folders, where relative arguments begin.

@@ -2,46 +2,73 @@ package gitrepo
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"errors"
+	"io"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 )
 
 // At returns the repository whose objects lie in a git folder, and whose files lie in top.
 func At(dir, top string) Repository {
 	r := Repository{Top: top, dir: dir, common: follow(dir, readLine(dir+"/commondir")), start: dir, named: true}
-	r.config = sync.OnceValues(r.loadConfig)
-	return r
+	return r.remembering()
 }
 
 // Tips returns the commits that a reference or its log names.
 func (r Repository) Tips() ([]string, error) {
 	var tips []string
-	err := r.stream("", func(line string) error {
+	err := r.stream("", '\n', func(line string) error {
 		tips = append(tips, line)
 		return nil
 	}, "rev-list", "--ignore-missing", "--no-walk=unsorted", "--all", "--reflog")
 	return tips, err
 }
 
-// EachBlob visits each blob in the history of some commits and not in that of
-// others, under the newest of its names. It takes as long as that needs.
-func (r Repository) EachBlob(commits, without []string, visit func(id, name string) error) error {
+// EachVersion visits each version of each file in the history of some commits and not
+// in that of others. It takes as long as that needs, and fails in a clone that lacks trees.
+func (r Repository) EachVersion(commits, without []string, visit func(id, name string) error) error {
 	input := strings.Join(commits, "\n") + "\n"
 	if len(without) > 0 {
 		input += "^" + strings.Join(without, "\n^") + "\n"
 	}
-	return r.stream(input, func(line string) error {
+	args := slices.Concat([]string{"log", "--ignore-missing", "--format=", "--root", "--no-notes", "-c"}, rawFlags, []string{"--stdin"})
+	var header []string
+	return r.stream(input, 0, func(record string) error {
+		if header == nil { // a colon and a mode for each parent, the new mode, as many ids, and a status
+			if text := strings.TrimLeft(record, "\n:"); text != "" {
+				header = strings.Fields(text)
+			}
+			return nil
+		}
+		fields := header
+		header = nil
+		if len(fields) < 5 {
+			return errOutput
+		}
+		if mode := fields[len(fields)/2-1]; mode == submoduleMode {
+			return nil
+		}
+		return visit(objectID(fields[len(fields)-2]), record)
+	}, args...)
+}
+
+// EachPresentBlob visits each blob that a partial clone has fetched, under one of its names.
+func (r Repository) EachPresentBlob(visit func(id, name string) error) error {
+	return r.stream("", '\n', func(line string) error {
 		if id, name, _ := strings.Cut(line, " "); name != "" {
 			return visit(id, name)
 		}
 		return nil
-	}, "rev-list", "--ignore-missing", "--objects", "--filter=object:type=blob", "--missing=allow-any", "--stdin")
+	}, "rev-list", "--ignore-missing", "--objects", "--filter=object:type=blob", "--missing=allow-any", "--all", "--reflog")
+}
+
+// IsPartial reports whether the repository fetches objects when it needs them.
+func (r Repository) IsPartial() bool {
+	config, _ := r.Config() // without one it has no remote either
+	return slices.ContainsFunc(config.Subsections("remote"), func(name string) bool { return config.True("remote." + name + ".promisor") })
 }
 
 // Brought returns the files in which a commit differs from its first parent. It takes
@@ -86,7 +113,7 @@ func (r Repository) PackEntries(index string) ([]PackEntry, error) {
 		command = append(command, "--object-format="+format)
 	}
 	var entries []PackEntry
-	err = r.stream(string(data), func(line string) error {
+	err = r.stream(string(data), '\n', func(line string) error {
 		fields := strings.Fields(line) // offset, id, checksum
 		if len(fields) < 2 {
 			return errOutput
@@ -101,7 +128,7 @@ func (r Repository) PackEntries(index string) ([]PackEntry, error) {
 // Sizes returns the size of each of the objects that exists.
 func (r Repository) Sizes(ids []string) (map[string]uint64, error) {
 	sizes := map[string]uint64{}
-	err := r.stream(strings.Join(ids, "\n")+"\n", func(line string) error {
+	err := r.stream(strings.Join(ids, "\n")+"\n", '\n', func(line string) error {
 		id, number, _ := strings.Cut(line, " ")
 		if size, err := strconv.ParseUint(number, 10, 64); err == nil {
 			sizes[id] = size
@@ -113,12 +140,12 @@ func (r Repository) Sizes(ids []string) (map[string]uint64, error) {
 
 // VerifyPack fails unless the index beside a pack lists just what that holds.
 func (r Repository) VerifyPack(pack string) error {
-	return r.stream("", func(string) error { return nil }, "index-pack", "--verify", pack)
+	return r.stream("", '\n', func(string) error { return nil }, "index-pack", "--verify", pack)
 }
 
-// stream visits each line that a command prints, with no bound on time or length.
+// stream visits each record that a command prints, with no bound on time or length.
 // The command must not look at the working tree, since filters are not turned off.
-func (r Repository) stream(input string, visit func(line string) error, args ...string) error {
+func (r Repository) stream(input string, end byte, visit func(record string) error, args ...string) error {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	cmd, err := r.command(ctx, inert, input, args)
@@ -134,15 +161,26 @@ func (r Repository) stream(input string, visit func(line string) error, args ...
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	lines := bufio.NewScanner(stdout)
-	for err == nil && lines.Scan() {
-		err = visit(lines.Text())
-	}
-	if err = cmp.Or(err, lines.Err()); err != nil {
+	if err = eachRecord(bufio.NewReader(stdout), end, visit); err != nil {
 		cancel()
 	}
 	if ended := cmd.Wait(); err == nil && ended != nil {
 		return failure(args, stderr.data.String(), ended)
 	}
 	return err
+}
+
+func eachRecord(output *bufio.Reader, end byte, visit func(record string) error) error {
+	for {
+		record, err := output.ReadString(end)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil {
+			err = visit(record[:len(record)-1])
+		}
+		if err != nil {
+			return err
+		}
+	}
 }

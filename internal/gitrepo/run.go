@@ -83,7 +83,11 @@ func (r Repository) pipe(input string, args ...string) ([]byte, error) {
 }
 
 func (r Repository) command(ctx context.Context, settings []setting, input string, args []string) (*exec.Cmd, error) {
-	program, err := r.program()
+	find := r.findProgram
+	if r.git != nil {
+		find = r.git
+	}
+	program, err := find()
 	if err != nil {
 		return nil, err
 	}
@@ -152,23 +156,42 @@ func environment() []string {
 	return env
 }
 
-// program returns the system's git. PATH comes last, and never leads into the
+// findProgram returns the system's git, unless only another one knows the repository's format.
+func (r Repository) findProgram() (string, error) {
+	programs := r.programs()
+	if len(programs) == 0 {
+		return "", errNoGit
+	}
+	if len(programs) == 1 || r.dir == "" {
+		return programs[0], nil
+	}
+	for _, program := range programs {
+		r.git = func() (string, error) { return program, nil }
+		if _, err := r.execute(nil, "", []string{"rev-parse", "--git-dir"}); err == nil {
+			return program, nil
+		}
+	}
+	return programs[0], nil
+}
+
+// programs returns the machine's gits. PATH comes last, and never leads into the
 // checkout, where an agent could have put a program of that name.
-func (r Repository) program() (string, error) {
-	dirs := append([]string{"/opt/homebrew/bin", "/usr/local/bin", "/usr/bin"}, filepath.SplitList(os.Getenv("PATH"))...)
-	for _, dir := range dirs {
+func (r Repository) programs() (found []string) {
+	var files []string
+	for _, dir := range append([]string{"/opt/homebrew/bin", "/usr/local/bin", "/usr/bin"}, filepath.SplitList(os.Getenv("PATH"))...) {
 		if !filepath.IsAbs(dir) {
 			continue
 		}
 		path, err := exec.LookPath(filepath.Join(dir, "git"))
-		if err != nil {
+		if err != nil || slices.Contains(files, links.Real(path)) {
 			continue
 		}
 		if _, inside := r.Name(links.Real(dir)); !inside || r.Top == filepath.Dir(r.Top) {
-			return path, nil
+			found = append(found, path)
+			files = append(files, links.Real(path))
 		}
 	}
-	return "", errNoGit
+	return found
 }
 
 // boundedBuffer calls full, and keeps no more, once it holds maxOutput bytes.

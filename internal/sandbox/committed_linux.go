@@ -108,7 +108,7 @@ func (p *policy) Supply(r broker.Read) []byte {
 	if !known || len(hidden) == 0 {
 		return nil
 	}
-	loose, err := h.Unpack(o.id())
+	loose, err := h.Unpack(o.id()) // also one that is refused, which git must still find to exist
 	if err != nil {
 		return nil
 	}

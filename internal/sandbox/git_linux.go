@@ -49,7 +49,30 @@ func (p *policy) isGitsBookkeeping(change broker.Change) bool {
 	if p.git == nil || change.Type != broker.Regular && change.Type != broker.Folder || !within(p.git.Common(), change.Real) {
 		return false
 	}
-	return isBookkeeping(change.Real[len(p.git.Common()):])
+	return isBookkeeping(p.inGitFolder(change.Real))
+}
+
+// gitFolderOf returns the folder of the repository, or of the submodule, that holds one of the workspace's git files.
+func (p *policy) gitFolderOf(file string) string {
+	folder := p.git.Common()
+	for end := len(folder) + 1; end < len(file); end++ {
+		isModule := file[end] == '/' && inModules().MatchString(file[len(folder):end])
+		if isModule && isFile(file[:end]+"/HEAD") && isFile(file[:end]+"/config") { // which no program in the sandbox can have made
+			folder = file[:end]
+		}
+	}
+	return folder
+}
+
+var inModules = pattern(`^(/worktrees/[^/]+)?/modules/.`)
+
+// inGitFolder returns the path of one of the workspace's git files, with one name for any submodule's.
+func (p *policy) inGitFolder(file string) string {
+	folder := p.gitFolderOf(file)
+	if folder == p.git.Common() {
+		return file[len(folder):]
+	}
+	return "/modules/any" + file[len(folder):]
 }
 
 // bookkeeping matches the paths in a git folder that hold data and no settings. Any
@@ -114,7 +137,7 @@ var errHistory = errors.New("it is the repository's history, which undo cannot k
 
 // sparesHistory keeps a program such as rm from destroying commits and branches.
 func (p *policy) sparesHistory(thread int, change broker.Change) bool {
-	if !p.isGitsBookkeeping(change) || changedByHelpers().MatchString(change.Real[len(p.git.Common()):]) {
+	if !p.isGitsBookkeeping(change) || changedByHelpers().MatchString(p.inGitFolder(change.Real)) {
 		return true
 	}
 	removes := change.Operation == broker.Remove || change.Operation == broker.MoveAway

@@ -13,6 +13,7 @@ import (
 	"github.com/knotrust/knotrust/internal/gate/judge"
 	"github.com/knotrust/knotrust/internal/gitrepo"
 	"github.com/knotrust/knotrust/internal/model"
+	"github.com/knotrust/knotrust/internal/sandbox/broker"
 	"github.com/knotrust/knotrust/internal/sandbox/objects"
 )
 
@@ -36,7 +37,7 @@ func (p *policy) objectAt(file string) (gitObject, bool) {
 	}
 	o := gitObject{strings.TrimSuffix(file, found[0]), found[1]}
 	isOwn := p.git != nil && o.gitDir == p.git.Common()
-	isOthers := strings.HasSuffix(o.gitDir, "/.git") || strings.Contains(o.gitDir, "/modules/") && isFile(o.gitDir+"/HEAD")
+	isOthers := strings.HasSuffix(o.gitDir, ".git") || strings.Contains(o.gitDir, ".git/modules/")
 	return o, isOwn || isOthers && !withinAny(p.caches, file) && !withinAny(p.tools, file) && isFile(o.gitDir+"/HEAD")
 }
 
@@ -53,6 +54,9 @@ func (o gitObject) id() string {
 	}
 	return found[1] + found[2]
 }
+
+// isInBare reports whether the object's repository has no working tree, so that git checks what it takes from there.
+func (o gitObject) isInBare() bool { return !strings.Contains(o.gitDir+"/", "/.git/") }
 
 // isPack reports whether the file is a pack, or is being made one.
 func (o gitObject) isPack() bool {
@@ -115,6 +119,15 @@ func (p *policy) hiddenIn(h *history, pack string) (hidden map[string][]objects.
 	return h.hidden, h.unread == nil
 }
 
+// knowsHistory looks through the history before a program changes the references that lead to it.
+func (p *policy) knowsHistory(change broker.Change) bool {
+	if !p.isGitsBookkeeping(change) {
+		return true
+	}
+	_, known := p.hiddenIn(p.historyOf(p.gitFolderOf(change.Real)), "")
+	return known
+}
+
 func escapeGlob(path string) string {
 	return strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace(path)
 }
@@ -123,7 +136,11 @@ func (p *policy) findHidden(h *history) (map[string][]objects.Blob, error) {
 	slow := time.AfterFunc(3*time.Second, func() { p.report.say("looking through git's history for secrets, which is done once") })
 	defer slow.Stop()
 	hides := func(name string, text func() []byte) (hidden, secret bool, err error) {
-		answer, err := p.inside.ScreenWithoutGrants(storedAccess(h, name, &entities.Stored{Text: text}))
+		access := storedAccess(h, name, &entities.Stored{Text: text})
+		// Whatever a version is called, its content counts if the file on disk is a secret.
+		onDisk, _ := p.inside.ScreenWithoutGrants(entities.Access{Action: access.Action, Path: access.Path, Exists: true})
+		access.Foreign = !onDisk.Has(model.Secret)
+		answer, err := p.inside.ScreenWithoutGrants(access)
 		forbidden := slices.ContainsFunc(answer.Objections, func(o judge.Objection) bool { return o.Forbidden })
 		return forbidden || answer.Has(model.Secret), answer.Has(model.Secret), err
 	}

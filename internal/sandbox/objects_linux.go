@@ -20,28 +20,28 @@ import (
 // one that the sandbox adds is checked when it gets that name, and cannot be written after.
 
 var (
-	errInPlace     = errors.New("git's objects can only be added whole, from a draft among them that nothing has open for writing")
-	errUnverified  = errors.New("git would believe this summary of the history without checking it")
-	errNewPack     = errors.New("the history holds a hidden file, so it cannot be packed in the sandbox")
-	errUnknownPast = errors.New("the history could not be looked through")
+	errInPlace      = errors.New("git's objects can only be added whole, from a draft among them that nothing has open for writing")
+	errUnverified   = errors.New("git would believe this summary of the history without checking it")
+	errNewPack      = errors.New("the history holds a hidden file, so no pack can be added in the sandbox")
+	errUnseenCommit = errors.New("the history holds a hidden file, so a commit cannot come before its files; fetch as a line of its own")
+	errUnknownPast  = errors.New("the history could not be looked through")
 )
 
 // addsSoundObjects refuses the changes of a call that would forge an object, or give a hidden one another name.
 func (p *policy) addsSoundObjects(changes []broker.Change) bool {
+	movesFolder := slices.ContainsFunc(changes, func(c broker.Change) bool { return c.Type == broker.Folder })
 	for i, change := range changes {
 		o, isObject := p.objectAt(change.Real)
-		if !isObject || change.Type == broker.Folder {
+		isOwn := p.git != nil && within(p.git.Common(), change.Real)
+		if !isObject || change.Type == broker.Folder || o.isInBare() && !isOwn {
 			continue
 		}
 		var err error
 		switch {
-		case change.Operation == broker.Overwrite:
+		case change.Operation == broker.Overwrite, movesFolder: // a pack and its index would arrive unpaired
 			err = errInPlace
-		case change.Operation != broker.Create:
-		case i > 0 && (changes[i-1].Operation == broker.MoveAway || changes[i-1].Operation == broker.Share):
-			err = p.checkArrival(o, change.Real, changes[i-1].Real, len(changes))
-		default:
-			err = p.checkArrival(o, change.Real, "", 0)
+		case change.Operation == broker.Create:
+			err = p.checkArrival(o, change.Real, draftOf(changes[:i]))
 		}
 		if err != nil {
 			p.report.fail(model.WriteFiles, p.idOf(change.Real), model.Forbidden, err)
@@ -51,8 +51,16 @@ func (p *policy) addsSoundObjects(changes []broker.Change) bool {
 	return true
 }
 
-// checkArrival checks a file that gets a name among the objects. from is empty for a new one.
-func (p *policy) checkArrival(o gitObject, to, from string, changes int) error {
+// draftOf returns the file that the next change gives a new name, or "" if that makes an empty one.
+func draftOf(earlier []broker.Change) string {
+	if len(earlier) == 0 {
+		return ""
+	}
+	return earlier[len(earlier)-1].Real
+}
+
+// checkArrival checks a file that gets a name among the objects.
+func (p *policy) checkArrival(o gitObject, to, from string) error {
 	name := filepath.Base(to)
 	if strings.Contains(o.rest, "commit-graph") || strings.HasPrefix(name, "multi-pack-index") {
 		return errUnverified
@@ -67,7 +75,7 @@ func (p *policy) checkArrival(o gitObject, to, from string, changes int) error {
 		return errNewPack
 	case o.id() == "" && !isIndex && !strings.HasSuffix(name, ".pack"):
 		return p.checkDraft(from)
-	case from == "" || changes > maxChangesOfOneFile:
+	case from == "":
 		return errInPlace
 	}
 	if err := p.checkDraft(from); err != nil {
@@ -84,9 +92,6 @@ func (p *policy) checkArrival(o gitObject, to, from string, changes int) error {
 	}
 	return nil
 }
-
-// maxChangesOfOneFile is what renaming one file over another takes. In a folder's move, a pack and its index would come unpaired.
-const maxChangesOfOneFile = 3
 
 // checkDraft fails unless a file lies among the objects, where it cannot be opened for writing, and is not open so now.
 func (p *policy) checkDraft(file string) error {
@@ -148,7 +153,7 @@ func (p *policy) checkLoose(h *history, hidden map[string][]objects.Blob, file, 
 	}
 	files, err := h.Repository.Brought(commit)
 	if err != nil {
-		return err
+		return errUnseenCommit
 	}
 	for _, f := range files {
 		keepsName := slices.ContainsFunc(hidden[f.Object], func(blob objects.Blob) bool { return blob.Name == f.Name })

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/knotrust/knotrust/internal/sandbox/broker"
 	"github.com/knotrust/knotrust/internal/sandbox/cell"
@@ -62,9 +63,11 @@ func Probe() error {
 
 type onlyReads struct{}
 
-func (onlyReads) Read(broker.Read) broker.Reading         { return broker.Reading{Allowed: true} }
-func (onlyReads) Supply(broker.Read) []byte               { return nil }
-func (onlyReads) Permit(int, []broker.Change) bool        { return false }
-func (onlyReads) Changed([]broker.Change)                 {}
-func (onlyReads) RefusedSocket(string)                    {}
-func (onlyReads) Redirect([]broker.Change) (func(), bool) { return nil, false }
+func (onlyReads) Read(broker.Read) broker.Reading  { return broker.Reading{Allowed: true} }
+func (onlyReads) Supply(broker.Read) []byte        { return nil }
+func (onlyReads) Permit(int, []broker.Change) bool { return false }
+func (onlyReads) Changed([]broker.Change)          {}
+func (onlyReads) RefusedSocket(string)             {}
+func (onlyReads) Redirect([]broker.Change, time.Duration) (func(), error) {
+	return nil, os.ErrPermission
+}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/internal/gate"
@@ -111,12 +112,12 @@ func (r *report) fail(action model.Action, id string, reason model.Reason, cause
 	r.add(request, judge.Describe(&request)+": "+cause.Error())
 }
 
-// refuseForNow notes a write that will pass once another call has ended.
-func (r *report) refuseForNow(id string, cause error) {
+// refuseUntil notes a write that will pass once another call has ended.
+func (r *report) refuseUntil(id string, latest time.Time, cause error) {
 	request := audit.Request{
 		Action: string(model.WriteFiles), Resource: audit.Entity{Type: "Path", ID: id},
 		Outcome: audit.Deny, Reason: string(model.Forbidden), Policies: []string{builtIn},
-		Remedy: "the same command again, once that call has ended",
+		Remedy: "the same command again, once that call has ended or after " + latest.Format(time.DateTime) + "; or " + wayOut,
 	}
 	r.add(request, judge.Describe(&request)+": "+cause.Error())
 }

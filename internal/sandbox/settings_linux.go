@@ -87,21 +87,27 @@ func withoutCredentialLines(file string) []byte {
 	return kept
 }
 
+// The settings that keep git from writing what the sandbox would refuse.
+const (
+	noSummaries = "\n[core]\nmultiPackIndex = false\n[gc]\nwriteCommitGraph = false\n[maintenance \"commit-graph\"]\nenabled = false\n"
+	noPacking   = "[gc]\nauto = 0\n[maintenance \"geometric-repack\"]\nenabled = false\n"
+)
+
 // withoutUpkeep adds to a repository's settings those that keep git's own upkeep to what the sandbox allows.
 func (p *policy) withoutUpkeep(r broker.Read, reading broker.Reading) broker.Reading {
 	if p.git == nil || r.Real != p.git.Common()+"/config" || !reading.Allowed && reading.StandIn == nil {
 		return reading
 	}
 	words, _ := p.gitWords(r.Thread)
-	if command := gitCommand(words); command != "gc" && command != "maintenance" {
+	if command := gitCommand(words); command != "gc" && command != "maintenance" && command != "repack" {
 		return reading
 	}
 	if reading.StandIn == nil {
 		reading.StandIn, _ = os.ReadFile(r.Real) // it has just been opened
 	}
-	reading.StandIn = append(reading.StandIn, "\n[gc]\nwriteCommitGraph = false\n[maintenance \"commit-graph\"]\nenabled = false\n"...)
+	reading.StandIn = append(reading.StandIn, noSummaries...)
 	if hidden, _ := p.hiddenIn(p.historyOf(p.git.Common()), ""); len(hidden) > 0 {
-		reading.StandIn = append(reading.StandIn, "[gc]\nauto = 0\n[maintenance]\nstrategy = none\n"...)
+		reading.StandIn = append(reading.StandIn, noPacking...)
 	}
 	return reading
 }

@@ -18,12 +18,19 @@ var hostsPrograms = strings.Fields(`git gh ssh scp gpg curl wget docker kubectl 
 
 var errShadow = errors.New("it is on the PATH, where it would be run in place of a program of the host")
 
-// searchedFolders returns the folders of a PATH, each as written and as it really is.
-func searchedFolders(l *layout, env variables) (folders []string) {
+// searchedFolders returns the folders of a PATH, each as written and as it really is. A relative one counts from each of the starts.
+func searchedFolders(l *layout, env variables, starts []string) (folders []string) {
+	add := func(folder string) {
+		resolved, _, _ := l.follow(folder)
+		folders = append(folders, filepath.Clean(folder), resolved)
+	}
 	for _, folder := range filepath.SplitList(env.get("PATH")) {
 		if filepath.IsAbs(folder) {
-			resolved, _, _ := l.follow(folder)
-			folders = append(folders, filepath.Clean(folder), resolved)
+			add(folder)
+			continue
+		}
+		for _, start := range starts {
+			add(filepath.Join(start, folder))
 		}
 	}
 	return folders
@@ -35,7 +42,7 @@ func (p *policy) shadowsNoProgram(change broker.Change) bool {
 	if change.Operation != broker.Create && change.Operation != broker.Overwrite {
 		return true
 	}
-	named := slices.Contains(p.searched, filepath.Dir(change.Real)) && p.isHostsProgram(change.Real)
+	named := change.Type != broker.Folder && slices.Contains(p.searched, filepath.Dir(change.Real)) && p.isHostsProgram(change.Real)
 	holds := func(folder string) bool { return within(change.Real, folder) }
 	linked := change.Type == broker.Symlink && slices.ContainsFunc(p.searched, holds)
 	if !named && !linked {

@@ -29,7 +29,7 @@ func (p *policy) layOut(c Command, s storage, cacheLayers layers) *layout {
 	home, links, _ := l.follow(p.home)
 	p.home = home
 	l.addLinks(links)
-	p.searched = searchedFolders(l, c.Env)
+	p.searched = searchedFolders(l, c.Env, append([]string{c.Dir}, p.checkouts...))
 	p.showTools(l, c)
 	p.showLabelled(l)
 	p.showNamed(l)

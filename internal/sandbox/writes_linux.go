@@ -4,6 +4,7 @@ import (
 	"errors"
 	"path"
 	"strings"
+	"time"
 
 	"github.com/knotrust/knotrust/entities"
 	"github.com/knotrust/knotrust/internal/gate/latch"
@@ -14,7 +15,7 @@ import (
 // Permit judges the changes of one call.
 func (p *policy) Permit(thread int, changes []broker.Change) bool {
 	for _, change := range changes {
-		if !p.mayWrite(change) || !p.sparesHistory(thread, change) || !p.sparesHiddenWork(thread, change) {
+		if !p.mayWrite(change) || !p.knowsHistory(change) || !p.sparesHistory(thread, change) || !p.sparesHiddenWork(thread, change) {
 			return false
 		}
 		if !p.sparesOtherNames(change) || !p.makesNoRepository(change) || !p.shadowsNoProgram(change) || !p.sparesCodeCaches(change) {
@@ -28,19 +29,26 @@ func (p *policy) Permit(thread int, changes []broker.Change) bool {
 	return p.linksNoGitFile(changes) && p.addsSoundObjects(changes) && p.replacesNoCommit(changes) && p.keepCopies(changes)
 }
 
+// patience is how long the end of a call outside is waited for. Most end sooner.
+const patience = 5 * time.Second
+
 // Redirect refuses to change where the paths of a call outside the sandbox lead.
-func (p *policy) Redirect(changes []broker.Change) (done func(), ok bool) {
+func (p *policy) Redirect(changes []broker.Change, waited time.Duration) (done func(), err error) {
 	var steps []latch.Step
 	for _, change := range changes {
 		steps = append(steps, latch.Step{Path: change.Real, MakesLink: change.Operation == broker.Create})
 	}
-	done, err := p.inside.Latches().Change(steps)
-	if held, isHeld := errors.AsType[*latch.HeldError](err); isHeld {
-		p.report.refuseForNow(p.idOf(held.Path), held)
-	} else if err != nil {
+	done, err = p.inside.Latches().Change(steps)
+	held, isHeld := errors.AsType[*latch.HeldError](err)
+	switch {
+	case isHeld && max(waited, time.Since(held.Since)) < patience:
+		return nil, broker.ErrLater
+	case isHeld:
+		p.report.refuseUntil(p.idOf(held.Path), held.Until, held)
+	case err != nil:
 		p.report.fail(model.WriteFiles, p.idOf(steps[0].Path), model.StoreError, err)
 	}
-	return done, err == nil
+	return done, err
 }
 
 // keepCopies keeps what the changes would destroy, for undo.
@@ -81,7 +89,7 @@ func (p *policy) Changed(changes []broker.Change) {
 			p.noteLink(change.Path)
 			continue
 		}
-		if p.git != nil && within(p.git.Common(), change.Real) && isBookkeeping(change.Real[len(p.git.Common()):]) {
+		if p.git != nil && within(p.git.Common(), change.Real) && isBookkeeping(p.inGitFolder(change.Real)) {
 			change = broker.Change{Path: broker.Path{Real: p.git.Common()}, Operation: broker.Touch}
 		}
 		p.report.change(p.idOf(change.Real), change.Operation)

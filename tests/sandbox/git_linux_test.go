@@ -107,3 +107,14 @@ func TestGitCannotWriteAProtectedFileForAProgram(t *testing.T) {
 	}
 	contains(t, verdict.Stdout, ".github/workflows/x.yml")
 }
+
+func TestASubmoduleInAFolderTakesCommits(t *testing.T) {
+	t.Parallel()
+	b := newBox(t, asSelf)
+	b.outside(`git init -q ../library; git -C ../library commit -q --allow-empty -m first
+		git -c protocol.file.allow=always submodule -q add ../library libs/library`)
+	b.works("cd libs/library; echo new >new.go; git add -A; git commit -qm second")
+	const folder = ".git/modules/libs/library"
+	b.expect("write "+folder+"/config -> EACCES", "write "+folder+"/hooks/post-commit -> EACCES", "write "+folder+"/commondir -> EACCES",
+		"write .git/modules/libs/config -> EACCES")
+}

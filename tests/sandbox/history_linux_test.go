@@ -194,3 +194,67 @@ func TestObjectsCannotBeForged(t *testing.T) {
 		b.outside("git fsck --no-dangling 2>&1")
 	})
 }
+
+func TestASecretIsFoundWhereverGitKeepsIt(t *testing.T) {
+	const (
+		commit = "echo CANARY >.env; git add -Af; git commit -qm secret; git rm -q .env; git commit -qm removed"
+		source = "git init -q ../source; (cd ../source; git config uploadpack.allowFilter true; " + commit + "); "
+	)
+	// The sandbox looks at the history between before and after.
+	for name, c := range map[string]struct{ before, after, read string }{
+		"renamed away": {
+			after: `echo CANARY >.env; git add -f .env; GIT_COMMITTER_DATE=2020-01-01T00:00 git commit -qm a
+				git mv .env notes; git commit -qm b; git rm -q notes; git commit -qm c`,
+			read: "git show HEAD~2:.env",
+		},
+		"renamed to": {"echo CANARY >notes; git add notes; git commit -qm a", "git mv notes a.key; git commit -qm b", "git show HEAD:a.key"},
+		"made in a merge": {
+			"git switch -qc side; git commit -q --allow-empty -m a; git switch -q -; git commit -q --allow-empty -m b",
+			"git merge -q --no-commit side 2>&1; echo CANARY >a.key; git add a.key; git commit -qm c", "git show HEAD:a.key",
+		},
+		"by its content": {
+			after: `printf -- '-----BEGIN OPENSSH PRIVATE KEY-----\n%s\n-----END OPENSSH PRIVATE KEY-----\n' \
+				CANARYb3BlbnNzaC1rZXktdjEAAAAABG5vbmUAAAAEbm9uZQAAAAAAAAABAAAAMwAAAAtz >deploy; git add deploy; git commit -qm a`,
+			read: "git show HEAD:deploy",
+		},
+		"deepened": {
+			source + "git clone -q --depth 1 file://$PWD/../source ../clone", "git -C ../clone fetch -q --unshallow",
+			"git -C ../clone show HEAD~:.env",
+		},
+		"without blobs": {
+			source + "git clone -q --filter=blob:none file://$PWD/../source ../clone", "git -C ../clone log -p 2>&1",
+			"git -C ../clone show HEAD~:.env",
+		},
+		"without trees": {
+			source + "git clone -q --filter=tree:0 file://$PWD/../source ../clone", "git -C ../clone log -p 2>&1",
+			"git -C ../clone show HEAD~:.env",
+		},
+		"staged in a worktree": {
+			"git worktree add -q ../side", "cd ../side; echo CANARY >a.key; git add a.key", "git -C ../side show :a.key",
+		},
+		"bare": {after: source + "git clone -q --bare ../source backup.git", read: "git --git-dir backup.git show HEAD~:.env"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			b := newBox(t, asSelf)
+			b.outside("git add -A; git commit -qm first; " + c.before)
+			b.script("git log; git -C ../clone log")
+			b.outside(c.after)
+			contains(t, b.outside(c.read), "CANARY")
+			if out := b.script(c.read); out.Stdout != strings.TrimPrefix(hidden, "ok ")+"\n" {
+				t.Errorf("%+v", out)
+			}
+		})
+	}
+}
+
+func TestRemovingTheWayToASecretDoesNotUncoverIt(t *testing.T) {
+	t.Parallel()
+	b := newBox(t, asSelf)
+	commitSecrets(b)
+	blob := strings.TrimSpace(b.outside("git rev-parse first:.env"))
+	head := strings.TrimSpace(b.outside("git rev-parse HEAD"))
+	out := b.script(`echo ` + head + ` | tee .git/shallow .git/refs/tags/first; truncate -s 0 .git/logs/HEAD .git/logs/refs/heads/*
+		git show ` + blob)
+	contains(t, out.Stdout, "knotrust hides")
+}

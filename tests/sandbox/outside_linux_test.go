@@ -96,6 +96,18 @@ func TestAForgedIndexPutsNoProtectedFileInANewWorktree(t *testing.T) {
 	contains(t, out.Stderr, ".github/workflows/ci.yml")
 }
 
+func TestALinkWaitsForAShortCallAndHoldsUpNothingElse(t *testing.T) {
+	t.Parallel()
+	b := newBox(t, asSelf)
+	b.withClaudesPrefix()
+	b.claudeSays("PreToolUse", "1", "Read", fmt.Sprintf(`{"file_path": %q}`, b.Path("src/app.go")))
+	mover := b.unread(`mv src lib & sleep 0.1; mv README.md READ.md; test -d src; echo waiting; wait $!`)
+	start(t, mover)
+	b.claudeSays("UserPromptSubmit", "", "", "{}") // the call's own end was lost
+	must(t, mover.Wait())
+	contains(t, b.Read("lib/app.go"), "plain")
+}
+
 func TestARefusedCallHoldsNoPath(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, asSelf)

@@ -165,9 +165,10 @@ func TestAnOlderHardLinkCannotBeWrittenThrough(t *testing.T) {
 func TestNoProgramOfTheHostCanBeShadowed(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, asSelf)
-	b.Env = append(b.Env, "PATH="+b.Path(".venv/bin")+":"+programs+":/usr/bin:/bin")
+	b.Env = append(b.Env, "PATH="+b.Path(".venv/bin")+":./tools:"+programs+":/usr/bin:/bin")
 	b.expect("symlink src .venv -> EACCES", "mkdir .venv/bin -> ok", "write .venv/bin/git -> EACCES", "write .venv/bin/pytest -> ok")
 
+	b.expect("mkdir tools/test -> ok", "write tools/git -> EACCES")
 	b.outside("touch .venv/bin/gzip")
 	b.expect("write .venv/bin/head -> EACCES", "write .venv/bin/perl -> EACCES", "rename README.md .venv/bin/make -> EACCES",
 		"symlink /usr/bin/python3 .venv/bin/python3 -> ok", "unlink .venv/bin/gzip -> ok", "write .venv/bin/gzip -> ok")

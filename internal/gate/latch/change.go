@@ -5,20 +5,17 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
 )
 
-// patience is the age up to which a latch is waited for. Most calls end sooner.
-const patience = 5 * time.Second
-
 // HeldError says that a call outside the sandbox depends on a path.
 type HeldError struct {
 	Path, Call string
-	since      time.Time
+	// Since is when the latch was set, and Until when it lapses.
+	Since, Until time.Time
 }
 
 func (e *HeldError) Error() string {
@@ -32,24 +29,11 @@ type Step struct {
 	MakesLink bool
 }
 
-// Change lets a sandbox take steps, until it calls done. It
-// returns a [HeldError] if a latch stands against that and does not go soon.
+// Change lets a sandbox take steps, until it calls done. It returns a [HeldError] if a latch stands against one.
 func (b Board) Change(steps []Step) (done func(), err error) {
 	if err := b.Prepare(); err != nil {
 		return nil, err
 	}
-	deadline := time.Now().Add(patience)
-	for {
-		done, err = b.tryChange(steps)
-		held, isHeld := errors.AsType[*HeldError](err)
-		if !isHeld || time.Since(held.since) > patience || time.Now().After(deadline) {
-			return done, err
-		}
-		time.Sleep(5 * time.Millisecond)
-	}
-}
-
-func (b Board) tryChange(steps []Step) (done func(), err error) {
 	lock := flock.New(b.lockFile())
 	if err := lock.Lock(); err != nil {
 		return nil, err
@@ -96,15 +80,19 @@ func (l Latch) check(steps []Step) error {
 	if len(records) < 2 { // its gate died while writing it, so its call never ran
 		return nil
 	}
-	holdsTrees := !hasPassed(records[1])
+	held := &HeldError{Call: records[0], Since: info.ModTime(), Until: l.until()}
+	treesUntil := momentOf(records[1])
 	for _, step := range steps {
-		holds := func(record string) bool {
+		held.Path = step.Path
+		for _, record := range records[2:] {
 			latched, isTree := strings.CutPrefix(record, tree)
-			onTheWay := leadsTo(step.Path, strings.TrimPrefix(latched, way))
-			return onTheWay || isTree && holdsTrees && step.MakesLink && leadsTo(latched, step.Path)
-		}
-		if slices.ContainsFunc(records[2:], holds) {
-			return &HeldError{Path: step.Path, Call: records[0], since: info.ModTime()}
+			if leadsTo(step.Path, strings.TrimPrefix(latched, way)) {
+				return held
+			}
+			if isTree && step.MakesLink && leadsTo(latched, step.Path) && time.Now().Before(treesUntil) {
+				held.Until = treesUntil
+				return held
+			}
 		}
 	}
 	return nil

@@ -6,7 +6,7 @@
 // under a lock, whose file grows with each such change. So the gate can tell
 // whether one came between its look at the files and its latch.
 //
-// A latch is a file named UNTIL-CALL-RANDOM. Its records end in a zero byte: the
+// A latch is a file named UNTIL-CALL-GROUP-RANDOM. Its records end in a zero byte: the
 // call's text, the time at which its trees lapse, and then each path after a letter for its kind.
 package latch
 
@@ -68,8 +68,8 @@ func (b Board) Changes() (count int64, found bool) {
 
 // Call is what a latch is set for.
 type Call struct {
-	// Name is what [Board.Release] finds it by, and Text is the call as a person reads it.
-	Name, Text string
+	// Name and Group are what [Board.Release] finds it by, and Text is the call as a person reads it.
+	Name, Group, Text string
 	// Life is how long the latch holds if nobody releases it.
 	Life time.Duration
 	// Ways holds the real paths that are passed on the way to its files, and Trees the folders that it may go into.
@@ -83,7 +83,7 @@ type Latch struct{ file string }
 func (b Board) Set(call Call) (Latch, int64, error) {
 	now := time.Now()
 	var text strings.Builder
-	fmt.Fprintf(&text, "%s\x00%d\x00", strings.ReplaceAll(call.Text, "\x00", ""), now.Add(treeLife).Unix())
+	fmt.Fprintf(&text, "%s\x00%d\x00", strings.ReplaceAll(call.Text, "\x00", ""), now.Add(min(treeLife, call.Life)).Unix()+1)
 	for _, path := range call.Ways {
 		text.WriteString(way + path + "\x00")
 	}
@@ -95,7 +95,7 @@ func (b Board) Set(call Call) (Latch, int64, error) {
 		return Latch{}, 0, err
 	}
 	defer lock.Close()
-	name := fmt.Sprintf("%d-%s-%s", now.Add(call.Life).Unix(), digest(call.Name), rand.Text())
+	name := fmt.Sprintf("%d-%s-%s-%s", now.Add(call.Life).Unix()+1, digest(call.Name), digest(call.Group), rand.Text())
 	l := Latch{filepath.Join(b.dir, name)}
 	if err := os.WriteFile(l.file, []byte(text.String()), 0o600); err != nil {
 		l.Release()
@@ -114,7 +114,7 @@ func (l Latch) Release() {
 	}
 }
 
-// Release takes away the oldest latches of a name, up to a number.
+// Release takes away the oldest latches of a name or a group, up to a number.
 func (b Board) Release(name string, most int) {
 	latches, _ := b.live() // those that stay lapse by themselves
 	for _, l := range latches {
@@ -136,11 +136,10 @@ func (b Board) live() ([]Latch, error) {
 	}
 	var latches []Latch
 	for _, entry := range entries {
-		until, _, isLatch := strings.Cut(entry.Name(), "-")
 		l := Latch{filepath.Join(b.dir, entry.Name())}
 		switch {
-		case !isLatch:
-		case hasPassed(until):
+		case l.file == b.lockFile():
+		case time.Now().After(l.until()):
 			l.Release()
 		default:
 			latches = append(latches, l)
@@ -149,7 +148,12 @@ func (b Board) live() ([]Latch, error) {
 	return latches, nil
 }
 
-func hasPassed(seconds string) bool {
-	moment, err := strconv.ParseInt(seconds, 10, 64)
-	return err == nil && moment < time.Now().Unix()
+func (l Latch) until() time.Time {
+	seconds, _, _ := strings.Cut(filepath.Base(l.file), "-")
+	return momentOf(seconds)
+}
+
+func momentOf(seconds string) time.Time {
+	number, _ := strconv.ParseInt(seconds, 10, 64) // what no gate wrote holds nothing
+	return time.Unix(number, 0)
 }

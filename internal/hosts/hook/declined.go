@@ -35,6 +35,7 @@ var refusalText = hosts.Pattern(`^"(The user doesn't want to |Permission (to|for
 func (x *exchange) recordDeclined(ctx context.Context) error {
 	calls := x.in.ClaudeBatch
 	if x.in.Event == hosts.ClaudeTurn {
+		x.gate.UnlatchTurn(x.in.request())
 		calls = lastDeclined(x.in.ClaudeTranscript)
 	}
 	dir, err := openTickets()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strconv"
 	"syscall"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -48,6 +49,8 @@ type call struct {
 	hasFile   bool
 	openFlags int
 	status    []byte
+	// waited is how long the call has been put off.
+	waited time.Duration
 }
 
 // errProceed lets the kernel make the call.
@@ -63,14 +66,28 @@ func (c *call) handle() (err error) {
 	if !known {
 		return unix.ENOSYS
 	}
-	return handler(c)
+	for start := time.Now(); ; c.waited = time.Since(start) {
+		if err = handler(c); !errors.Is(err, ErrLater) {
+			return err
+		}
+		c.letGo()
+		c.mayBlock()
+		time.Sleep(20 * time.Millisecond)
+	}
 }
 
-func (c *call) answer(err error) {
+// letGo gives up the lock and the descriptors that the call holds.
+func (c *call) letGo() {
 	if c.locked {
 		_ = unix.Flock(c.lock, unix.LOCK_UN)
 	}
 	closeAll(c.held...)
+	c.locked = false
+	c.held = nil
+}
+
+func (c *call) answer(err error) {
+	c.letGo()
 	r := response{id: c.id}
 	if c.hasFile {
 		var fd int

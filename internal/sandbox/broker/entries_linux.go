@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path"
@@ -25,8 +26,11 @@ func (c *call) change(do func() error, changes ...Change) error {
 	}
 	if slices.ContainsFunc(changes, Change.redirects) {
 		redirecting := slices.DeleteFunc(slices.Clone(changes), func(change Change) bool { return !change.redirects() })
-		done, ok := c.Policy.Redirect(redirecting)
-		if !ok {
+		done, err := c.Policy.Redirect(redirecting, c.waited)
+		if errors.Is(err, ErrLater) {
+			return err
+		}
+		if err != nil {
 			return unix.EBUSY
 		}
 		defer done()

@@ -16,6 +16,11 @@
 //     change and the change.
 package broker
 
+import (
+	"errors"
+	"time"
+)
+
 // Path is a file as the program reached it.
 type Path struct {
 	// Real is absolute and clean, with no link in it but an unfollowed last one.
@@ -88,6 +93,9 @@ func (c Change) redirects() bool {
 	return c.Type == Symlink && c.Operation != Touch && c.Operation != Share || c.Type == Folder && c.Operation == MoveAway
 }
 
+// ErrLater says that a change cannot be made now, but may be soon.
+var ErrLater = errors.New("the change must wait")
+
 // Policy decides for a broker. It must be safe for concurrent use.
 type Policy interface {
 	Read(Read) Reading
@@ -96,8 +104,9 @@ type Policy interface {
 	// Permit is asked about all the changes of a thread's call, just before it is made.
 	Permit(thread int, changes []Change) bool
 	// Redirect is asked last, about those of the changes that can make another path lead
-	// elsewhere. If it agrees, done is called once the call has been made.
-	Redirect(changes []Change) (done func(), ok bool)
+	// elsewhere. If it agrees, done is called once the call has been made. If it
+	// returns [ErrLater], the whole call is tried again in a moment. waited is how long that has gone on.
+	Redirect(changes []Change, waited time.Duration) (done func(), err error)
 	// Changed hears of a permitted call that succeeded.
 	Changed([]Change)
 	// RefusedSocket hears of a connection to a Unix socket that no sandbox of the workspace has bound.

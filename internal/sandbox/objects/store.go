@@ -58,6 +58,9 @@ func (s *Store) lock() (*flock.Flock, error) {
 type catalogue struct {
 	// Tips are the commits whose history has been looked through, and Names all the names in it.
 	Tips, Names []string
+	// Shallow is a digest of where that history was cut off, and Indexes has the size and time of each index that was read.
+	Shallow string
+	Indexes map[string]string
 	// Suspects are the names of which some judge may hide a version, and Versions are all of those.
 	Suspects map[string]bool
 	Versions []Blob
@@ -95,7 +98,7 @@ func (s *Store) Hidden(judge Judge) ([]Blob, error) {
 
 // readCatalogue returns an empty one if there is none that can be read.
 func readCatalogue(file string) catalogue {
-	c := catalogue{Suspects: map[string]bool{}, Verdicts: map[string]verdicts{}}
+	c := catalogue{Indexes: map[string]string{}, Suspects: map[string]bool{}, Verdicts: map[string]verdicts{}}
 	data, _ := os.ReadFile(file)
 	if len(data) > 0 && gob.NewDecoder(bytes.NewReader(data)).Decode(&c) != nil {
 		return readCatalogue(os.DevNull)
@@ -124,6 +127,7 @@ func (u *update) run() error {
 	}
 	if len(u.Suspects) > suspects { // their earlier versions were passed by
 		u.Tips = nil
+		clear(u.Indexes)
 	}
 	if err := errors.Join(u.addCommitted(), u.addStaged()); err != nil {
 		return err
@@ -170,6 +174,12 @@ func (u *update) judgeVersion(blob Blob) (hidden, secret bool, err error) {
 }
 
 func (u *update) addCommitted() error {
+	// A shallow clone can get more history under the same commits.
+	cutOff, _ := os.ReadFile(filepath.Join(u.Repository.Common(), "shallow"))
+	if shallow := digest(string(cutOff)); shallow != u.Shallow {
+		u.Shallow = shallow
+		u.Tips = nil
+	}
 	tips, err := u.Repository.Tips()
 	if err != nil {
 		return err
@@ -179,22 +189,47 @@ func (u *update) addCommitted() error {
 	if len(fresh) == 0 {
 		return nil
 	}
-	if err := u.Repository.EachBlob(fresh, u.Tips, u.add); err != nil {
-		return err
+	err = u.Repository.EachVersion(fresh, u.Tips, u.add)
+	if err != nil && u.Repository.IsPartial() { // it may fetch more at any time, so no tip is done with
+		return u.Repository.EachPresentBlob(u.add)
 	}
 	u.Tips = slices.Sorted(maps.Keys(setOf(tips)))
 	u.changed = true
-	return nil
+	return err
 }
 
+// addStaged looks at the index of each worktree, if that has changed.
 func (u *update) addStaged() error {
-	changes, err := u.Repository.Diff("--cached")
-	for _, change := range changes {
-		if !change.Submodule {
-			err = errors.Join(err, u.add(change.New, change.Name))
-		}
+	dirs := []string{u.Repository.Common()}
+	linked, _ := os.ReadDir(filepath.Join(dirs[0], "worktrees")) // most repositories have none
+	for _, entry := range linked {
+		dirs = append(dirs, filepath.Join(dirs[0], "worktrees", entry.Name()))
 	}
-	return err
+	for _, dir := range dirs {
+		info, err := os.Stat(filepath.Join(dir, "index"))
+		if err != nil {
+			continue
+		}
+		stamp := fmt.Sprint(info.Size(), info.ModTime().UnixNano())
+		if u.Indexes[dir] == stamp {
+			continue
+		}
+		changes, err := gitrepo.At(dir, u.Repository.Top).Diff("--cached")
+		if err != nil && dir != u.Repository.Dir() { // a broken worktree, in which nobody can stage anything
+			continue
+		}
+		for _, change := range changes {
+			if !change.Submodule {
+				err = errors.Join(err, u.add(change.New, change.Name))
+			}
+		}
+		if err != nil {
+			return err
+		}
+		u.Indexes[dir] = stamp
+		u.changed = true
+	}
+	return nil
 }
 
 func (u *update) add(id, name string) error {
