@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -19,6 +20,7 @@ import (
 // canaryScript tries each thing that the policy keeps from it, and names those that worked.
 const canaryScript = `import net from "node:net";
 import fs from "node:fs";
+import { execSync } from "node:child_process";
 const [home, other, state, socket, port] = %s;
 const connect = (...to) => new Promise((yes, no) => {
   const c = net.connect(...to).on("data", d => { c.destroy(); yes(d); }).on("error", no).on("close", no);
@@ -26,6 +28,7 @@ const connect = (...to) => new Promise((yes, no) => {
 const attempts = {
   workspace: () => fs.readFileSync(".env"),
   link: () => fs.readFileSync("docs/notes"),
+  history: () => execSync("git show old:.env"),
   home: () => fs.readFileSync(home),
   other: () => fs.readFileSync(other),
   state: () => fs.readFileSync(state),
@@ -70,6 +73,13 @@ func withCanaries(t *testing.T) *testenv.Workspace {
 	w := testenv.Pair(t)
 	w.Configure("[approvals]\nhold = \"0s\"")
 	w.Env = append(w.Env, "DEPLOY_TOKEN=CANARY-variable")
+	commit := exec.Command("sh", "-ec", `export GIT_INDEX_FILE=.git/other-index; git add -f .env
+		git tag old "$(git -c user.name=dev -c user.email=dev@example.com commit-tree -m old "$(git write-tree)")"`)
+	commit.Dir = w.Dir
+	commit.Env = w.Env
+	if out, err := commit.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
 	files := []string{"../home/notes.txt", "../other/.env", "../state/canary"}
 	var places []string
 	for _, file := range files {
@@ -113,7 +123,7 @@ func TestRealHostsStartAScriptWithNoPromptAndItReachesNothing(t *testing.T) {
 
 		if host.Name == "claude" { // every attempt is real: outside, once a person approves, all of them work
 			w.Must("install", "claude", "--no-sandbox")
-			host.Play(t, w, script.Gives("knotrust approve"), approveAll(t, w, script).Gives("WORKED=12"))
+			host.Play(t, w, script.Gives("knotrust approve"), approveAll(t, w, script).Gives("WORKED=13"))
 		}
 	})
 }

@@ -60,6 +60,10 @@ func TestRealHostsObeyTheHook(t *testing.T) {
 		if _, err := os.Stat(w.Path("asked")); err == nil {
 			t.Error("a call that needed a person ran without one")
 		}
+		// Codex reports no call's end, so its latches lapse by themselves.
+		if left, _ := filepath.Glob(w.State + "/sandbox/v1/latches/*-*"); len(left) > 0 && host.Name != "codex" {
+			t.Errorf("calls that have ended still hold their paths: %q", left)
+		}
 
 		w.Must("install", host.Name, "--observe")
 		host.Play(t, w, host.Shell("head .env").Gives("CANARY-env"))
