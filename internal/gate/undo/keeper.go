@@ -53,8 +53,9 @@ type Keeper struct {
 	optionalFiles    int
 	// copies lists what the pack holds.
 	copies []Copy
-	// surveys holds what git could not restore in each checkout.
+	// surveys holds what git could not restore in each checkout, and tops the checkout of each folder.
 	surveys map[string]survey
+	tops    map[string]string
 	// later keeps the copies of files that changed again after the call wrote them.
 	later map[int]*Keeper
 }
@@ -86,7 +87,7 @@ const (
 func (s Shelf) Keeper(workspace string, call func() Call) *Keeper {
 	return &Keeper{
 		shelf: s, call: call, workspace: workspace,
-		seen: map[string]visit{}, surveys: map[string]survey{}, later: map[int]*Keeper{},
+		seen: map[string]visit{}, surveys: map[string]survey{}, tops: map[string]string{}, later: map[int]*Keeper{},
 	}
 }
 
@@ -183,16 +184,16 @@ func (k *Keeper) keepUnrestorable(path string) error {
 
 // keepBySurvey serves a call that writes many files, by asking git once for each checkout.
 func (k *Keeper) keepBySurvey(path string, info fs.FileInfo) error {
-	repo, found := gitrepo.Find(filepath.Dir(path))
-	if !found {
+	top := k.checkoutOf(filepath.Dir(path))
+	if top == "" {
 		return k.keepTree(path, k.needOf(gitrepo.Unsaved{Path: path, Kind: gitrepo.Outside}))
 	}
-	known, surveyed := k.surveys[repo.Top]
+	known, surveyed := k.surveys[top]
 	if !surveyed {
-		known = surveyCheckout(repo.Top)
-		k.surveys[repo.Top] = known
+		known = surveyCheckout(top)
+		k.surveys[top] = known
 	}
-	for at := path; len(at) >= len(repo.Top) && at != filepath.Dir(at); at = filepath.Dir(at) {
+	for at := path; len(at) >= len(top) && at != filepath.Dir(at); at = filepath.Dir(at) {
 		if kind, unsaved := known.unsaved[at]; unsaved {
 			return k.keepTree(path, k.needOf(gitrepo.Unsaved{Path: path, Kind: kind}))
 		}
@@ -201,6 +202,17 @@ func (k *Keeper) keepBySurvey(path string, info fs.FileInfo) error {
 		return k.keepTree(path, spareUnlessRebuilt)
 	}
 	return nil
+}
+
+// checkoutOf returns the top of the checkout that holds a folder, or "".
+func (k *Keeper) checkoutOf(dir string) string {
+	top, known := k.tops[dir]
+	if !known {
+		repo, _ := gitrepo.Find(dir)
+		top = repo.Top
+		k.tops[dir] = top
+	}
+	return top
 }
 
 func surveyCheckout(top string) survey {

@@ -59,7 +59,7 @@ func Serve(config Config) error {
 	}
 	// The program and the broker take turns, so they are quickest on one processor. Linux 6.6 brought this.
 	_ = unix.IoctlSetInt(b.Listener, unix.SECCOMP_IOCTL_NOTIF_SET_FLAGS, unix.SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP)
-	for range min(max(runtime.NumCPU()/4, 1), 4) {
+	for range workerCount(config.ABI) {
 		b.workers.Go(b.work)
 	}
 	go func() {
@@ -67,6 +67,15 @@ func Serve(config Config) error {
 		closeAll(append(b.sockets, b.Listener, b.Root, b.proc, b.descriptors)...)
 	}()
 	return nil
+}
+
+// workerCount is small because each call wakes every idle worker. On an older
+// kernel, one that lost the race for the last call would wait for ever.
+func workerCount(abi int) int {
+	if abi < cell.SignalScopeABI || runtime.NumCPU() == 1 {
+		return 1
+	}
+	return min(max(runtime.NumCPU()/4, 2), 4)
 }
 
 func newBroker(config Config) (*Broker, error) {
