@@ -4,6 +4,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"strconv"
 	"sync/atomic"
@@ -39,6 +40,8 @@ func Fork() error {
 	parent = &parentLink{socket: os.NewFile(uintptr(fd), "parent"), gone: make(chan struct{})}
 	go parent.watch()
 	debug.SetGCPercent(400) // most commands end before the heap is worth collecting
+	// With fewer, the broker's waiting threads leave none idle, and the runtime keeps taking theirs away.
+	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), 4))
 	return os.Unsetenv(front.Variable)
 }
 

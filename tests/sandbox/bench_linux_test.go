@@ -92,7 +92,7 @@ func BenchmarkProject(b *testing.B) {
 
 func timeLine(b *testing.B, w *box, line string) {
 	for b.Loop() {
-		times := medians(b, 11,
+		times := medians(b, 15,
 			func() *exec.Cmd { return w.program("bash", "-c", line) },
 			func() *exec.Cmd { return w.knotrust("run", "-c", line) })
 		b.ReportMetric(times[0], "outside-s")
