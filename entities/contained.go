@@ -70,7 +70,7 @@ func (v *Viewer) Resolve(server, tool string, a Access) *Resolved {
 	return b.out
 }
 
-// Usual reports whether an access has the labels of every other usual one of its kind in its folder.
+// Usual reports whether an access has the labels of every other usual one of its kind, with its extension, in its folder.
 func (v *Viewer) Usual(a Access) bool { return v.paths.Usual(a.found()) }
 
 // Entity returns the Path entity of a real path.

@@ -58,6 +58,9 @@ func (w *Workspace) View(last *Viewer) *Viewer {
 	open := v.checkouts.openings()
 	v.filter.add(w.secrets.secretsFolder, *w.caches(), open.systemData)
 	v.filter.add(open.readable.system, open.readable.personal, open.scratch.system, open.scratch.personal)
+	v.filter.dropExtensions()
+	r := &w.secrets
+	v.filter.add(r.files, r.folders, r.pem, r.lists, r.settings, r.keys) // whose content may matter too
 	return v
 }
 
@@ -130,7 +133,7 @@ func (v *Viewer) namedBelow(p place) (rests []string) {
 	return slices.Compact(rests)
 }
 
-// Usual reports whether a file has the labels of every other usual file in its folder.
+// Usual reports whether a file has the labels of every other usual file with its extension in its folder.
 func (v *Viewer) Usual(f Found) bool {
 	if f.Link || f.Stored != nil && f.Stored.Text == nil || v.w.caseless || !v.isUsualName(filepath.Base(f.Path)) {
 		return false

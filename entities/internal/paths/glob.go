@@ -261,6 +261,14 @@ func (f *nameFilter) add(sets ...globSet) {
 	}
 }
 
+// dropExtensions removes the patterns such as *.go, for a caller that tells files apart by their extension.
+func (f *nameFilter) dropExtensions() {
+	f.patterns = slices.DeleteFunc(f.patterns, func(g glob) bool {
+		extension, starred := strings.CutPrefix(g.pattern, "*.")
+		return starred && !strings.ContainsAny(extension, wildcards+`\.`)
+	})
+}
+
 func (f *nameFilter) singlesOut(folded string) bool {
 	if f.exact[folded] {
 		return true

@@ -13,7 +13,7 @@ import (
 	"github.com/knotrust/knotrust/internal/model"
 )
 
-// usualKey stands for the usual files of one folder, reached in one way.
+// usualKey stands for the usual files of one folder with one extension, reached in one way.
 type usualKey struct {
 	action                  model.Action
 	folders                 string
@@ -40,9 +40,9 @@ func (s *Screen) usualKey(a entities.Access, entity types.EntityUID) (usualKey, 
 			return usualKey{}, false
 		}
 	}
-	folders := path.Dir(a.Path)
+	folders := path.Dir(a.Path) + "\x00" + path.Ext(a.Path)
 	for _, alias := range a.Aliases {
-		folders += "\x00" + path.Dir(alias)
+		folders += "\x00" + path.Dir(alias) + "\x00" + path.Ext(alias)
 	}
 	return usualKey{a.Action, folders, a.Exists, a.Folder, a.Foreign}, true
 }
