@@ -35,11 +35,13 @@ func (b *box) withClaudesPrefix() {
 }
 
 // outlastPatience makes the calls that are under way too old to be waited for.
-func (b *box) outlastPatience() {
+func (b *box) outlastPatience() { b.dateLatches(time.Now().Add(-time.Minute)) }
+
+func (b *box) dateLatches(set time.Time) {
 	latches, err := filepath.Glob(b.State + "/sandbox/v1/latches/*-*")
 	must(b.T, err)
 	for _, file := range latches {
-		must(b.T, os.Chtimes(file, time.Time{}, time.Now().Add(-time.Minute)))
+		must(b.T, os.Chtimes(file, time.Time{}, set))
 	}
 }
 
@@ -101,6 +103,7 @@ func TestALinkWaitsForAShortCallAndHoldsUpNothingElse(t *testing.T) {
 	b := newBox(t, asSelf)
 	b.withClaudesPrefix()
 	b.claudeSays("PreToolUse", "1", "Read", fmt.Sprintf(`{"file_path": %q}`, b.Path("src/app.go")))
+	b.dateLatches(time.Now().Add(time.Hour)) // however slowly the sandbox starts
 	mover := b.unread(`mv src lib & sleep 0.1; mv README.md READ.md; test -d src; echo waiting; wait $!`)
 	start(t, mover)
 	b.claudeSays("UserPromptSubmit", "", "", "{}") // the call's own end was lost
