@@ -167,7 +167,9 @@ func (r Repository) findProgram() (string, error) {
 	}
 	for _, program := range programs {
 		r.git = func() (string, error) { return program, nil }
-		if _, err := r.execute(nil, "", []string{"rev-parse", "--git-dir"}); err == nil {
+		// A sandbox can make git fail in other ways, and must not choose the program by that.
+		_, err := r.execute(nil, "", []string{"rev-parse", "--git-dir"})
+		if err == nil || !strings.Contains(err.Error(), "unknown repository extension") {
 			return program, nil
 		}
 	}

@@ -138,7 +138,10 @@ func (p *policy) findHidden(h *history) (map[string][]objects.Blob, error) {
 	hides := func(name string, text func() []byte) (hidden, secret bool, err error) {
 		access := storedAccess(h, name, &entities.Stored{Text: text})
 		// Whatever a version is called, its content counts if the file on disk is a secret.
-		onDisk, _ := p.inside.ScreenWithoutGrants(entities.Access{Action: access.Action, Path: access.Path, Exists: true})
+		onDisk, err := p.inside.ScreenWithoutGrants(entities.Access{Action: access.Action, Path: access.Path, Exists: true})
+		if err != nil {
+			return false, false, err
+		}
 		access.Foreign = !onDisk.Has(model.Secret)
 		answer, err := p.inside.ScreenWithoutGrants(access)
 		forbidden := slices.ContainsFunc(answer.Objections, func(o judge.Objection) bool { return o.Forbidden })

@@ -112,10 +112,13 @@ func checkClosed(file string) error {
 	}
 	defer opened.Close()
 	_, err = unix.FcntlInt(opened.Fd(), unix.F_SETLEASE, unix.F_RDLCK)
-	if errors.Is(err, unix.EAGAIN) {
+	switch {
+	case errors.Is(err, unix.EAGAIN):
 		return errInPlace
+	case errors.Is(err, unix.EINVAL): // the file system has no leases
+		return nil
 	}
-	return nil // also where the file system has no leases
+	return err
 }
 
 // openExactly opens a regular file whose path has no link in it.
@@ -203,5 +206,5 @@ func checkPackedRefs(draft, to string) error {
 			return errReplacement
 		}
 	}
-	return err
+	return nil
 }

@@ -215,7 +215,8 @@ func (u *update) addStaged() error {
 			continue
 		}
 		changes, err := gitrepo.At(dir, u.Repository.Top).Diff("--cached")
-		if err != nil && dir != u.Repository.Dir() { // a broken worktree, in which nobody can stage anything
+		isBroken := err != nil && !errors.Is(err, gitrepo.ErrTooLarge)
+		if isBroken && dir != u.Repository.Dir() { // nobody can stage anything there
 			continue
 		}
 		for _, change := range changes {
@@ -238,11 +239,11 @@ func (u *update) add(id, name string) error {
 		u.versions = setOf(u.Versions)
 	}
 	if !u.names[name] {
-		u.names[name] = true
-		u.Names = append(u.Names, name)
 		if err := u.examine(name); err != nil {
 			return err
 		}
+		u.names[name] = true
+		u.Names = append(u.Names, name)
 	}
 	blob := Blob{ID: id, Name: name}
 	if u.Suspects[name] && !u.versions[blob] && !gitrepo.Empty(id) {
