@@ -170,15 +170,11 @@ func (in *Inside) Places() Places {
 func (in *Inside) Screen(a entities.Access) (judge.Screening, error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.refresh()
-	if in.stale != nil {
-		return judge.Screening{}, in.stale
-	}
-	answer, resolved := in.screen.Access(a)
+	answer, resolved, err := in.access(a)
 	if resolved == nil {
-		return answer, nil
+		return answer, err
 	}
-	err := in.gate.store.View(in.ctx, func(st *state.State) error {
+	err = in.gate.store.View(in.ctx, func(st *state.State) error {
 		answer = in.screen.With(st, resolved)
 		return nil
 	})
@@ -189,15 +185,21 @@ func (in *Inside) Screen(a entities.Access) (judge.Screening, error) {
 func (in *Inside) ScreenWithoutGrants(a entities.Access) (judge.Screening, error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	in.refresh()
-	if in.stale != nil {
-		return judge.Screening{}, in.stale
-	}
-	answer, resolved := in.screen.Access(a)
+	answer, resolved, err := in.access(a)
 	if resolved != nil {
 		answer = in.screen.With(nil, resolved)
 	}
-	return answer, nil
+	return answer, err
+}
+
+// access is [judge.Screen.Access] on a fresh look. The caller holds the lock.
+func (in *Inside) access(a entities.Access) (judge.Screening, *judge.Resolved, error) {
+	in.refresh()
+	if in.stale != nil {
+		return judge.Screening{}, nil, in.stale
+	}
+	answer, resolved := in.screen.Access(a)
+	return answer, resolved, nil
 }
 
 // Terms returns a text that changes when the rules do, or the caller.

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/knotrust/knotrust/audit"
 	"github.com/knotrust/knotrust/entities"
 	"github.com/knotrust/knotrust/internal/gate/judge"
 	"github.com/knotrust/knotrust/internal/gate/latch"
@@ -95,7 +96,8 @@ func (g *Gate) setLatch(p *prepared) (changes int64, err error) {
 	}
 	if req.Door == "hook" {
 		board.Sweep()
-		call.Name = g.latchName(req)
+		asked := recordOfRequest(req, g.opened.Dir, nil)
+		call.Name = hostAlias(&asked)
 		call.Group = turnOf(req)
 	}
 	if leavesJob(req, p.resolved.Reading) { // no end that is reported releases it
@@ -105,12 +107,6 @@ func (g *Gate) setLatch(p *prepared) (changes int64, err error) {
 	}
 	p.latch, changes, err = board.Set(call)
 	return changes, err
-}
-
-// latchName is the name under which a host's after-tool event finds a call's latch.
-func (g *Gate) latchName(req *Request) string {
-	asked := recordOfRequest(req, g.opened.Dir, nil)
-	return hostAlias(&asked)
 }
 
 func turnOf(req *Request) string { return fmt.Sprintf("turn %q %q", req.Session, req.Subagent) }
@@ -124,12 +120,17 @@ func (g *Gate) UnlatchTurn(req Request) {
 
 // Unlatch takes in that a host's call has ended, whether or not it ran.
 func (g *Gate) Unlatch(req Request) {
+	asked := recordOfRequest(&req, g.opened.Dir, nil)
+	g.unlatch(&asked)
+}
+
+func (g *Gate) unlatch(asked *audit.Record) {
 	if g.storesNothing() {
 		return
 	}
 	most := 1 // without an id, another call that is just the same may still be under way
-	if req.HostCall != "" {
+	if asked.HostCall != "" {
 		most = math.MaxInt // several hooks may have seen this one
 	}
-	g.latches().Release(g.latchName(&req), most)
+	g.latches().Release(hostAlias(asked), most)
 }

@@ -91,8 +91,8 @@ const (
 // request's HostCall, or else by its session, tool and arguments, and records
 // nothing for one that was not prompted for. A declined call leaves the history.
 func (g *Gate) FinishPrompted(ctx context.Context, req Request, end PromptEnd) error {
-	g.Unlatch(req)
 	asked := recordOfRequest(&req, g.opened.Dir, nil)
+	g.unlatch(&asked)
 	key := state.CallKey(&asked)
 	if !g.storesNothing() && end != Declined {
 		if err := Shelf(g.opened).SealAlias(hostAlias(&asked)); err != nil {

@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -104,10 +105,11 @@ func (p *policy) hiddenIn(h *history, pack string) (hidden map[string][]objects.
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if time.Now().After(h.until) || pack != "" && !h.packs[pack] {
-		packs, _ := filepath.Glob(filepath.Join(escapeGlob(h.Repository.Common()), "objects", "pack", "*.pack"))
+		folder := filepath.Join(h.Repository.Common(), "objects", "pack")
+		packs, _ := os.ReadDir(folder) // one that is missed only causes another look
 		h.packs = map[string]bool{pack: true}
 		for _, present := range packs {
-			h.packs[present] = true
+			h.packs[filepath.Join(folder, present.Name())] = true
 		}
 		h.hidden, h.unread = p.findHidden(h)
 		h.until = time.Now().Add(gate.ScreenLife)
@@ -126,10 +128,6 @@ func (p *policy) knowsHistory(change broker.Change) bool {
 	}
 	_, known := p.hiddenIn(p.historyOf(p.gitFolderOf(change.Real)), "")
 	return known
-}
-
-func escapeGlob(path string) string {
-	return strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`).Replace(path)
 }
 
 func (p *policy) findHidden(h *history) (map[string][]objects.Blob, error) {

@@ -59,8 +59,7 @@ func (w *Workspace) View(last *Viewer) *Viewer {
 	v.filter.add(w.secrets.secretsFolder, *w.caches(), open.systemData)
 	v.filter.add(open.readable.system, open.readable.personal, open.scratch.system, open.scratch.personal)
 	v.filter.dropExtensions()
-	r := &w.secrets
-	v.filter.add(r.files, r.folders, r.pem, r.lists, r.settings, r.keys) // whose content may matter too
+	v.filter.add(w.secrets.naming()...) // whose content may matter too
 	return v
 }
 

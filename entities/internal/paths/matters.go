@@ -46,8 +46,7 @@ func (w *Workspace) newFilter(access effect.Access) (f nameFilter) {
 			f.add(l.builtIn, l.inDependencies, l.own, l.except, l.fixed, l.fixedExcept)
 		}
 	}
-	r := &w.secrets
-	f.add(r.files, r.folders, r.pem, r.lists, r.settings, r.keys)
+	f.add(w.secrets.naming()...)
 	f.exact["knotrust"] = true
 	return f
 }

@@ -32,6 +32,11 @@ type secretRules struct {
 	files, folders, samples, pem, lists, secretsFolder, settings, keys globSet
 }
 
+// naming returns the rules that single out a name.
+func (r *secretRules) naming() []globSet {
+	return []globSet{r.files, r.folders, r.pem, r.lists, r.settings, r.keys}
+}
+
 func (w *Workspace) newSecretRules() secretRules {
 	var settings []string
 	for _, text := range hostSettings() {
