@@ -122,7 +122,6 @@ func TestWhatIsLeftOutSaysWhy(t *testing.T) {
 }
 
 func TestNoCredentialIsCopied(t *testing.T) {
-	f := newFixture(t)
 	opaque := "CANARY" + strings.Repeat("x7", 12)
 	for file, text := range map[string]string{
 		settingsFile: settings(
@@ -136,7 +135,7 @@ prefix_rule(["tool", ["a", "--token=CANARY"]], "forbidden")
 prefix_rule(["/bin/zsh", "-lc", "API_KEY=CANARY tool"])
 prefix_rule(["seedctl"], "prompt", justification = "use the key ` + opaque + `")`,
 	} {
-		plan, _ := json.Marshal(f.take(file, text))
+		plan, _ := json.Marshal(newFixture(t).take(file, text))
 		if strings.Contains(string(plan), "CANARY") || !strings.Contains(string(plan), "seedctl") {
 			t.Errorf("%s gives %s", file, plan)
 		}
