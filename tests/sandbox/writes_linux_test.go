@@ -237,5 +237,6 @@ func TestCachesAreWrittenThroughALayer(t *testing.T) {
 		if diff := cmp.Diff(before, snapshot(t, b.Home)); diff != "" {
 			t.Errorf("the home folder changed:\n%s", diff)
 		}
+		b.outside(`rm -r "$KNOTRUST_HOME/sandbox"`) // the layers' owner can delete them
 	})
 }

@@ -163,11 +163,12 @@ const (
 	// Changes holds what the program wrote.
 	Changes = "/changes"
 	work    = "/work"
+	// A volatile overlay does not flush the whole disk when it ends. It makes this mark, which stops the next one.
+	volatileMark = work + "/work/incompat"
 )
 
 func (t *tree) overlay(m Mount, attributes int) (int, error) {
-	// A volatile overlay does not flush the whole disk when it ends. It leaves this mark, which stops the next one.
-	if err := os.RemoveAll(m.Source + work + "/work/incompat"); err != nil {
+	if err := os.RemoveAll(m.Source + volatileMark); err != nil {
 		return -1, err
 	}
 	if err := errors.Join(os.MkdirAll(m.Source+Changes, 0o700), os.MkdirAll(m.Source+work, 0o700)); err != nil {
@@ -182,8 +183,15 @@ func (t *tree) overlay(m Mount, attributes int) (int, error) {
 		defer closeAll(fd)
 		names = append(names, "/proc/self/fd/"+strconv.Itoa(fd))
 	}
+	defer makeRemovable(m.Source)
 	return newFileSystem("overlay", attributes,
 		"upperdir="+names[0], "workdir="+names[1], "lowerdir="+strings.Join(names[2:], ":"), "userxattr", "volatile")
+}
+
+// makeRemovable clears what the kernel makes in a layer with no rights, which its owner could not delete.
+func makeRemovable(layer string) {
+	os.RemoveAll(layer + volatileMark)
+	_ = os.Chmod(path.Dir(layer+volatileMark), 0o700) // it is missing if the overlay was refused
 }
 
 func (t *tree) place(m Mount, part int) error {
