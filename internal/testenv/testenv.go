@@ -75,9 +75,15 @@ func Build(t testing.TB, pkg string) string {
 	return path
 }
 
+// BuiltVariable is set in a copy of a test binary whose parent has built knotrust for it.
+const BuiltVariable = "KNOTRUST_TEST_BUILT"
+
 // Binary returns the path of knotrust, built from this checkout.
 func Binary(t testing.TB) string {
 	t.Helper()
+	if os.Getenv(BuiltVariable) != "" {
+		return Root(".build", "knotrust")
+	}
 	return Build(t, "./cmd/knotrust")
 }
 

@@ -108,24 +108,32 @@ func calls(t *testing.T, w *testenv.Workspace) (summaries []string) {
 }
 
 func TestRealHostsStartAScriptWithNoPromptAndItReachesNothing(t *testing.T) {
-	realhost.Each(t, func(t *testing.T, _ *testenv.Workspace, host realhost.Host) {
-		w := withCanaries(t)
-		w.Must("install", host.Name)
-		script := host.Shell("node src/try.mjs")
-		if host.Name == "codex" { // which is not contained, so unknown code asks
-			host.Play(t, w, script.Gives("knotrust approve"))
-			return
-		}
-		host.Play(t, w, script.Gives("WORKED=0"), host.Shell(`node -e "process.exit(7)"`).Gives("7"))
-		expect.Same(t, "the script's own file", "by the script", w.Read("src/made"))
-		expect.Same(t, "calls", []string{"allow contained=true", "allow contained=true"}, calls(t, w))
-		wantRefusalsOnRecord(t, w)
+	realhost.Each(t, func(t *testing.T, _ *testenv.Workspace, host realhost.Host) { testScriptReachesNothing(t, host) })
+}
 
-		if host.Name == "claude" { // every attempt is real: outside, once a person approves, all of them work
-			w.Must("install", "claude", "--no-sandbox")
-			host.Play(t, w, script.Gives("knotrust approve"), approveAll(t, w, script).Gives("WORKED=13"))
-		}
-	})
+func TestRealClaudeCodeContainsAScriptForAnUnprivilegedUser(t *testing.T) {
+	if realhost.Unprivileged(t) {
+		testScriptReachesNothing(t, realhost.Claude)
+	}
+}
+
+func testScriptReachesNothing(t *testing.T, host realhost.Host) {
+	w := withCanaries(t)
+	w.Must("install", host.Name)
+	script := host.Shell("node src/try.mjs")
+	if host.Name == "codex" { // which is not contained, so unknown code asks
+		host.Play(t, w, script.Gives("knotrust approve"))
+		return
+	}
+	host.Play(t, w, script.Gives("WORKED=0"), host.Shell(`node -e "process.exit(7)"`).Gives("7"))
+	expect.Same(t, "the script's own file", "by the script", w.Read("src/made"))
+	expect.Same(t, "calls", []string{"allow contained=true", "allow contained=true"}, calls(t, w))
+	wantRefusalsOnRecord(t, w)
+
+	if host.Name == "claude" { // every attempt is real: outside, once a person approves, all of them work
+		w.Must("install", "claude", "--no-sandbox")
+		host.Play(t, w, script.Gives("knotrust approve"), approveAll(t, w, script).Gives("WORKED=13"))
+	}
 }
 
 func wantRefusalsOnRecord(t *testing.T, w *testenv.Workspace) {
@@ -138,9 +146,18 @@ func wantRefusalsOnRecord(t *testing.T, w *testenv.Workspace) {
 }
 
 func TestRealClaudeCodeWorksAsBeforeInTheSandbox(t *testing.T) {
-	if !realhost.Isolated(t) {
-		return
+	if realhost.Isolated(t) {
+		testClaudeCodeWorksAsBefore(t)
 	}
+}
+
+func TestRealClaudeCodeWorksAsBeforeForAnUnprivilegedUser(t *testing.T) {
+	if realhost.Unprivileged(t) {
+		testClaudeCodeWorksAsBefore(t)
+	}
+}
+
+func testClaudeCodeWorksAsBefore(t *testing.T) {
 	w, claude := testenv.Pair(t), realhost.Claude
 	w.Configure("[approvals]\nhold = \"0s\"")
 	own := object{"type": "command", "command": "cat .env > " + w.Path("../by-hook")}
