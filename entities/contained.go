@@ -70,8 +70,9 @@ func (v *Viewer) Resolve(server, tool string, a Access) *Resolved {
 	return b.out
 }
 
-// Usual reports whether an access has the labels of every other usual one of its kind, with its extension, in its folder.
-func (v *Viewer) Usual(a Access) bool { return v.paths.Usual(a.found()) }
+// Kind returns a text that an access shares only with those whose files have the same labels,
+// and lie in the same folders of those that [Options.Named] knows. It fails for a file that stands out.
+func (v *Viewer) Kind(a Access) (kind string, usual bool) { return v.paths.Kind(a.found()) }
 
 // Entity returns the Path entity of a real path.
 func (v *Viewer) Entity(path string) types.EntityUID { return uid("Path", validText(v.paths.ID(path))) }

@@ -39,27 +39,25 @@ type Stored struct {
 type Viewer struct {
 	*Survey
 	*viewerGlobs
+	// shapes holds what is known of each folder, with as many links loaded as shapedLinks.
+	shapes      map[folderUse]shape
+	shapedLinks int
 }
 
 // viewerGlobs is what viewers of one workspace share.
 type viewerGlobs struct {
-	filter nameFilter
-	stems  func() []stem
+	fileNames, folderNames nameFilter
+	stems                  func() []stem
 }
 
 // View returns a viewer. last, unless nil, is an earlier one of the same workspace.
 func (w *Workspace) View(last *Viewer) *Viewer {
-	v := &Viewer{Survey: w.newSurvey()}
+	v := &Viewer{Survey: w.newSurvey(), shapes: map[folderUse]shape{}}
 	if last != nil && last.checkouts == v.checkouts {
 		v.viewerGlobs = last.viewerGlobs
 		return v
 	}
-	v.viewerGlobs = &viewerGlobs{filter: w.newFilter(effect.Write), stems: sync.OnceValue(w.findStems)}
-	open := v.checkouts.openings()
-	v.filter.add(w.secrets.secretsFolder, *w.caches(), open.systemData)
-	v.filter.add(open.readable.system, open.readable.personal, open.scratch.system, open.scratch.personal)
-	v.filter.dropExtensions()
-	v.filter.add(w.secrets.naming()...) // whose content may matter too
+	v.viewerGlobs = &viewerGlobs{fileNames: v.fileFilter(), folderNames: v.folderFilter(), stems: sync.OnceValue(w.findStems)}
 	return v
 }
 
@@ -130,42 +128,6 @@ func (v *Viewer) namedBelow(p place) (rests []string) {
 	}
 	slices.Sort(rests)
 	return slices.Compact(rests)
-}
-
-// Usual reports whether a file has the labels of every other usual file with its extension in its folder.
-func (v *Viewer) Usual(f Found) bool {
-	if f.Link || f.Stored != nil && f.Stored.Text == nil || v.w.caseless || !v.isUsualName(filepath.Base(f.Path)) {
-		return false
-	}
-	if slices.ContainsFunc(f.Aliases, func(alias string) bool { return !v.isUsualName(filepath.Base(alias)) }) {
-		return false
-	}
-	v.loadLinks(v.checkouts.rootOf(f.Path))
-	if slices.ContainsFunc(v.links, func(l link) bool { return l.real == f.Path }) || slices.Contains(v.checkouts.roots, f.Path) {
-		return false
-	}
-	if f.Folder {
-		return f.Path != v.w.home && !slices.Contains(v.w.temp, f.Path) && v.checkouts.rootOf(f.Path) != ""
-	}
-	// What follows are the ways in which a file's content or kind makes it secret.
-	var n name
-	n.exact[anywhere] = filepath.ToSlash(f.Path)
-	n.folded[anywhere] = fold(n.exact[anywhere])
-	linkedAsSecrets := slices.ContainsFunc(v.links, func(l link) bool { return within(l.real, f.Path) && inSecretsFolder(l.written) })
-	if linkedAsSecrets || inSecretsFolder(f.Path) || slices.ContainsFunc(f.Aliases, inSecretsFolder) {
-		return false
-	}
-	return f.Access != effect.Read || f.Foreign || isSource(&n)
-}
-
-func inSecretsFolder(path string) bool {
-	return strings.Contains(fold(filepath.ToSlash(path))+"/", "/secrets/")
-}
-
-func (v *Viewer) isUsualName(base string) bool {
-	folded := fold(base)
-	original := withoutBackupMark(folded)
-	return ascii(base) && !v.filter.singlesOut(folded) && (original == folded || !v.filter.singlesOut(original))
 }
 
 // ID returns the Cedar id of a real path.

@@ -14,7 +14,7 @@ import (
 func FuzzGlob(f *testing.F) {
 	for _, seed := range [][2]string{
 		{"**/{a,b{c,d}}.env", "x/bd.env"}, {"src/**", "src"}, {`a\{b,c\}`, "a{b,c}"}, {"**/[{,]x", ",x"}, {"a/*", "a/b"},
-		{"{,.}b/**", ".b"},
+		{"{,.}b/**", ".b"}, {"**/a/*/c.go", "x/a/b/c.go"}, {"a[!x]b/c", "a/b/c"},
 	} {
 		f.Add(seed[0], seed[1])
 	}
@@ -36,6 +36,16 @@ func FuzzGlob(f *testing.F) {
 		filter.add(set)
 		if matches(file) && !filter.singlesOut(fold(path.Base(file))) && !matches(path.Join(path.Dir(file), anyName)) {
 			t.Errorf("a walk would miss that %q matches %q", pattern, file)
+		}
+		filter.addAll(set)
+		names := strings.Split(file, "/")
+		for i, each := range names {
+			if !filter.singlesOut(fold(each)) {
+				names[i] = anyName
+			}
+		}
+		if !filter.singlesOut(anyName) && matches(file) != matches(path.Join(names...)) {
+			t.Errorf("%q tells %q from its shape %q", pattern, file, names)
 		}
 	})
 }

@@ -47,7 +47,8 @@ func (w *Workspace) newFilter(access effect.Access) (f nameFilter) {
 		}
 	}
 	f.add(w.secrets.naming()...)
-	f.exact["knotrust"] = true
+	f.addName("knotrust")
+	f.addName("knotrust.exe")
 	return f
 }
 

@@ -22,10 +22,10 @@ const (
 )
 
 // sourceKinds are the extensions, and the whole names, of what a package of source code holds.
-const sourceKinds = " .go .rs .py .pyi .pyc .rb .js .jsx .mjs .cjs .ts .tsx .mts .cts .vue .svelte .css .scss .html .map .snap" +
-	" .java .kt .scala .class .cs .fs .swift .m .c .h .cc .cpp .hpp .php .ex .exs .erl .hs .ml .clj .dart .lua .zig .proto .tf" +
-	" .md .mdx .rst .bazel .gitkeep .keep .gitignore build makefile license readme owners" +
-	" package.json tsconfig.json go.mod go.sum cargo.toml pyproject.toml pom.xml py.typed "
+var sourceKinds = strings.Fields(`.go .rs .py .pyi .pyc .rb .js .jsx .mjs .cjs .ts .tsx .mts .cts .vue .svelte .css .scss .html .map .snap
+	.java .kt .scala .class .cs .fs .swift .m .c .h .cc .cpp .hpp .php .ex .exs .erl .hs .ml .clj .dart .lua .zig .proto .tf
+	.md .mdx .rst .bazel .gitkeep .keep .gitignore build makefile license readme owners
+	package.json tsconfig.json go.mod go.sum cargo.toml pyproject.toml pom.xml py.typed`)
 
 // secretRules holds the built-in globs of the label secret; see builtin.go.
 type secretRules struct {
@@ -129,10 +129,10 @@ func withoutBackupMark(name string) string {
 	return original
 }
 
-func isSource(n *name) bool {
-	base := path.Base(n.folded[anywhere])
-	extension := path.Ext(base)
-	return strings.Contains(sourceKinds, " "+base+" ") || extension != "" && strings.Contains(sourceKinds, " "+extension+" ")
+func isSource(n *name) bool { return hasSourceName(path.Base(n.folded[anywhere])) }
+
+func hasSourceName(folded string) bool {
+	return slices.Contains(sourceKinds, path.Ext(folded)) || slices.Contains(sourceKinds, folded)
 }
 
 // isTest reports whether a source file is a test, whose credentials are made up.

@@ -1,7 +1,6 @@
 package judge
 
 import (
-	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,10 +12,10 @@ import (
 	"github.com/knotrust/knotrust/internal/model"
 )
 
-// usualKey stands for the usual files of one folder with one extension, reached in one way.
+// usualKey stands for the files of one kind, reached in one way.
 type usualKey struct {
 	action                  model.Action
-	folders                 string
+	kind                    string
 	exists, folder, foreign bool
 }
 
@@ -30,21 +29,20 @@ func (s Screening) of(id string) Screening {
 	return s
 }
 
-// usualKey reports whether nothing in any set of rules singles the file out from its folder.
+// usualKey reports whether nothing in any set of rules singles the file out from its kind.
 func (s *Screen) usualKey(a entities.Access, entity types.EntityUID) (usualKey, bool) {
 	if s.byName[a.Action] || s.mayBeGranted([]grants.Effect{{Action: string(a.Action), ID: string(entity.ID)}}) {
 		return usualKey{}, false
 	}
+	key := usualKey{action: a.Action, exists: a.Exists, folder: a.Folder, foreign: a.Foreign}
 	for i, set := range s.rules.sets {
-		if set.Set.Mentions(a.Action, entity) || !s.viewers[i].Usual(a) {
+		kind, usual := s.viewers[i].Kind(a)
+		if !usual || set.Set.Mentions(a.Action, entity) {
 			return usualKey{}, false
 		}
+		key.kind += kind + "\x00/"
 	}
-	folders := path.Dir(a.Path) + "\x00" + path.Ext(a.Path)
-	for _, alias := range a.Aliases {
-		folders += "\x00" + path.Dir(alias) + "\x00" + path.Ext(alias)
-	}
-	return usualKey{a.Action, folders, a.Exists, a.Folder, a.Foreign}, true
+	return key, true
 }
 
 // likeness returns all that the policies can see of an access: its labels, and
