@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -43,6 +44,13 @@ func Fork() error {
 	// With fewer, the broker's waiting threads leave none idle, and the runtime keeps taking theirs away.
 	runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), 4))
 	return os.Unsetenv(front.Variable)
+}
+
+// relaxTimers lets this process's timers be late, since the runtime would otherwise
+// wake thousands of times a second to look at the broker's threads. Call it once the
+// keeper has started, which would pass that on, and before those threads block all signals.
+func relaxTimers() {
+	_, _, _ = syscall.AllThreadsSyscall(unix.SYS_PRCTL, unix.PR_SET_TIMERSLACK, uintptr(time.Millisecond), 0) // a build with cgo cannot
 }
 
 func (l *parentLink) watch() {

@@ -26,6 +26,11 @@ type part struct {
 
 func (p part) showsHost() bool { return p.access == broker.Judged || p.access == broker.Cached }
 
+// isStock leaves out /sys, where an open can set a driver to work.
+func (p part) isStock() bool {
+	return p.access == broker.Cached || p.Kind == cell.ReadOnly && withinAny(systemFolders, p.Target) && !within("/sys", p.Target)
+}
+
 type lookup struct {
 	target string
 	found  bool
@@ -162,7 +167,7 @@ func (l *layout) settle() (mounts []cell.Mount, zones []broker.Zone) {
 		p.Direct = p.access >= broker.Direct
 		mounts = append(mounts, p.Mount)
 		if p.Kind != cell.Link {
-			zones = append(zones, broker.Zone{Path: p.Target, Access: p.access})
+			zones = append(zones, broker.Zone{Path: p.Target, Access: p.access, Stock: p.isStock()})
 		}
 	}
 	return mounts, zones

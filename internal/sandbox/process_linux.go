@@ -55,6 +55,9 @@ func Start(ctx context.Context, g *gate.Gate, w Warrant, c Command) (*Process, e
 	p := &Process{started: time.Now()}
 	prepared, planErr := p.prepare(ctx, g, w, c, abi)
 	p.cell, err = standby.take()
+	if parent != nil {
+		relaxTimers()
+	}
 	if err = cmp.Or(err, planErr); err == nil {
 		err = p.launch(prepared)
 	}

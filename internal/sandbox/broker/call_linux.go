@@ -48,6 +48,8 @@ type call struct {
 	opened    int
 	hasFile   bool
 	openFlags int
+	// onlyReads is true for an open that has none but the plainest flags.
+	onlyReads bool
 	status    []byte
 	// waited is how long the call has been put off.
 	waited time.Duration

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -13,6 +14,8 @@ const (
 	temporary = unix.O_TMPFILE &^ unix.O_DIRECTORY
 	// permissions leaves out the bits that would give a file's runner its owner's rights.
 	permissions = 0o1777
+	// plainFlags are those of an open that does nothing but read.
+	plainFlags = unix.O_RDONLY | unix.O_CLOEXEC | unix.O_DIRECTORY | unix.O_NONBLOCK | unix.O_NOCTTY | unix.O_LARGEFILE
 )
 
 func reads(flags int) bool { return flags&unix.O_ACCMODE != unix.O_WRONLY }
@@ -26,6 +29,7 @@ func landlocked(flags int) bool {
 
 func (c *call) open(n name, flags int, mode uint32) error {
 	c.openFlags = flags
+	c.onlyReads = flags&^plainFlags == 0
 	if writes(flags) || flags&unix.O_CREAT != 0 {
 		if err := c.exclude(unix.LOCK_SH); err != nil {
 			return err
@@ -115,11 +119,23 @@ func (c *call) openPlace(p *place, flags int, mode uint32) error {
 			return unix.EACCES
 		}
 	}
+	if p.ready && p.Type != Special {
+		return c.giveReady(p.file, flags)
+	}
 	reopen := func() error { return c.reopen(p.file, flags, p.mode&unix.S_IFMT == unix.S_IFIFO) }
 	if !writes(flags) {
 		return reopen()
 	}
 	return c.change(reopen, Change{p.Path, Overwrite})
+}
+
+// giveReady makes a file that [call.reach] has opened for reading the call's result.
+func (c *call) giveReady(file, flags int) error {
+	if _, err := unix.FcntlInt(uintptr(file), unix.F_SETFL, flags); err != nil {
+		return err
+	}
+	c.held = slices.DeleteFunc(c.held, func(fd int) bool { return fd == file })
+	return c.give(file, nil)
 }
 
 // supply answers an open of a file that does not exist.

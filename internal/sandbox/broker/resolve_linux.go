@@ -20,9 +20,9 @@ type name struct {
 // place is where a path leads in the sandbox.
 type place struct {
 	Path
-	// file is an O_PATH descriptor of what is there, if something exists.
-	file   int
-	exists bool
+	// file is a descriptor of what is there, if something exists. It is an O_PATH one, unless it is ready to be read.
+	file          int
+	exists, ready bool
 	// mode and mount are those of a file that exists.
 	mode  uint32
 	mount uint64
@@ -70,8 +70,27 @@ func (c *call) absolute(dir int, text string) (string, error) {
 
 // openExactly opens a clean path without following any link. A link in the last place is opened itself.
 func (c *call) openExactly(clean string) (int, error) {
-	how := unix.OpenHow{Flags: unix.O_PATH | unix.O_NOFOLLOW | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS | unix.RESOLVE_BENEATH}
+	return c.openWith(clean, unix.O_PATH|unix.O_NOFOLLOW)
+}
+
+func (c *call) openWith(clean string, flags int) (int, error) {
+	how := unix.OpenHow{Flags: uint64(flags | unix.O_CLOEXEC), Resolve: unix.RESOLVE_NO_SYMLINKS | unix.RESOLVE_BENEATH}
 	return c.hold(unix.Openat2(c.Root, "."+clean, &how))
+}
+
+// reach opens what is at p.Real. Where opening has no effect of its own, and the
+// call only reads, it is opened for that at once, which saves a second open.
+func (c *call) reach(p *place) (err error) {
+	p.ready = c.onlyReads && (c.openFlags&unix.O_DIRECTORY != 0 || c.plannedZone(p.Real).Stock)
+	if p.ready {
+		p.file, err = c.openWith(p.Real, c.openFlags&unix.O_DIRECTORY|unix.O_NONBLOCK|unix.O_NOCTTY)
+		if err == nil || errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ELOOP) {
+			return err
+		}
+	}
+	p.ready = false
+	p.file, err = c.openExactly(p.Real)
+	return err
 }
 
 // lookUp resolves the path of a call on a file, as against one on a folder's entry. There a closing slash follows a link in any case.
@@ -103,8 +122,8 @@ func (c *call) resolve(text string, follow bool) (*place, error) {
 }
 
 // look fills in what is at p.Real.
-func (c *call) look(p *place) (err error) {
-	p.file, err = c.openExactly(p.Real)
+func (c *call) look(p *place) error {
+	err := c.reach(p)
 	p.exists = err == nil
 	p.Type = Regular
 	if errors.Is(err, unix.ENOENT) {

@@ -39,7 +39,7 @@ func FuzzResolve(f *testing.F) {
 	}
 	root, err := unix.Open(tree, unix.O_PATH, 0)
 	must(f, err)
-	b, err := newBroker(Config{Root: root})
+	b, err := newBroker(Config{Root: root, Zones: []Zone{{Path: "/", Stock: true}}})
 	must(f, err)
 	f.Fuzz(func(t *testing.T, text, first, second string, follow bool) {
 		all := text + first + second
@@ -50,7 +50,7 @@ func FuzzResolve(f *testing.F) {
 			_ = os.Symlink(target, tree+link) // an empty target makes no link
 			defer os.Remove(tree + link)
 		}
-		c := &call{worker: &worker{Broker: b}}
+		c := &call{worker: &worker{Broker: b}, onlyReads: follow && len(all)%2 == 0}
 		defer func() { closeAll(c.held...) }()
 		p, err := c.lookUp("/"+text, follow)
 		want := kernelsReading(t, root, "/"+text, follow)
@@ -87,7 +87,8 @@ func kernelsReading(t *testing.T, root int, text string, follow bool) string {
 func TestZones(t *testing.T) {
 	root, err := unix.Open("/", unix.O_PATH, 0)
 	must(t, err)
-	b, err := newBroker(Config{Root: root, Zones: []Zone{{"/proc", Direct}, {"/proc/a/work", Judged}, {"/proc/a/work/unmounted", Direct}}})
+	zones := []Zone{{Path: "/proc", Access: Direct}, {Path: "/proc/a/work"}, {Path: "/proc/a/work/unmounted", Access: Direct}}
+	b, err := newBroker(Config{Root: root, Zones: zones})
 	must(t, err)
 	defer closeAll(root, b.proc, b.descriptors)
 	for name, want := range map[string]Access{

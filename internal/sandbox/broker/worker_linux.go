@@ -57,6 +57,8 @@ func (w *worker) prepare() (err error) {
 	if err := cell.KeepCapabilities(overFiles); err != nil {
 		return err
 	}
+	// The program should run on with its file, and not make way for a worker that only has to close its copy.
+	_ = unix.SchedSetAttr(0, &unix.SchedAttr{Policy: unix.SCHED_BATCH}, 0) // it is refused under "nice"
 	w.lock, err = unix.Open(w.MoveLock, unix.O_RDONLY|unix.O_CREAT|unix.O_CLOEXEC, 0o600)
 	return err
 }

@@ -11,15 +11,15 @@ import (
 // is mounted: the host can remove a mount point, and then its own files would show there.
 type zoning struct {
 	root  int
-	zones map[string]Access
+	zones map[string]Zone
 	// ownMounts holds the access to each mount that is not judged, by its id.
 	ownMounts map[uint64]Access
 }
 
 func newZoning(root int, zones []Zone) zoning {
-	z := zoning{root: root, zones: map[string]Access{"/": Frame}, ownMounts: map[uint64]Access{}}
+	z := zoning{root: root, zones: map[string]Zone{"/": {Path: "/", Access: Frame}}, ownMounts: map[uint64]Access{}}
 	for _, zone := range zones {
-		z.zones[zone.Path] = zone.Access
+		z.zones[zone.Path] = zone
 		if zone.Access == Judged {
 			continue
 		}
@@ -41,8 +41,8 @@ func folderOf(clean string) string { return clean[:max(strings.LastIndexByte(cle
 // plannedZone returns the zone that a clean path lay in at the start. That is enough where Landlock judges the call too.
 func (z *zoning) plannedZone(name string) Zone {
 	for ; ; name = folderOf(name) {
-		if access, ok := z.zones[name]; ok {
-			return Zone{name, access}
+		if zone, ok := z.zones[name]; ok {
+			return zone
 		}
 	}
 }
