@@ -2,6 +2,7 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -225,4 +226,29 @@ for port in range(21300, 21340):  # below those that other tests are given
         pass
 print("reached")`)
 	contains(t, b.works("/usr/bin/python3 wait.py"), "reached")
+}
+
+func TestAPortIsGivenBackWhenItsServerCloses(t *testing.T) {
+	t.Parallel()
+	b := newBox(t, asSelf)
+	closed, kept := "21350", "21351" // below those that other tests are given
+	b.Write("serve.py", `
+import socket, sys
+closed, kept = (socket.create_server(("127.0.0.1", int(port))) for port in sys.argv[1:])
+closed.close()
+print("ready", flush=True)
+sys.stdin.read()`)
+	cmd := b.unread("/usr/bin/python3 serve.py " + closed + " " + kept)
+	input, err := cmd.StdinPipe()
+	must(t, err)
+	start(t, cmd)
+	isFree := func(port string) bool {
+		listener, err := net.Listen("tcp", "127.0.0.1:"+port)
+		return err == nil && listener.Close() == nil
+	}
+	eventually(t, "the host has the port again", func() bool { return isFree(closed) })
+	if isFree(kept) {
+		t.Error("the port of a server that still listens was given back")
+	}
+	must(t, errors.Join(input.Close(), cmd.Wait()))
 }

@@ -130,7 +130,15 @@ func (c *Cell) ask(request message, fds ...int) (message, []int, error) {
 	return receive(c.control)
 }
 
-// Socket returns a new TCP socket in the cell's network.
+// NewSocket returns a TCP socket, or for AF_NETLINK one that asks about other sockets.
+func NewSocket(family int) (int, error) {
+	if family == unix.AF_NETLINK {
+		return unix.Socket(family, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, unix.NETLINK_SOCK_DIAG)
+	}
+	return unix.Socket(family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+}
+
+// Socket is [NewSocket] in the cell's network.
 func (c *Cell) Socket(family int) (int, error) {
 	answer, fds, err := c.ask(message{Verb: makeSocket, Family: family})
 	switch {

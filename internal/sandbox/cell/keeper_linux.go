@@ -183,7 +183,7 @@ func (k keeper) serve() {
 func perform(request message, fds []int) (made []int, err error) {
 	switch {
 	case request.Verb == makeSocket:
-		socket, err := unix.Socket(request.Family, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+		socket, err := NewSocket(request.Family)
 		if err != nil {
 			return nil, err
 		}

@@ -121,7 +121,7 @@ func (n *Network) Connect(socket int, to netip.AddrPort, mayBlock func()) error 
 // connectToHost connects a socket to a port of the host's loopback.
 func (n *Network) connectToHost(socket int, to netip.AddrPort) error {
 	// Waiting for a server to come up is nothing to ask a person about.
-	if !n.Roster.Has(roster.Port, uint64(to.Port())) && !listeningPorts(os.Getpid())[to.Port()] {
+	if !n.Roster.Has(roster.Port, uint64(to.Port())) && !hostMayListen(to.Port()) {
 		return unix.ECONNREFUSED
 	}
 	switch { // the server that was awaited may have come up just now

@@ -5,8 +5,6 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"strconv"
-	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -107,7 +105,10 @@ func (n *Network) watch() {
 		case <-ticker.C:
 		}
 		asOf := time.Now()
-		listening := listeningPorts(n.Cell.Keeper)
+		listening, err := listeningPorts(n.Cell.Socket(unix.AF_NETLINK))
+		if err != nil { // the ports then stay until the sandbox ends
+			continue
+		}
 		n.mu.Lock()
 		for port, s := range n.servers {
 			if !listening[port] && s.since.Before(asOf) {
@@ -121,26 +122,6 @@ func (n *Network) watch() {
 			return
 		}
 	}
-}
-
-// listeningPorts returns the TCP ports with a listener in a process's network.
-func listeningPorts(pid int) map[uint16]bool {
-	const listenState = "0A"
-	ports := map[uint16]bool{}
-	for _, file := range []string{"tcp", "tcp6"} {
-		text, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/net/" + file) // there may be no IPv6
-		for line := range strings.Lines(string(text)) {
-			fields := strings.Fields(line)
-			if len(fields) < 4 || fields[3] != listenState {
-				continue
-			}
-			_, digits, _ := strings.Cut(fields[1], ":")
-			if port, err := strconv.ParseUint(digits, 16, 16); err == nil {
-				ports[uint16(port)] = true
-			}
-		}
-	}
-	return ports
 }
 
 func (n *Network) relayIn(outside *net.TCPConn, port uint16) {
