@@ -12,25 +12,37 @@ import (
 	"github.com/knotrust/knotrust/internal/testenv"
 )
 
-// medians times each command in turn, round after round. The first round is not counted.
-func medians(b *testing.B, rounds int, commands ...func() *exec.Cmd) []float64 {
-	times := make([][]float64, len(commands))
-	for range rounds + 1 {
+// timings holds a command's time in each round.
+type timings []float64
+
+func (t timings) median() float64 { return slices.Sorted(slices.Values(t))[len(t)/2] }
+
+// over returns the median of the rounds' ratios, which a machine's slow minutes disturb least.
+func (t timings) over(baseline timings) float64 {
+	ratios := make(timings, len(t))
+	for round := range t {
+		ratios[round] = t[round] / baseline[round]
+	}
+	return ratios.median()
+}
+
+// inTurn times each command in turn, round after round. The first round is not counted.
+func inTurn(b *testing.B, rounds int, commands ...func() *exec.Cmd) []timings {
+	times := make([]timings, len(commands))
+	for round := range rounds + 1 {
 		for i, command := range commands {
 			cmd := command()
 			start := time.Now()
 			if out, err := cmd.CombinedOutput(); err != nil {
 				b.Fatalf("%s: %v\n%s", cmd, err, out)
 			}
-			times[i] = append(times[i], time.Since(start).Seconds())
+			if round > 0 {
+				times[i] = append(times[i], time.Since(start).Seconds())
+			}
 			time.Sleep(30 * time.Millisecond) // for the kernel to take a sandbox down
 		}
 	}
-	middles := make([]float64, len(commands))
-	for i := range times {
-		middles[i] = slices.Sorted(slices.Values(times[i][1:]))[rounds/2]
-	}
-	return middles
+	return times
 }
 
 // BenchmarkStart times a whole run of a trivial program, against Codex's sandbox.
@@ -49,13 +61,13 @@ func BenchmarkStart(b *testing.B) {
 	}
 	small.outside("sync")
 	for b.Loop() {
-		times := medians(b, 41,
+		times := inTurn(b, 41,
 			func() *exec.Cmd { return small.program(codex[0], "sandbox", "--", "true") },
 			func() *exec.Cmd { return small.knotrust("run", "--", "true") },
 			func() *exec.Cmd { return large.knotrust("run", "--", "true") })
-		b.ReportMetric(times[1]*1000, "run-ms")
-		b.ReportMetric(times[1]/times[0], "run/codex")
-		b.ReportMetric(times[2]/times[1], "300k-files/run")
+		b.ReportMetric(times[1].median()*1000, "run-ms")
+		b.ReportMetric(times[1].over(times[0]), "run/codex")
+		b.ReportMetric(times[2].over(times[1]), "300k-files/run")
 	}
 }
 
@@ -92,11 +104,11 @@ func BenchmarkProject(b *testing.B) {
 
 func timeLine(b *testing.B, w *box, line string) {
 	for b.Loop() {
-		times := medians(b, 15,
+		times := inTurn(b, 21,
 			func() *exec.Cmd { return w.program("bash", "-c", line) },
 			func() *exec.Cmd { return w.knotrust("run", "-c", line) })
-		b.ReportMetric(times[0], "outside-s")
-		b.ReportMetric(times[1]/times[0], "inside/outside")
+		b.ReportMetric(times[0].median(), "outside-s")
+		b.ReportMetric(times[1].over(times[0]), "inside/outside")
 	}
 }
 
@@ -106,10 +118,10 @@ func BenchmarkInstall(b *testing.B) {
 	w.project(npmProject(w, 100, 100))
 	w.Must("grant", "issue", "--for", "1h", "--action", "shell.run.networked_command", "--resource", "npm ci*")
 	for b.Loop() {
-		times := medians(b, 5,
+		times := inTurn(b, 5,
 			func() *exec.Cmd { return w.program("npm", "ci") },
 			func() *exec.Cmd { return w.knotrust("run", "--hold", "0s", "--", "npm", "ci") })
-		b.ReportMetric(times[0], "outside-s")
-		b.ReportMetric(times[1]/times[0], "inside/outside")
+		b.ReportMetric(times[0].median(), "outside-s")
+		b.ReportMetric(times[1].over(times[0]), "inside/outside")
 	}
 }
