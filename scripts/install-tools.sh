@@ -9,7 +9,7 @@ conda_packages=(golangci-lint=2.12.2 nodejs=24.16.0 actionlint=1.7.12)
 # The program that the tests look for, and the Debian package that has it.
 declare -A debian=(
   [apparmor_parser]=apparmor [cargo]=cargo [chromium]=chromium [curl]=curl [cvc5]=cvc5 [fish]=fish [gcc]=gcc [git]=git
-  [ip]=iproute2 [jq]=jq [node]=nodejs [npm]=npm [pg_ctlcluster]=postgresql [pgbouncer]=pgbouncer [pkill]=procps
+  [git-lfs]=git-lfs [ip]=iproute2 [jq]=jq [node]=nodejs [npm]=npm [pg_ctlcluster]=postgresql [pgbouncer]=pgbouncer [pkill]=procps
   [python3]=python3 [rg]=ripgrep [ssh-agent]=openssh-client [strace]=strace [zsh]=zsh
 )
 

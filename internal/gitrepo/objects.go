@@ -84,12 +84,18 @@ func (r Repository) Brought(commit string) ([]File, error) {
 	if !hasParent {
 		return r.Tree(tree)
 	}
-	changes, err := r.changes(slices.Concat([]string{"diff-tree", "-r"}, rawFlags, []string{parent, tree}))
+	changes, err := r.changes(slices.Concat([]string{"diff-tree", "-r"}, rawFlags, []string{parent + "^{commit}", tree}))
 	var files []File
 	for _, change := range changes {
 		files = append(files, File{Name: change.Name, Object: change.New, Submodule: change.Submodule})
 	}
 	return files, err
+}
+
+// HasCommitted reports whether a commit surely has a file under its name.
+func (r Repository) HasCommitted(f File) bool {
+	changes, _ := r.Log("--all", "--reflog", "--full-history", "-m", "--", ":(top,literal)"+f.Name) // without them nothing is sure
+	return slices.ContainsFunc(changes, func(c Change) bool { return c.Name == f.Name && c.New == f.Object })
 }
 
 // PackEntry is an object's place in a pack.

@@ -33,13 +33,32 @@ func (p *policy) mayReadBlob(h *history, names []objects.Blob) bool {
 		}
 		appeal = func() bool { return p.appeal(access, answer, objections) }
 	}
-	return p.isOnDiskToo(h, names[0].ID) || appeal()
+	return p.isTrackedPlainly(h, names[0].ID) || appeal()
 }
 
-// isOnDiskToo reports whether a tracked file that anybody may read holds just what a blob does, as a sample may.
-func (p *policy) isOnDiskToo(h *history, id string) bool {
-	files, _ := h.Repository.Index() // without it, nothing is known to be
-	return slices.ContainsFunc(files, func(f gitrepo.File) bool { return f.Object == id && p.plainlyHolds(h.Repository.Path(f.Name), id) })
+// isTrackedPlainly reports whether the index or HEAD also has a blob as a file that anybody may read, as a sample may be.
+func (p *policy) isTrackedPlainly(h *history, id string) bool {
+	staged, _ := h.Repository.Index() // without them, nothing is known to be
+	committed, _ := h.Repository.Tree("HEAD^{commit}")
+	return slices.ContainsFunc(slices.Concat(staged, committed), func(f gitrepo.File) bool {
+		return f.Object == id && (p.plainlyHolds(h.Repository.Path(f.Name), id) || p.isPlainVersion(h, f))
+	})
+}
+
+// isPlainVersion reports whether a version of a file needs no permit of its own, by its name or its text.
+func (p *policy) isPlainVersion(h *history, f gitrepo.File) bool {
+	text, err := h.Text(f.Object)
+	if err != nil {
+		return false
+	}
+	access := storedAccess(h, f.Name, &entities.Stored{Text: func() []byte { return text }})
+	access.Foreign = false
+	return p.isPlain(access)
+}
+
+func (p *policy) isPlain(access entities.Access) bool {
+	answer, err := p.inside.Screen(access)
+	return err == nil && len(answer.Objections) == 0 && !answer.Has(model.Secret)
 }
 
 // plainlyHolds reports whether a path is a link, or a file that needs no permit of its own, with the text of a blob.
@@ -47,8 +66,7 @@ func (p *policy) plainlyHolds(file, id string) bool {
 	if target, err := os.Readlink(file); err == nil {
 		return gitrepo.IsTextOf(id, []byte(target))
 	}
-	answer, err := p.inside.Screen(entities.Access{Action: model.ReadFiles, Path: file, Exists: true})
-	if err != nil || len(answer.Objections) > 0 || answer.Has(model.Secret) {
+	if !p.isPlain(entities.Access{Action: model.ReadFiles, Path: file, Exists: true}) {
 		return false
 	}
 	text, err := readExactly(file)

@@ -37,9 +37,14 @@ func (p *policy) objectAt(file string) (gitObject, bool) {
 		return gitObject{}, false
 	}
 	o := gitObject{strings.TrimSuffix(file, found[0]), found[1]}
-	isOwn := p.git != nil && o.gitDir == p.git.Common()
-	isOthers := strings.HasSuffix(o.gitDir, ".git") || strings.Contains(o.gitDir, ".git/modules/")
-	return o, isOwn || isOthers && !withinAny(p.caches, file) && !withinAny(p.tools, file) && isFile(o.gitDir+"/HEAD")
+	return o, p.keepsHistory(o.gitDir)
+}
+
+// keepsHistory reports whether a folder is that of the workspace's repository, or of another that is no dependency.
+func (p *policy) keepsHistory(gitDir string) bool {
+	isOwn := p.git != nil && gitDir == p.git.Common()
+	isOthers := strings.HasSuffix(gitDir, ".git") || strings.Contains(gitDir, ".git/modules/")
+	return isOwn || isOthers && !withinAny(p.caches, gitDir) && !withinAny(p.tools, gitDir) && isFile(gitDir+"/HEAD")
 }
 
 var looseName = pattern(`(?:^|/)([0-9a-f]{2})/([0-9a-f]{38}|[0-9a-f]{62})$`)
@@ -145,10 +150,31 @@ func (p *policy) findHidden(h *history) (map[string][]objects.Blob, error) {
 		forbidden := slices.ContainsFunc(answer.Objections, func(o judge.Objection) bool { return o.Forbidden })
 		return forbidden || answer.Has(model.Secret), answer.Has(model.Secret), err
 	}
-	blobs, err := h.Hidden(objects.Judge{Key: p.inside.Terms(), Hides: hides})
+	blobs, err := h.Hidden(objects.Judge{Key: p.inside.Terms(), Hides: hides, OnDisk: func() []objects.Blob { return p.secretsOnDisk(h) }})
 	hidden := map[string][]objects.Blob{}
 	for _, blob := range blobs {
 		hidden[blob.ID] = append(hidden[blob.ID], blob)
 	}
 	return hidden, err
+}
+
+// secretsOnDisk returns the workspace's secret files as blobs, if the history is the workspace's.
+func (p *policy) secretsOnDisk(h *history) (blobs []objects.Blob) {
+	const largest = 4 << 20
+	if p.git == nil || h.Repository.Common() != p.git.Common() {
+		return nil
+	}
+	for _, checkout := range p.checkouts {
+		for _, file := range p.inside.Rules().Resolver.Secrets(checkout) {
+			if info, err := os.Lstat(file); err != nil || !info.Mode().IsRegular() || info.Size() > largest {
+				continue
+			}
+			text, _ := readExactly(file) // git could not read it either
+			name, _ := h.Repository.Name(filepath.Join(p.checkouts[0], p.idOf(file)))
+			for _, id := range gitrepo.BlobIDs(text) {
+				blobs = append(blobs, objects.Blob{ID: id, Name: name})
+			}
+		}
+	}
+	return blobs
 }

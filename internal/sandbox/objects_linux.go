@@ -9,8 +9,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/natefinch/atomic"
 	"golang.org/x/sys/unix"
 
+	"github.com/knotrust/knotrust/internal/gitrepo"
 	"github.com/knotrust/knotrust/internal/model"
 	"github.com/knotrust/knotrust/internal/sandbox/broker"
 	"github.com/knotrust/knotrust/internal/sandbox/objects"
@@ -20,10 +22,11 @@ import (
 // one that the sandbox adds is checked when it gets that name, and cannot be written after.
 
 var (
-	errInPlace      = errors.New("git's objects can only be added whole, from a draft among them that nothing has open for writing")
+	errInPlace      = errors.New("git's objects can only be added whole, from a draft among them")
 	errUnverified   = errors.New("git would believe this summary of the history without checking it")
 	errNewPack      = errors.New("the history holds a hidden file, so no pack can be added in the sandbox")
 	errUnseenCommit = errors.New("the history holds a hidden file, so a commit cannot come before its files; fetch as a line of its own")
+	errTaggedFile   = errors.New("the history holds a hidden file, so a tag can only name a commit or a tag")
 	errUnknownPast  = errors.New("the history could not be looked through")
 )
 
@@ -93,7 +96,7 @@ func (p *policy) checkArrival(o gitObject, to, from string) error {
 	return nil
 }
 
-// checkDraft fails unless a file lies among the objects, where it cannot be opened for writing, and is not open so now.
+// checkDraft fails unless a file lies among the objects, where it cannot be opened for writing, and settles it.
 func (p *policy) checkDraft(file string) error {
 	if file == "" {
 		return nil
@@ -101,24 +104,28 @@ func (p *policy) checkDraft(file string) error {
 	if _, isObject := p.objectAt(file); !isObject {
 		return errInPlace
 	}
-	return checkClosed(file)
+	return settle(file)
 }
 
-// checkClosed fails if a file is open for writing.
-func checkClosed(file string) error {
+// settle makes sure that no descriptor and no other name can change a file. Where
+// the kernel does not vouch for that, a copy takes the file's place.
+func settle(file string) error {
 	opened, err := openExactly(file)
 	if err != nil {
 		return err
 	}
 	defer opened.Close()
-	_, err = unix.FcntlInt(opened.Fd(), unix.F_SETLEASE, unix.F_RDLCK)
-	switch {
-	case errors.Is(err, unix.EAGAIN):
-		return errInPlace
-	case errors.Is(err, unix.EINVAL): // the file system has no leases
+	var stat unix.Stat_t
+	if err := unix.Fstat(int(opened.Fd()), &stat); err != nil {
+		return err
+	}
+	if _, err := unix.FcntlInt(opened.Fd(), unix.F_SETLEASE, unix.F_RDLCK); err == nil && stat.Nlink == 1 {
 		return nil
 	}
-	return err
+	if err := atomic.WriteFile(file, opened); err != nil {
+		return err
+	}
+	return unix.UtimesNano(file, []unix.Timespec{stat.Atim, stat.Mtim}) // git compares an index's time with its files'
 }
 
 // openExactly opens a regular file whose path has no link in it.
@@ -150,21 +157,42 @@ func (p *policy) checkLoose(h *history, hidden map[string][]objects.Blob, file, 
 		return err
 	}
 	defer opened.Close()
-	commit, err := objects.CheckLoose(opened, id)
-	if err != nil || commit == "" || len(hidden) == 0 {
+	kind, text, err := objects.CheckLoose(opened, id)
+	switch {
+	case err != nil || len(hidden) == 0:
 		return err
+	case kind == "tag" && !tagsHistory().MatchString(text): // git shows what a tag names, even one in a file's place
+		return errTaggedFile
+	case kind != "commit":
+		return nil
 	}
-	files, err := h.Repository.Brought(commit)
+	files, err := h.Repository.Brought(text)
 	if err != nil {
 		return errUnseenCommit
 	}
-	for _, f := range files {
-		keepsName := slices.ContainsFunc(hidden[f.Object], func(blob objects.Blob) bool { return blob.Name == f.Name })
-		if hidden[f.Object] != nil && !keepsName && !p.mayReadBlob(h, hidden[f.Object]) {
+	for _, f := range renamedAmong(files, hidden) {
+		if !p.mayReadBlob(h, hidden[f.Object]) {
 			return fmt.Errorf("the commit would show the hidden file %q as %q", hidden[f.Object][0].Name, f.Name)
 		}
 	}
 	return nil
+}
+
+var tagsHistory = pattern(`^object \w+\ntype (commit|tag)\n`)
+
+// renamedAmong returns those of the files that are hidden under other names.
+func renamedAmong(files []gitrepo.File, hidden map[string][]objects.Blob) []gitrepo.File {
+	return slices.DeleteFunc(files, func(f gitrepo.File) bool {
+		return hidden[f.Object] == nil || slices.ContainsFunc(hidden[f.Object], func(blob objects.Blob) bool { return blob.Name == f.Name })
+	})
+}
+
+// movedBefore returns the file that is renamed to make a change, or "".
+func movedBefore(changes []broker.Change, at int) string {
+	if at == 0 || changes[at-1].Operation != broker.MoveAway {
+		return ""
+	}
+	return changes[at-1].Real
 }
 
 var errReplacement = errors.New("it would make git read one commit for another")
@@ -179,8 +207,8 @@ func (p *policy) replacesNoCommit(changes []broker.Change) bool {
 		return true
 	}
 	err := errInPlace
-	if at > 0 && changes[at-1].Operation == broker.MoveAway {
-		err = checkPackedRefs(changes[at-1].Real, changes[at].Real)
+	if draft := movedBefore(changes, at); draft != "" {
+		err = checkPackedRefs(draft, changes[at].Real)
 	}
 	if err != nil {
 		p.report.fail(model.WriteFiles, p.idOf(changes[at].Real), model.Forbidden, err)
@@ -189,7 +217,7 @@ func (p *policy) replacesNoCommit(changes []broker.Change) bool {
 }
 
 func checkPackedRefs(draft, to string) error {
-	if err := checkClosed(draft); err != nil {
+	if err := settle(draft); err != nil {
 		return err
 	}
 	text, err := readExactly(draft)

@@ -22,6 +22,9 @@ func (p *policy) Read(r broker.Read) broker.Reading {
 	if o, isObject := p.objectAt(r.Real); isObject && reading.Allowed && r.Type == broker.Regular {
 		return p.readObject(o, r)
 	}
+	if reading.Allowed && p.isHiddenLargeFile(r.Real) {
+		return broker.Reading{}
+	}
 	return p.withoutUpkeep(r, reading)
 }
 
@@ -62,6 +65,9 @@ func (p *policy) readByName(r broker.Read) broker.Reading {
 // mayRead judges the content of a file that gets another name, or has one.
 func (p *policy) mayRead(file broker.Path) bool {
 	if o, isObject := p.objectAt(file.Real); isObject && !p.readObject(o, broker.Read{Path: file}).Allowed {
+		return false
+	}
+	if p.isHiddenLargeFile(file.Real) {
 		return false
 	}
 	access, given := p.readAccess(file, false)

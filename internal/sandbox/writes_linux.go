@@ -26,7 +26,8 @@ func (p *policy) Permit(thread int, changes []broker.Change) bool {
 			return false
 		}
 	}
-	return p.linksNoGitFile(changes) && p.addsSoundObjects(changes) && p.replacesNoCommit(changes) && p.keepCopies(changes)
+	sparesGit := p.linksNoGitFile(changes) && p.addsSoundObjects(changes) && p.replacesNoCommit(changes) && p.stagesNoHiddenFile(changes)
+	return sparesGit && p.keepCopies(changes)
 }
 
 // patience is how long the end of a call outside is waited for. Most end sooner.
@@ -88,6 +89,9 @@ func (p *policy) Changed(changes []broker.Change) {
 		if change.Operation == broker.Share {
 			p.noteLink(change.Path)
 			continue
+		}
+		if change.Operation == broker.Create && p.isIndex(change) {
+			p.historyOf(p.gitFolderOf(change.Real)).NoteOwnIndex(change.Real)
 		}
 		if p.git != nil && within(p.git.Common(), change.Real) && isBookkeeping(p.inGitFolder(change.Real)) {
 			change = broker.Change{Path: broker.Path{Real: p.git.Common()}, Operation: broker.Touch}

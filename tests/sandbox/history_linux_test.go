@@ -132,13 +132,19 @@ func TestACommitCannotGiveASecretAnotherName(t *testing.T) {
 	t.Parallel()
 	b := newBox(t, asSelf)
 	commitSecrets(b)
+	const ownIndex = `export GIT_INDEX_FILE="$TMPDIR/index"; git read-tree HEAD; `
 	for _, script := range []string{
 		`git update-index --add --cacheinfo "100644,$(git rev-parse first:.env),plain.txt"; git commit -qm renamed`,
-		`git read-tree HEAD; git read-tree --prefix=open/ HEAD:vault; git commit -qm moved`,
+		`git read-tree --prefix=open/ HEAD:vault; git commit -qm moved`,
 		`git commit-tree -m alone HEAD:vault`,
 	} {
-		contains(t, b.script(script).Stderr, "would show the hidden file")
+		contains(t, b.script(ownIndex+script).Stderr, "the commit would show the hidden file")
 	}
+	fatherless := `tree=$(git rev-parse HEAD:vault); printf 'tree %s\nparent %s\n\n' $tree $tree | git hash-object -w --literally -t commit --stdin`
+	contains(t, b.script(fatherless).Stderr, "a commit cannot come before its files")
+	tag := `printf 'object %s\ntype blob\ntag x\n\n' $(git rev-parse first:.env) | git hash-object -w --literally -t tag --stdin`
+	contains(t, b.script(tag).Stderr, "a tag can only name a commit")
+	b.works("git tag -a -m note second HEAD~")
 	contains(t, b.outside("git log -1 --format=%s"), "third")
 }
 
@@ -167,8 +173,9 @@ attempt("rewritten", lambda: open(folder + "/tmp_1", "wb"))
 attempt("linked", lambda: os.link(place(b"a"), "alias"), lambda: open("alias", "wb"))
 attempt("direct", lambda: draft(b"x", place(b"b")))
 attempt("wrong", lambda: draft(b"x", folder + "/tmp_2").close(), lambda: os.link(folder + "/tmp_2", place(b"b")))
-held = draft(b"b", folder + "/tmp_3")
-attempt("held", lambda: os.link(folder + "/tmp_3", place(b"b")))
+held = draft(b"c", folder + "/tmp_3")
+attempt("held", lambda: os.link(folder + "/tmp_3", place(b"c")))
+held.write(b"more, which must not reach the object")
 attempt("elsewhere", lambda: draft(b"b", "outer").close(), lambda: os.link("outer", place(b"b")))
 attempt("smuggled", lambda: os.link("outer", folder + "/tmp_4"), lambda: os.link(folder + "/tmp_4", place(b"b")))
 attempt("graph", lambda: open(".git/objects/info/commit-graph", "xb"))
@@ -182,9 +189,10 @@ func TestObjectsCannotBeForged(t *testing.T) {
 		b.outside("git add -A; git commit -qm first")
 		b.Write("forge.py", forger)
 		seen := b.script("/usr/bin/python3 forge.py")
-		if !strings.HasPrefix(seen.Stdout, "sound passed\n") || strings.Count(seen.Stdout, " refused\n") != 9 {
+		if !strings.HasPrefix(seen.Stdout, "sound passed\n") || strings.Count(seen.Stdout, " refused\n") != 8 {
 			t.Errorf("%+v", seen)
 		}
+		contains(t, seen.Stdout, "held passed")
 		pack := b.script(`cd .git/objects/pack
 			git init -q "$TMPDIR"
 			for text in one two; do (cd "$TMPDIR"; echo $text | git hash-object -w --stdin | git pack-objects -q $text); done
@@ -232,6 +240,15 @@ func TestASecretIsFoundWhereverGitKeepsIt(t *testing.T) {
 		"staged in a worktree": {
 			"git worktree add -q ../side", "cd ../side; echo CANARY >a.key; git add a.key", "git -C ../side show :a.key",
 		},
+		"unstaged again": {after: "echo CANARY >a.key; git add a.key; git reset -q", read: "git show $(echo CANARY | git hash-object --stdin)"},
+		"unstaged and packed": {
+			after: "echo CANARY >a.key; git add a.key; git reset -q; git repack -qdk; git repack -qadk",
+			read:  "git show $(echo CANARY | git hash-object --stdin)",
+		},
+		"staged in a broken worktree": {
+			"git worktree add -q ../side", "(cd ../side; echo CANARY >a.key; git add a.key); rm -r ../side .git/worktrees/side/HEAD",
+			"git show $(echo CANARY | git hash-object --stdin)",
+		},
 		"bare": {after: source + "git clone -q --bare ../source backup.git", read: "git --git-dir backup.git show HEAD~:.env"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -257,4 +274,35 @@ func TestRemovingTheWayToASecretDoesNotUncoverIt(t *testing.T) {
 	out := b.script(`echo ` + head + ` | tee .git/shallow .git/refs/tags/first; truncate -s 0 .git/logs/HEAD .git/logs/refs/heads/*
 		git show ` + blob)
 	contains(t, out.Stdout, "knotrust hides")
+}
+
+func TestAnEnvFileThatIsACopyOfItsSampleHidesNothing(t *testing.T) {
+	for name, setUp := range map[string]string{
+		"of today's":      "cp .env.example .env; git add -A; git commit -qm first",
+		"of an older one": "cp .env.example .env; git add -A; git commit -qm first; echo MORE= >>.env.example; git commit -qam second",
+		"in a partial clone": `git add -A; git commit -qm first; git config uploadpack.allowFilter true; mv .git ../source.git
+			git clone -q --bare --filter=blob:none "file://$PWD/../source.git" .git; git config core.bare false; git reset -q --hard`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			b := newBox(t, asSelf)
+			b.outside("echo NAME=sample >.env.example; git clean -qfx -- '*.key' '*.pem'; echo 'config/' >>.gitignore; " + setUp)
+			b.works("git log --name-only; git show HEAD:.env.example; git gc -q")
+		})
+	}
+}
+
+func TestWhatGitLFSKeepsIsHiddenLikeItsFile(t *testing.T) {
+	in(t, bothEnds, func(t *testing.T, b *box) {
+		b.Write("data/private.csv", "CANARY-large")
+		b.Write("data/public.csv", "plain and large")
+		b.Policy("data", `forbid (principal, action == Action::"repo.read.files", resource == Path::"data/private.csv");`)
+		b.outside("git lfs install --local --skip-repo; git lfs track '*.csv'; git add -A; git commit -qm first")
+		contains(t, b.outside("cat .git/lfs/objects/*/*/*"), "CANARY-large")
+		out := b.script(`set +e; cat .git/lfs/objects/*/*/*; mv .git/lfs/objects/* .git/lfs/tmp; cat .git/lfs/tmp/*/*/*`)
+		contains(t, out.Stdout+out.Stderr, "plain and large", `Path::"data/private.csv"`)
+		if strings.Contains(out.Stdout, "CANARY") {
+			t.Errorf("a hidden file got out: %s", out.Stdout)
+		}
+	})
 }

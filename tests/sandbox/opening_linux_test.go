@@ -10,7 +10,7 @@ import (
 
 // The broker opens the files of caches before it has judged them.
 func TestAForbiddenFileInACacheIsNotHandedOver(t *testing.T) {
-	in(t, bothEnds, func(t *testing.T, b *box) {
+	in(t, bothEnds, func(_ *testing.T, b *box) {
 		cache := b.Home + "/.cache/go-build"
 		b.writeAt(cache+"/00/entry", "warm")
 		b.writeAt(cache+"/01/entry", "CANARY-cached")
@@ -28,7 +28,7 @@ func TestASecretPipeIsNotOpened(t *testing.T) {
 	must(t, unix.Mkfifo(pipe, 0o600))
 	events, err := unix.InotifyInit1(unix.IN_NONBLOCK | unix.IN_CLOEXEC)
 	must(t, err)
-	defer unix.Close(events)
+	defer func() { _ = unix.Close(events) }()
 	_, err = unix.InotifyAddWatch(events, pipe, unix.IN_CLOSE_NOWRITE)
 	must(t, err)
 	b.expect("read src/id_rsa -> EACCES", "list src/id_rsa -> ENOTDIR")

@@ -137,7 +137,8 @@ func (c *call) storedFiles(revision string) bool {
 		files, err = r.tree(c.w.dir, named.id)
 		c.unchecked(err)
 	}
-	if folder, ok := c.nameInCommit(revision); ok {
+	// A program in the sandbox can put any folder's tree in the place of a file.
+	if folder, ok := c.nameInCommit(revision); ok && (named.kind == "blob" || !c.env.Sandbox) {
 		all := contents{}
 		for _, f := range files {
 			all.stored(path.Join(folder, f.Name), f.Object)

@@ -31,7 +31,7 @@ func listeningPorts(netlink int, err error) (map[uint16]bool, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer unix.Close(netlink)
+	defer func() { _ = unix.Close(netlink) }()
 	ports := map[uint16]bool{}
 	_ = addListeners(ports, netlink, unix.AF_INET6) // there may be no IPv6
 	return ports, addListeners(ports, netlink, unix.AF_INET)

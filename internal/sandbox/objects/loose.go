@@ -57,26 +57,27 @@ func (s *Store) Unpack(id string) ([]byte, error) {
 	return loose, nil
 }
 
-// CheckLoose fails unless a file holds the object with an id. For a commit it returns the text.
-func CheckLoose(file io.Reader, id string) (commit string, err error) {
+// CheckLoose fails unless a file holds the object with an id. For a commit or a tag it returns the kind and the text.
+func CheckLoose(file io.Reader, id string) (kind, text string, err error) {
 	unpacked, err := zlib.NewReader(file)
 	if err != nil {
-		return "", errWrongName
+		return "", "", errWrongName
 	}
 	object := bufio.NewReader(unpacked)
 	h := gitrepo.HashFor(id)
-	var text strings.Builder
+	var kept strings.Builder
 	var sink io.Writer = h
-	if kind, _ := object.Peek(len("commit ")); string(kind) == "commit " {
-		const maxCommit = 16 << 20
-		sink = io.MultiWriter(h, &text)
-		object = bufio.NewReader(io.LimitReader(object, maxCommit))
+	if start, _ := object.Peek(len("commit ")); string(start) == "commit " || bytes.HasPrefix(start, []byte("tag ")) {
+		const maxKept = 16 << 20
+		sink = io.MultiWriter(h, &kept)
+		object = bufio.NewReader(io.LimitReader(object, maxKept))
 	}
 	if _, err := io.Copy(sink, object); err != nil || hex.EncodeToString(h.Sum(nil)) != id {
-		return "", errWrongName
+		return "", "", errWrongName
 	}
-	_, commit, _ = strings.Cut(text.String(), "\x00")
-	return commit, nil
+	header, text, _ := strings.Cut(kept.String(), "\x00")
+	kind, _, _ = strings.Cut(header, " ")
+	return kind, text, nil
 }
 
 // CheckPack fails unless an index lists just what a pack holds.

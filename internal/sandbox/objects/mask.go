@@ -23,6 +23,9 @@ const (
 	deltaByID     = 7
 )
 
+// more is set in each byte of a number but the last.
+const more = 0x80
+
 // emptyStream is a sound zlib stream with nothing in it. Git passes over an entry
 // that unpacks to too little without a word, and complains of any other damage.
 var emptyStream = []byte{0x78, 0x9c, 0x03, 0x00, 0x00, 0x00, 0x00, 0x01}
@@ -148,7 +151,6 @@ func spansToMask(pack io.ReaderAt, size int64, entries []gitrepo.PackEntry, hidd
 
 // readBase returns the id or the offset of the entry that one is a change to, or neither.
 func readBase(entry *bufio.Reader, offset int64, idSize int) (base gitrepo.PackEntry, err error) {
-	const more = 0x80
 	next, err := entry.ReadByte()
 	kind := next >> 4 & 7
 	for err == nil && next&more != 0 { // the rest of its size
@@ -159,14 +161,21 @@ func readBase(entry *bufio.Reader, offset int64, idSize int) (base gitrepo.PackE
 		id, err := entry.Peek(idSize)
 		return gitrepo.PackEntry{ID: hex.EncodeToString(id)}, err
 	case err == nil && kind == deltaByOffset:
-		distance := int64(-1)
-		for next = more; err == nil && next&more != 0; {
-			next, err = entry.ReadByte()
-			distance = (distance+1)<<7 | int64(next&^more)
-		}
+		var distance int64
+		distance, err = readDistance(entry)
 		base.Offset = offset - distance
 	}
 	return base, err
+}
+
+// readDistance reads a number in the form that git has for offsets.
+func readDistance(from io.ByteReader) (distance int64, err error) {
+	distance = -1
+	for next := byte(more); err == nil && next&more != 0; {
+		next, err = from.ReadByte()
+		distance = (distance+1)<<7 | int64(next&^more)
+	}
+	return distance, err
 }
 
 // blank overwrites each entry with the header of a blob of its size, and no content.
@@ -183,7 +192,7 @@ func (s *Store) blank(pack io.WriterAt, spans []span) error {
 		size := max(sizes[entry.ID], 1)
 		start := []byte{blobEntry<<4 | byte(size&15)}
 		if size > 15 {
-			start[0] |= 0x80
+			start[0] |= more
 			start = binary.AppendUvarint(start, size>>4)
 		}
 		blank := make([]byte, entry.end-entry.Offset)

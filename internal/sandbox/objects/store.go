@@ -30,6 +30,8 @@ type Judge struct {
 	Key string
 	// Hides takes the name of a file, and its text, which it asks for only if that matters.
 	Hides func(name string, text func() []byte) (hidden, secret bool, err error)
+	// OnDisk returns the secrets in the working trees, with each id that git might give them.
+	OnDisk func() []Blob
 }
 
 // Store is the objects of one repository.
@@ -65,6 +67,8 @@ type catalogue struct {
 	Suspects map[string]bool
 	Versions []Blob
 	Verdicts map[string]verdicts
+	// Named holds the blobs that a secret on disk shares with a file that git has under another name, such as a sample.
+	Named map[string]bool
 }
 
 // verdicts is what one judge has said of the first names and versions of a catalogue.
@@ -98,7 +102,7 @@ func (s *Store) Hidden(judge Judge) ([]Blob, error) {
 
 // readCatalogue returns an empty one if there is none that can be read.
 func readCatalogue(file string) catalogue {
-	c := catalogue{Indexes: map[string]string{}, Suspects: map[string]bool{}, Verdicts: map[string]verdicts{}}
+	c := catalogue{Indexes: map[string]string{}, Suspects: map[string]bool{}, Verdicts: map[string]verdicts{}, Named: map[string]bool{}}
 	data, _ := os.ReadFile(file)
 	if len(data) > 0 && gob.NewDecoder(bytes.NewReader(data)).Decode(&c) != nil {
 		return readCatalogue(os.DevNull)
@@ -196,41 +200,6 @@ func (u *update) addCommitted() error {
 	u.Tips = slices.Sorted(maps.Keys(setOf(tips)))
 	u.changed = true
 	return err
-}
-
-// addStaged looks at the index of each worktree, if that has changed.
-func (u *update) addStaged() error {
-	dirs := []string{u.Repository.Common()}
-	linked, _ := os.ReadDir(filepath.Join(dirs[0], "worktrees")) // most repositories have none
-	for _, entry := range linked {
-		dirs = append(dirs, filepath.Join(dirs[0], "worktrees", entry.Name()))
-	}
-	for _, dir := range dirs {
-		info, err := os.Stat(filepath.Join(dir, "index"))
-		if err != nil {
-			continue
-		}
-		stamp := fmt.Sprint(info.Size(), info.ModTime().UnixNano())
-		if u.Indexes[dir] == stamp {
-			continue
-		}
-		changes, err := gitrepo.At(dir, u.Repository.Top).Diff("--cached")
-		isBroken := err != nil && !errors.Is(err, gitrepo.ErrTooLarge)
-		if isBroken && dir != u.Repository.Dir() { // nobody can stage anything there
-			continue
-		}
-		for _, change := range changes {
-			if !change.Submodule {
-				err = errors.Join(err, u.add(change.New, change.Name))
-			}
-		}
-		if err != nil {
-			return err
-		}
-		u.Indexes[dir] = stamp
-		u.changed = true
-	}
-	return nil
 }
 
 func (u *update) add(id, name string) error {

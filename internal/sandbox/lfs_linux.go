@@ -1,0 +1,39 @@
+package sandbox
+
+import (
+	"fmt"
+	"os"
+	"strings"
+
+	"github.com/knotrust/knotrust/internal/gitrepo"
+)
+
+// largeFile matches the end of the path at which Git LFS keeps a file's content, by its hash.
+var largeFile = pattern(`/lfs/objects/[0-9a-f]{2}/[0-9a-f]{2}/([0-9a-f]{64})$`)
+
+// pointerFormat is the text that git stores in the place of such a file, from the specification of Git LFS.
+const pointerFormat = "version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize %d\n"
+
+// isHiddenLargeFile reports whether Git LFS keeps a version of a file at a path, which the program may not read.
+func (p *policy) isHiddenLargeFile(file string) bool {
+	if !strings.Contains(file, "/lfs/objects/") {
+		return false
+	}
+	found := largeFile().FindStringSubmatch(file)
+	if found == nil || !p.keepsHistory(strings.TrimSuffix(file, found[0])) {
+		return false
+	}
+	h := p.historyOf(strings.TrimSuffix(file, found[0]))
+	hidden, known := p.hiddenIn(h, "")
+	info, err := os.Lstat(file)
+	if !known || err != nil {
+		return true
+	}
+	pointer := fmt.Appendf(nil, pointerFormat, found[1], info.Size())
+	for _, id := range gitrepo.BlobIDs(pointer) {
+		if hidden[id] != nil {
+			return !p.mayReadBlob(h, hidden[id])
+		}
+	}
+	return false
+}
