@@ -106,7 +106,8 @@ func TestTheTerminalWorksButTakesNoTyping(t *testing.T) {
 	b := newBox(t, asSelf)
 	cmd := b.unread(`trap 'echo interrupted; exit 5' INT; tty; probe type; stty size; echo name?; read -r name </dev/tty
 		/usr/bin/python3 -c 'import pty; pty.spawn(["sh", "-c", "echo nested >/dev/tty"])' </dev/null
-		echo "hello $name" >/dev/tty; read -r`)
+		echo "hello $name" >/dev/tty
+		until read -r -t 0.1; do :; done # bash overlooks a signal that comes just before it blocks`)
 	terminal, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 30, Cols: 90})
 	must(t, err)
 	defer terminal.Close()
