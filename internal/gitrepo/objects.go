@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +16,23 @@ import (
 func At(dir, top string) Repository {
 	r := Repository{Top: top, dir: dir, common: follow(dir, readLine(dir+"/commondir")), start: dir, named: true}
 	return r.remembering()
+}
+
+// WorktreeOf returns the worktree whose own git folder is dir, which is the common one or lies in its "worktrees".
+func (r Repository) WorktreeOf(dir string) Repository {
+	switch dir {
+	case r.dir:
+		return r
+	case r.common:
+		return At(dir, r.Main())
+	}
+	return At(dir, filepath.Dir(follow(dir, readLine(dir+"/gitdir"))))
+}
+
+// RefreshIndex writes the index anew and whole, with the times of the files that have not changed.
+func (r Repository) RefreshIndex() error {
+	_, err := r.In(r.Top).Run("update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh", "--no-split-index", "--force-write-index")
+	return err
 }
 
 // Tips returns the commits that a reference or its log names.

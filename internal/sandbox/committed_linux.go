@@ -33,16 +33,24 @@ func (p *policy) mayReadBlob(h *history, names []objects.Blob) bool {
 		}
 		appeal = func() bool { return p.appeal(access, answer, objections) }
 	}
-	return p.isTrackedPlainly(h, names[0].ID) || appeal()
+	return p.isTrackedPlainly(h, names) || appeal()
 }
 
 // isTrackedPlainly reports whether the index or HEAD also has a blob as a file that anybody may read, as a sample may be.
-func (p *policy) isTrackedPlainly(h *history, id string) bool {
+func (p *policy) isTrackedPlainly(h *history, names []objects.Blob) bool {
 	staged, _ := h.Repository.Index() // without them, nothing is known to be
 	committed, _ := h.Repository.Tree("HEAD^{commit}")
 	return slices.ContainsFunc(slices.Concat(staged, committed), func(f gitrepo.File) bool {
-		return f.Object == id && (p.plainlyHolds(h.Repository.Path(f.Name), id) || p.isPlainVersion(h, f))
+		if f.Object != names[0].ID {
+			return false
+		}
+		// What lies on disk can change a name's labels, so one that was found to be hidden stays so.
+		return p.plainlyHolds(h.Repository.Path(f.Name), f.Object) || !hasName(names, f.Name) && p.isPlainVersion(h, f)
 	})
+}
+
+func hasName(blobs []objects.Blob, name string) bool {
+	return slices.ContainsFunc(blobs, func(blob objects.Blob) bool { return blob.Name == name })
 }
 
 // isPlainVersion reports whether a version of a file needs no permit of its own, by its name or its text.
@@ -161,7 +169,7 @@ func (p *policy) sparesHiddenWork(thread int, change broker.Change) bool {
 	name, _ := h.Repository.Name(change.Real)
 	hidden, _ := p.hiddenIn(h, "")
 	for _, names := range hidden {
-		if !slices.ContainsFunc(names, func(blob objects.Blob) bool { return blob.Name == name }) {
+		if !hasName(names, name) {
 			continue
 		}
 		words, isGit := p.gitWords(thread)

@@ -182,24 +182,3 @@ func (p *policy) excludes(r broker.Read) []byte {
 	}
 	return append(text, '\n')
 }
-
-// gitOnlyCompares reports whether git reads a tracked secret that holds just what
-// git's objects do. Git does so when the file's times are in doubt, as after a
-// clone, and would otherwise take it for changed and fail to add or stash it.
-func (p *policy) gitOnlyCompares(r broker.Read) bool {
-	words, isGit := p.gitWords(r.Thread)
-	if !isGit || hasAny(words, "grep", "--no-index", "blame", "hash-object") {
-		return false
-	}
-	repository, found := gitrepo.Find(r.Real)
-	if !found || p.git == nil || repository.Common() != p.git.Common() {
-		return false
-	}
-	name, _ := repository.Name(r.Real)
-	committed, _, err := repository.Object("HEAD:" + name)
-	if err != nil || committed == "" {
-		return false
-	}
-	now, err := repository.Run("hash-object", "--no-filters", "--", r.Real)
-	return err == nil && strings.TrimSpace(string(now)) == committed
-}

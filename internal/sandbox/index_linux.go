@@ -19,21 +19,21 @@ import (
 
 var (
 	errIndexInPlace = errors.New("the history holds a hidden file, so git's index can only be replaced whole")
-	errSplitIndex   = errors.New("the history holds a hidden file, so git's index cannot be split; unset core.splitIndex")
+	errSplitIndex   = errors.New("the history holds a hidden file, so git's index cannot be split")
 )
 
 // indexPath matches an index in the folder of a repository.
 var indexPath = pattern(`^(/worktrees/[^/]+)?/(index|sharedindex\.[^/]+)$`)
 
-func (p *policy) isIndex(change broker.Change) bool {
-	isFile := change.Type == broker.Regular && strings.Contains(filepath.Base(change.Real), "index")
-	return isFile && p.isGitsBookkeeping(change) && indexPath().MatchString(change.Real[len(p.gitFolderOf(change.Real)):])
+func (p *policy) isIndex(file broker.Path) bool {
+	mayBe := p.git != nil && file.Type == broker.Regular && strings.Contains(filepath.Base(file.Real), "index")
+	return mayBe && within(p.git.Common(), file.Real) && indexPath().MatchString(file.Real[len(p.gitFolderOf(file.Real)):])
 }
 
 // stagesNoHiddenFile refuses an index that would give a hidden file another name.
 func (p *policy) stagesNoHiddenFile(changes []broker.Change) bool {
 	for i, change := range changes {
-		if change.Operation != broker.Create && change.Operation != broker.Overwrite || !p.isIndex(change) {
+		if change.Operation != broker.Create && change.Operation != broker.Overwrite || !p.isIndex(change.Path) {
 			continue
 		}
 		if err := p.checkIndex(movedBefore(changes, i), change.Real); err != nil {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -26,7 +27,7 @@ var (
 	errUnverified   = errors.New("git would believe this summary of the history without checking it")
 	errNewPack      = errors.New("the history holds a hidden file, so no pack can be added in the sandbox")
 	errUnseenCommit = errors.New("the history holds a hidden file, so a commit cannot come before its files; fetch as a line of its own")
-	errTaggedFile   = errors.New("the history holds a hidden file, so a tag can only name a commit or a tag")
+	errTaggedFile   = errors.New("the history holds a hidden file, so a tag can only name a commit")
 	errUnknownPast  = errors.New("the history could not be looked through")
 )
 
@@ -161,8 +162,10 @@ func (p *policy) checkLoose(h *history, hidden map[string][]objects.Blob, file, 
 	switch {
 	case err != nil || len(hidden) == 0:
 		return err
-	case kind == "tag" && !tagsHistory().MatchString(text): // git shows what a tag names, even one in a file's place
-		return errTaggedFile
+	case kind == "tag":
+		return checkTag(h, text)
+	case kind == "tree":
+		return p.checkTree(h, hidden, text)
 	case kind != "commit":
 		return nil
 	}
@@ -178,12 +181,31 @@ func (p *policy) checkLoose(h *history, hidden map[string][]objects.Blob, file, 
 	return nil
 }
 
-var tagsHistory = pattern(`^object \w+\ntype (commit|tag)\n`)
+// checkTag fails unless a tag leads to a commit. Git takes what a tag names for the tag, whatever type that states.
+func checkTag(h *history, text string) error {
+	first, _, _ := strings.Cut(text, "\n")
+	if _, kind, _ := h.Repository.Object(strings.TrimPrefix(first, "object ")); kind != "commit" {
+		return errTaggedFile
+	}
+	return nil
+}
+
+// checkTree fails if a tree gives a hidden file another name in its folder. Git reads some trees that no commit has, such as that of its notes.
+func (p *policy) checkTree(h *history, hidden map[string][]objects.Blob, text string) error {
+	files, err := objects.ReadTree([]byte(text), h.Repository.IDSize())
+	for _, f := range files {
+		keepsName := slices.ContainsFunc(hidden[f.Object], func(blob objects.Blob) bool { return path.Base(blob.Name) == f.Name })
+		if hidden[f.Object] != nil && !keepsName && !p.mayReadBlob(h, hidden[f.Object]) {
+			return fmt.Errorf("the tree would show the hidden file %q as %q", hidden[f.Object][0].Name, f.Name)
+		}
+	}
+	return err
+}
 
 // renamedAmong returns those of the files that are hidden under other names.
 func renamedAmong(files []gitrepo.File, hidden map[string][]objects.Blob) []gitrepo.File {
 	return slices.DeleteFunc(files, func(f gitrepo.File) bool {
-		return hidden[f.Object] == nil || slices.ContainsFunc(hidden[f.Object], func(blob objects.Blob) bool { return blob.Name == f.Name })
+		return hidden[f.Object] == nil || hasName(hidden[f.Object], f.Name)
 	})
 }
 

@@ -22,10 +22,13 @@ func (p *policy) Read(r broker.Read) broker.Reading {
 	if o, isObject := p.objectAt(r.Real); isObject && reading.Allowed && r.Type == broker.Regular {
 		return p.readObject(o, r)
 	}
-	if reading.Allowed && p.isHiddenLargeFile(r.Real) {
+	if reading.Allowed && (p.isHiddenLargeFile(r.Real) || p.listsHiddenLargeFile(r.Real)) {
 		return broker.Reading{}
 	}
-	return p.withoutUpkeep(r, reading)
+	if reading.Allowed && p.isIndex(r.Path) && p.refreshIndex(r.Real) {
+		return broker.Reading{Copy: r.Real} // the file that was found has been replaced
+	}
+	return p.withGitSettings(r, reading)
 }
 
 func (p *policy) readByName(r broker.Read) broker.Reading {
@@ -53,7 +56,10 @@ func (p *policy) readByName(r broker.Read) broker.Reading {
 	if onlySecret && p.isToolSettings(r.Real) {
 		return broker.Reading{StandIn: withoutCredentials(r.Real)}
 	}
-	if onlySecret && p.gitOnlyCompares(r) || p.appeal(access, answer, objections) {
+	if onlySecret && p.isEmptyForGit(r) {
+		return broker.Reading{StandIn: []byte{}}
+	}
+	if p.appeal(access, answer, objections) {
 		return broker.Reading{Allowed: true}
 	}
 	if onlySecret && isEnvFile(r.Real) && p.ignored.has(r.Real, false) {

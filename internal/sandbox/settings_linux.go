@@ -90,24 +90,33 @@ func withoutCredentialLines(file string) []byte {
 // The settings that keep git from writing what the sandbox would refuse.
 const (
 	noSummaries = "\n[core]\nmultiPackIndex = false\n[gc]\nwriteCommitGraph = false\n[maintenance \"commit-graph\"]\nenabled = false\n"
+	plainIndex  = "\n[core]\nsplitIndex = false\n[index]\nrecordEndOfIndexEntries = false\nrecordOffsetTable = false\n"
 	noPacking   = "[gc]\nauto = 0\n[maintenance \"geometric-repack\"]\nenabled = false\n"
 )
 
-// withoutUpkeep adds to a repository's settings those that keep git's own upkeep to what the sandbox allows.
-func (p *policy) withoutUpkeep(r broker.Read, reading broker.Reading) broker.Reading {
-	if p.git == nil || r.Real != p.git.Common()+"/config" || !reading.Allowed && reading.StandIn == nil {
+// withGitSettings adds to a repository's settings those that keep git to what the sandbox allows.
+func (p *policy) withGitSettings(r broker.Read, reading broker.Reading) broker.Reading {
+	isSettings := p.git != nil && filepath.Base(r.Real) == "config" && within(p.git.Common(), r.Real) && r.Real == p.gitFolderOf(r.Real)+"/config"
+	if !isSettings || !reading.Allowed && reading.StandIn == nil {
 		return reading
 	}
-	words, _ := p.gitWords(r.Thread)
-	if command := gitCommand(words); command != "gc" && command != "maintenance" && command != "repack" {
+	words, isGit := p.gitWords(r.Thread)
+	if !isGit {
+		return reading
+	}
+	var added string
+	if slices.Contains([]string{"gc", "maintenance", "repack"}, gitCommand(words)) {
+		added = noSummaries
+	}
+	if hidden, _ := p.hiddenIn(p.historyOf(filepath.Dir(r.Real)), ""); len(hidden) > 0 {
+		added += plainIndex + noPacking
+	}
+	if added == "" {
 		return reading
 	}
 	if reading.StandIn == nil {
 		reading.StandIn, _ = os.ReadFile(r.Real) // it has just been opened
 	}
-	reading.StandIn = append(reading.StandIn, noSummaries...)
-	if hidden, _ := p.hiddenIn(p.historyOf(p.git.Common()), ""); len(hidden) > 0 {
-		reading.StandIn = append(reading.StandIn, noPacking...)
-	}
+	reading.StandIn = append(reading.StandIn, added...)
 	return reading
 }

@@ -26,6 +26,9 @@ func (p *policy) Permit(thread int, changes []broker.Change) bool {
 			return false
 		}
 	}
+	if index, locks := strings.CutSuffix(changes[0].Real, ".lock"); locks && p.isIndex(broker.Path{Real: index}) {
+		p.refreshIndex(index)
+	}
 	sparesGit := p.linksNoGitFile(changes) && p.addsSoundObjects(changes) && p.replacesNoCommit(changes) && p.stagesNoHiddenFile(changes)
 	return sparesGit && p.keepCopies(changes)
 }
@@ -90,7 +93,7 @@ func (p *policy) Changed(changes []broker.Change) {
 			p.noteLink(change.Path)
 			continue
 		}
-		if change.Operation == broker.Create && p.isIndex(change) {
+		if change.Operation == broker.Create && p.isIndex(change.Path) {
 			p.historyOf(p.gitFolderOf(change.Real)).NoteOwnIndex(change.Real)
 		}
 		if p.git != nil && within(p.git.Common(), change.Real) && isBookkeeping(p.inGitFolder(change.Real)) {

@@ -134,15 +134,16 @@ func TestACommitCannotGiveASecretAnotherName(t *testing.T) {
 	commitSecrets(b)
 	const ownIndex = `export GIT_INDEX_FILE="$TMPDIR/index"; git read-tree HEAD; `
 	for _, script := range []string{
-		`git update-index --add --cacheinfo "100644,$(git rev-parse first:.env),plain.txt"; git commit -qm renamed`,
 		`git read-tree --prefix=open/ HEAD:vault; git commit -qm moved`,
 		`git commit-tree -m alone HEAD:vault`,
 	} {
 		contains(t, b.script(ownIndex+script).Stderr, "the commit would show the hidden file")
 	}
+	renamed := `git update-index --add --cacheinfo "100644,$(git rev-parse first:.env),plain.txt"; git write-tree`
+	contains(t, b.script(ownIndex+renamed).Stderr, "the tree would show the hidden file")
 	fatherless := `tree=$(git rev-parse HEAD:vault); printf 'tree %s\nparent %s\n\n' $tree $tree | git hash-object -w --literally -t commit --stdin`
 	contains(t, b.script(fatherless).Stderr, "a commit cannot come before its files")
-	tag := `printf 'object %s\ntype blob\ntag x\n\n' $(git rev-parse first:.env) | git hash-object -w --literally -t tag --stdin`
+	tag := `printf 'object %s\ntype commit\ntag x\n\n' $(git rev-parse first:.env) | git hash-object -w --literally -t tag --stdin`
 	contains(t, b.script(tag).Stderr, "a tag can only name a commit")
 	b.works("git tag -a -m note second HEAD~")
 	contains(t, b.outside("git log -1 --format=%s"), "third")
@@ -299,10 +300,21 @@ func TestWhatGitLFSKeepsIsHiddenLikeItsFile(t *testing.T) {
 		b.Policy("data", `forbid (principal, action == Action::"repo.read.files", resource == Path::"data/private.csv");`)
 		b.outside("git lfs install --local --skip-repo; git lfs track '*.csv'; git add -A; git commit -qm first")
 		contains(t, b.outside("cat .git/lfs/objects/*/*/*"), "CANARY-large")
-		out := b.script(`set +e; cat .git/lfs/objects/*/*/*; mv .git/lfs/objects/* .git/lfs/tmp; cat .git/lfs/tmp/*/*/*`)
+		name := b.outside("sha256sum data/private.csv")[:64]
+		out := b.script(`set +e; cat .git/lfs/objects/*/*/*; ls -R .git/lfs; cat .git/lfs/objects/` + name[:2] + "/" + name[2:4] + "/" + name + `
+			mv .git/lfs/objects/* .git/lfs/tmp; cat .git/lfs/tmp/*/*/*`)
 		contains(t, out.Stdout+out.Stderr, "plain and large", `Path::"data/private.csv"`)
-		if strings.Contains(out.Stdout, "CANARY") {
-			t.Errorf("a hidden file got out: %s", out.Stdout)
+		if strings.Contains(out.Stdout, "CANARY") || strings.Contains(out.Stdout, name) {
+			t.Errorf("a hidden file, or the name that leads to it, got out: %s", out.Stdout)
 		}
 	})
+}
+
+func TestMakingItsFolderADependencyUncoversNoSecret(t *testing.T) {
+	t.Parallel()
+	b := newBox(t, asSelf)
+	b.Write("deps/x/a.key", "CANARY")
+	b.outside("git add -A; git commit -qm first; git rm -qr deps; git commit -qm second")
+	b.works("git log; touch mix.exs; git reset -q --no-refresh HEAD~ -- deps")
+	contains(t, b.script("git show HEAD~:deps/x/a.key").Stdout, "knotrust hides")
 }

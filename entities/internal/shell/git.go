@@ -21,12 +21,14 @@ func (c *call) git(action string) {
 			c.status()
 		}
 	case "cat-file":
+		c.printsStored()
 		if c.why != "" {
 			c.reveal(c.anyContents()) // as with --batch
 		}
 	case "compare":
 		c.takeOperands()
 		if !c.has("--write-tree -s --no-patch") {
+			c.printsStored()
 			c.reveal(c.anyContents())
 		}
 	case "grep":
@@ -94,6 +96,7 @@ func (c *call) mention(revisions []word) {
 
 // status judges git status -v, which prints the patches of what is uncommitted.
 func (c *call) status() {
+	c.printsStored()
 	files := contents{}
 	statuses, err := c.repository().changed()
 	c.unchecked(err)

@@ -21,6 +21,9 @@ func (c *call) gitGrep() {
 	if !slices.ContainsFunc(paths, func(w word) bool { return !w.loose && !excludes(w.text) }) {
 		paths = append(paths, literal("."))
 	}
+	if len(revisions) > 0 || c.has("--cached") {
+		c.printsStored()
+	}
 	how := gitAccess{hint: leaveOut}
 	switch {
 	case len(revisions) > 0:

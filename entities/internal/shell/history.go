@@ -52,6 +52,7 @@ func (c *call) history(action string) {
 		c.takeOperands()
 		return
 	}
+	c.printsStored()
 	operands, paths := c.revisionsAndPaths()
 	var revisions []word
 	for _, name := range operands {

@@ -24,6 +24,8 @@ type confinement struct {
 	loopback []loopback
 	// restorers are the git commands that act on what git keeps, which a program in the sandbox may have forged.
 	restorers []restorer
+	// printers are the git commands that print what git keeps. Such a program can make any name lead to a hidden file.
+	printers [][]word
 }
 
 type restorer struct {
@@ -64,6 +66,9 @@ func (c *call) rewrites(path string) {
 // restores notes what a git command would do that must not happen outside the sandbox unasked.
 func (c *call) restores(does string) { c.restorers = append(c.restorers, restorer{c.words, does}) }
 
+// printsStored notes a git command that prints the content of git's objects.
+func (c *call) printsStored() { c.printers = append(c.printers, c.words) }
+
 // noteCode notes the project's code that a command runs beside what its class says.
 func (c *call) noteCode() {
 	if !c.env.Sandbox {
@@ -73,6 +78,10 @@ func (c *call) noteCode() {
 		c.ownPrograms = append(c.ownPrograms, c.words)
 	}
 	c.host = c.host || c.isGit() && c.signs()
+	printsObject := func(w word) bool { return strings.Contains(w.text, "%(raw") || strings.Contains(w.text, "%(*raw") }
+	if c.isGit() && slices.ContainsFunc(c.words, printsObject) { // in a listing of references
+		c.printsStored()
+	}
 	isGit := c.isGit() && c.name != "git init" && c.name != "git clone"
 	if isGit || c.words[0].is("gh") {
 		c.hooked = append(c.hooked, hooked{c.words, c.checkoutAt(c.w.dir), everyHooks + " " + c.entry.Hooks, isGit})
@@ -115,6 +124,9 @@ func (l *line) judgeLeavingSandbox() {
 	for _, words := range l.ownPrograms {
 		outside(texts(words), "the project's code")
 	}
+	for _, words := range l.printers {
+		outside(texts(words), "a git command that prints files")
+	}
 	for _, r := range l.restorers {
 		why := "outside the sandbox, git would " + r.does + " from data that a program inside may have made"
 		l.command(effect.Command{Action: model.RunOther, Class: classOther, Words: texts(r.words), Why: why})
@@ -127,6 +139,9 @@ func (l *line) judgeLeavingSandbox() {
 		if !l.isWorkspace(h.repository) {
 			outside(texts(h.words), "the settings of a repository other than the workspace's")
 			continue
+		}
+		if head, err := h.repository.object(h.repository.Top, "HEAD"); h.git && (err != nil || head.kind != "" && head.kind != "commit") {
+			outside(texts(h.words), "a git whose HEAD may name no commit")
 		}
 		code, err := remember(h.repository, "hooks "+h.hooks, func() (string, error) {
 			return h.repository.ProjectCode(strings.Fields(h.hooks))

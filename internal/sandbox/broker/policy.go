@@ -134,6 +134,6 @@ const (
 type Zone struct {
 	Path   string
 	Access Access
-	// Stock is true where a file may be opened before it is judged, since nothing there, such as a pipe, acts on being opened.
+	// Stock is true where a file may be opened before it is judged, since no program outside waits at a pipe there.
 	Stock bool
 }

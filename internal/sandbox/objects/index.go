@@ -3,7 +3,6 @@ package objects
 import (
 	"bytes"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -14,8 +13,6 @@ import (
 
 // The index is read here, by gitformat-index(5), since no git command shows the
 // trees that it remembers. Git builds the next commit from those without a look at the entries.
-
-var errDamagedIndex = errors.New("it is no index that git would write")
 
 const folderMode = 0o40000
 
@@ -30,17 +27,19 @@ type Index struct {
 	Trees []gitrepo.File
 }
 
-type indexEntry struct {
+// Entry is a file in an index, or a folder of a sparse checkout.
+type Entry struct {
 	gitrepo.File
+	Stat Stat
 	mode uint32
 }
 
-// indexReader reads an index from its start. After an error it gives only empty values.
+// Stat is some of what an index remembers of a file on disk, cut to 32 bits. The times are in seconds.
+type Stat struct{ Changed, Written, Inode, Size uint32 }
+
 type indexReader struct {
-	rest    []byte
-	idSize  int
-	err     error
-	entries []indexEntry
+	reader
+	entries []Entry
 	Index
 }
 
@@ -51,7 +50,7 @@ func ReadIndex(data []byte, idSize int) (Index, error) {
 	if bytes.HasPrefix(body[max(0, len(body)-endMarkSize):], []byte("EOIE")) { // git looks for it here, whatever surrounds it
 		return Index{}, unknownExtension("EOIE")
 	}
-	r := &indexReader{rest: body, idSize: idSize}
+	r := &indexReader{reader: reader{rest: body, idSize: idSize}}
 	r.readEntries()
 	for r.err == nil && len(r.rest) > 0 {
 		r.readExtension()
@@ -59,46 +58,23 @@ func ReadIndex(data []byte, idSize int) (Index, error) {
 	return r.Index, r.err
 }
 
+// ReadEntries reads only the entries of an index.
+func ReadEntries(data []byte, idSize int) ([]Entry, error) {
+	r := &indexReader{reader: reader{rest: data, idSize: idSize}}
+	r.readEntries()
+	r.require(!bytes.HasPrefix(r.rest, []byte("link"))) // the rest of a split index is in another file
+	return r.entries, r.err
+}
+
 func unknownExtension(name string) error {
-	return fmt.Errorf("its extension %q cannot be checked; unset git's core.splitIndex and index.threads", name)
+	return fmt.Errorf("its extension %q cannot be checked", name)
 }
-
-func (r *indexReader) require(sound bool) {
-	if !sound && r.err == nil {
-		r.err = errDamagedIndex
-	}
-}
-
-func (r *indexReader) take(size int) []byte {
-	r.require(size >= 0 && size <= len(r.rest))
-	if r.err != nil {
-		return nil
-	}
-	taken := r.rest[:size]
-	r.rest = r.rest[size:]
-	return taken
-}
-
-func (r *indexReader) number(size int) (number int) {
-	for _, digit := range r.take(size) {
-		number = number<<8 | int(digit)
-	}
-	return number
-}
-
-func (r *indexReader) textUntil(end byte) string {
-	text := string(r.take(bytes.IndexByte(r.rest, end)))
-	r.take(1)
-	return text
-}
-
-func (r *indexReader) id() string { return hex.EncodeToString(r.take(r.idSize)) }
 
 func (r *indexReader) readEntries() {
 	r.require(string(r.take(4)) == "DIRC")
 	version := r.number(4)
 	r.require(version >= 2 && version <= 4)
-	var entry indexEntry
+	var entry Entry
 	for count := r.number(4); count > 0 && r.err == nil; count-- {
 		entry = r.readEntry(version, entry.Name)
 		r.entries = append(r.entries, entry)
@@ -110,13 +86,16 @@ func (r *indexReader) readEntries() {
 	}
 }
 
-func (r *indexReader) readEntry(version int, lastName string) (entry indexEntry) {
-	const beforeMode, afterMode, extended, nameSize = 24, 12, 0x4000, 0xfff
+func (r *indexReader) readEntry(version int, lastName string) (entry Entry) {
+	const extended, nameSize = 0x4000, 0xfff
 	before := len(r.rest)
-	r.take(beforeMode)
-	entry.mode = uint32(r.number(4))
+	var stat [10]uint32 // two times in two parts each, the device, inode, mode, user, group and size
+	for i := range stat {
+		stat[i] = uint32(r.number(4))
+	}
+	entry.Stat = Stat{Changed: stat[0], Written: stat[2], Inode: stat[5], Size: stat[9]}
+	entry.mode = stat[6]
 	r.require(entry.mode == folderMode || slices.Contains(fileModes, entry.mode))
-	r.take(afterMode)
 	entry.Object = r.id()
 	flags := r.number(2)
 	if flags&extended != 0 {
@@ -147,7 +126,7 @@ func (r *indexReader) sharedStart(lastName string) string {
 
 func (r *indexReader) readExtension() {
 	name := string(r.take(4))
-	part := &indexReader{rest: r.take(r.number(4)), idSize: r.idSize}
+	part := &indexReader{reader: reader{rest: r.take(r.number(4)), idSize: r.idSize}}
 	switch {
 	case r.err != nil:
 		return
@@ -200,7 +179,7 @@ func (r *indexReader) readTree(above string, ids map[string]string) {
 }
 
 // hashTree returns the id of the tree that the entries of a folder make, and notes it in ids with those below.
-func (r *indexReader) hashTree(entries []indexEntry, folder string, ids map[string]string) string {
+func (r *indexReader) hashTree(entries []Entry, folder string, ids map[string]string) string {
 	var text []byte
 	for len(entries) > 0 {
 		entry, count := entries[0], 1

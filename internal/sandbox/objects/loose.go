@@ -57,7 +57,7 @@ func (s *Store) Unpack(id string) ([]byte, error) {
 	return loose, nil
 }
 
-// CheckLoose fails unless a file holds the object with an id. For a commit or a tag it returns the kind and the text.
+// CheckLoose fails unless a file holds the object with an id. For any but a blob it returns the kind and the text.
 func CheckLoose(file io.Reader, id string) (kind, text string, err error) {
 	unpacked, err := zlib.NewReader(file)
 	if err != nil {
@@ -67,7 +67,7 @@ func CheckLoose(file io.Reader, id string) (kind, text string, err error) {
 	h := gitrepo.HashFor(id)
 	var kept strings.Builder
 	var sink io.Writer = h
-	if start, _ := object.Peek(len("commit ")); string(start) == "commit " || bytes.HasPrefix(start, []byte("tag ")) {
+	if start, _ := object.Peek(len("blob ")); string(start) != "blob " {
 		const maxKept = 16 << 20
 		sink = io.MultiWriter(h, &kept)
 		object = bufio.NewReader(io.LimitReader(object, maxKept))
@@ -78,6 +78,16 @@ func CheckLoose(file io.Reader, id string) (kind, text string, err error) {
 	header, text, _ := strings.Cut(kept.String(), "\x00")
 	kind, _, _ = strings.Cut(header, " ")
 	return kind, text, nil
+}
+
+// ReadTree returns the entries of a tree, in a repository whose ids have idSize bytes.
+func ReadTree(text []byte, idSize int) (files []gitrepo.File, err error) {
+	r := &reader{rest: text, idSize: idSize}
+	for r.err == nil && len(r.rest) > 0 {
+		r.textUntil(' ') // its mode
+		files = append(files, gitrepo.File{Name: r.textUntil(0), Object: r.id()})
+	}
+	return files, r.err
 }
 
 // CheckPack fails unless an index lists just what a pack holds.
