@@ -3,15 +3,10 @@ package sandbox
 import (
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/natefinch/atomic"
-	"golang.org/x/sys/unix"
 
 	"github.com/knotrust/knotrust/internal/gitrepo"
 	"github.com/knotrust/knotrust/internal/model"
@@ -108,50 +103,6 @@ func (p *policy) checkDraft(file string) error {
 	return settle(file)
 }
 
-// settle makes sure that no descriptor and no other name can change a file. Where
-// the kernel does not vouch for that, a copy takes the file's place.
-func settle(file string) error {
-	opened, err := openExactly(file)
-	if err != nil {
-		return err
-	}
-	defer opened.Close()
-	var stat unix.Stat_t
-	if err := unix.Fstat(int(opened.Fd()), &stat); err != nil {
-		return err
-	}
-	if _, err := unix.FcntlInt(opened.Fd(), unix.F_SETLEASE, unix.F_RDLCK); err == nil && stat.Nlink == 1 {
-		return nil
-	}
-	if err := atomic.WriteFile(file, opened); err != nil {
-		return err
-	}
-	return unix.UtimesNano(file, []unix.Timespec{stat.Atim, stat.Mtim}) // git compares an index's time with its files'
-}
-
-// openExactly opens a regular file whose path has no link in it.
-func openExactly(file string) (*os.File, error) {
-	how := unix.OpenHow{Flags: unix.O_RDONLY | unix.O_NONBLOCK | unix.O_CLOEXEC, Resolve: unix.RESOLVE_NO_SYMLINKS}
-	fd, err := unix.Openat2(unix.AT_FDCWD, file, &how)
-	if err != nil {
-		return nil, err
-	}
-	opened := os.NewFile(uintptr(fd), file)
-	if info, err := opened.Stat(); err != nil || !info.Mode().IsRegular() {
-		return nil, errors.Join(errInPlace, opened.Close())
-	}
-	return opened, nil
-}
-
-func readExactly(file string) ([]byte, error) {
-	opened, err := openExactly(file)
-	if err != nil {
-		return nil, err
-	}
-	defer opened.Close()
-	return io.ReadAll(opened)
-}
-
 func (p *policy) checkLoose(h *history, hidden map[string][]objects.Blob, file, id string) error {
 	opened, err := openExactly(file)
 	if err != nil {
@@ -190,7 +141,8 @@ func checkTag(h *history, text string) error {
 	return nil
 }
 
-// checkTree fails if a tree gives a hidden file another name in its folder. Git reads some trees that no commit has, such as that of its notes.
+// checkTree fails if a tree gives a hidden file another name in its folder.
+// Git reads some trees that no commit has, such as that of its notes.
 func (p *policy) checkTree(h *history, hidden map[string][]objects.Blob, text string) error {
 	files, err := objects.ReadTree([]byte(text), h.Repository.IDSize())
 	for _, f := range files {
@@ -207,54 +159,4 @@ func renamedAmong(files []gitrepo.File, hidden map[string][]objects.Blob) []gitr
 	return slices.DeleteFunc(files, func(f gitrepo.File) bool {
 		return hidden[f.Object] == nil || hasName(hidden[f.Object], f.Name)
 	})
-}
-
-// movedBefore returns the file that is renamed to make a change, or "".
-func movedBefore(changes []broker.Change, at int) string {
-	if at == 0 || changes[at-1].Operation != broker.MoveAway {
-		return ""
-	}
-	return changes[at-1].Real
-}
-
-var errReplacement = errors.New("it would make git read one commit for another")
-
-// replacesNoCommit refuses packed references that hold a new replacement. A loose one is no bookkeeping.
-func (p *policy) replacesNoCommit(changes []broker.Change) bool {
-	at := slices.IndexFunc(changes, func(c broker.Change) bool {
-		writes := c.Operation == broker.Create || c.Operation == broker.Overwrite
-		return writes && filepath.Base(c.Real) == "packed-refs" && p.isGitsBookkeeping(c)
-	})
-	if at < 0 {
-		return true
-	}
-	err := errInPlace
-	if draft := movedBefore(changes, at); draft != "" {
-		err = checkPackedRefs(draft, changes[at].Real)
-	}
-	if err != nil {
-		p.report.fail(model.WriteFiles, p.idOf(changes[at].Real), model.Forbidden, err)
-	}
-	return err == nil
-}
-
-func checkPackedRefs(draft, to string) error {
-	if err := settle(draft); err != nil {
-		return err
-	}
-	text, err := readExactly(draft)
-	if err != nil {
-		return err
-	}
-	before, _ := os.ReadFile(to) // there may be none
-	for line := range strings.Lines(string(text)) {
-		id, name, _ := strings.Cut(strings.TrimSpace(line), " ")
-		if !strings.Contains(name, "refs/replace/") || strings.Contains(string(before), line) {
-			continue
-		}
-		if loose, _ := os.ReadFile(filepath.Join(filepath.Dir(to), name)); strings.TrimSpace(string(loose)) != id {
-			return errReplacement
-		}
-	}
-	return nil
 }

@@ -53,7 +53,9 @@ func doubtedIn(worktree gitrepo.Repository, index string, hidden map[string][]ob
 			continue
 		}
 		written := time.Unix(stat.Mtim.Unix())
-		if entry.Stat == statOf(stat) && written.Unix() < info.ModTime().Unix() {
+		surelySame := entry.Stat == statOf(stat) && written.Unix() < info.ModTime().Unix()
+		surelyChanged := entry.Stat.Size != 0 && entry.Stat.Size != uint32(stat.Size)
+		if surelySame || surelyChanged {
 			continue
 		}
 		if text, err := readExactly(worktree.Path(entry.Name)); err != nil || !gitrepo.IsTextOf(entry.Object, text) {
