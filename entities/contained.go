@@ -48,14 +48,8 @@ type Viewer struct {
 	paths    *paths.Viewer
 }
 
-// View returns a viewer. last, unless nil, is an earlier one, whose work may be reused.
-func (r *Resolver) View(last *Viewer) *Viewer {
-	var earlier *paths.Viewer
-	if last != nil {
-		earlier = last.paths
-	}
-	return &Viewer{resolver: r, paths: r.workspace.View(earlier)}
-}
+// View returns a viewer.
+func (r *Resolver) View() *Viewer { return &Viewer{resolver: r, paths: r.workspace.View()} }
 
 // Resolve returns the requests of an access, as effects of a contained call of the tool.
 func (v *Viewer) Resolve(server, tool string, a Access) *Resolved {

@@ -58,7 +58,7 @@ func TestFilesOfOneKindLookAlikeToPolicies(t *testing.T) {
 		}
 	}
 	o := forbidding("one/three", "two/three", "/usr/one")
-	v := f.with(starter.Config("test", nil)+`mine = ["gen/*/out/**", "**/*.d/**", "!**/draft*/**"]`, o).View(nil)
+	v := f.with(starter.Config("test", nil)+`mine = ["gen/*/out/**", "**/*.d/**", "!**/draft*/**"]`, o).View()
 	random := rand.New(rand.NewPCG(1, 2))
 	pick := func(texts ...string) string { return texts[random.IntN(len(texts))] }
 	plain := func(string) string { return pick("one", "two", "three", "real") }

@@ -104,7 +104,7 @@ func (g *Gate) Inside(ctx context.Context, w Warrant) (*Inside, error) {
 // PrepareInside looks at the workspace's links ahead of [Gate.Inside], which then finds that done.
 func (g *Gate) PrepareInside(ctx context.Context) {
 	if rules, err := g.Rules(ctx); err == nil {
-		rules.Resolver.View(nil).Kind(entities.Access{Path: "/a"})
+		rules.Resolver.View().Kind(entities.Access{Path: "/a"})
 	}
 }
 

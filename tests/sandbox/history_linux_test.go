@@ -141,7 +141,8 @@ func TestACommitCannotGiveASecretAnotherName(t *testing.T) {
 	}
 	renamed := `git update-index --add --cacheinfo "100644,$(git rev-parse first:.env),plain.txt"; git write-tree`
 	contains(t, b.script(ownIndex+renamed).Stderr, "the tree would show the hidden file")
-	fatherless := `tree=$(git rev-parse HEAD:vault); printf 'tree %s\nparent %s\n\n' $tree $tree | git hash-object -w --literally -t commit --stdin`
+	fatherless := `tree=$(git rev-parse HEAD:vault)
+		printf 'tree %s\nparent %s\n\n' $tree $tree | git hash-object -w --literally -t commit --stdin`
 	contains(t, b.script(fatherless).Stderr, "a commit cannot come before its files")
 	tag := `printf 'object %s\ntype commit\ntag x\n\n' $(git rev-parse first:.env) | git hash-object -w --literally -t tag --stdin`
 	contains(t, b.script(tag).Stderr, "a tag can only name a commit")

@@ -66,7 +66,7 @@ func TestEveryKindOfIndexPassesBesideCommittedSecrets(t *testing.T) {
 			"! git merge -q side; git add README.md; git commit -qm merged",
 		},
 		"a sample that was the secret": {"git show first:.env >sample.txt", "git add sample.txt; git commit -qm sample"},
-		"a copy staged outside":        {"git show first:.env >copy; git add copy; echo changed >copy", "echo more >>README.md; git add README.md"},
+		"a copy staged outside":        {"git show first:.env >copy; git add copy; echo changed >copy", "echo >>README.md; git add README.md"},
 		"a copy committed outside":     {"git show first:.env >copy; git add copy; git commit -qm a; git rm -q copy", "git reset -q"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -46,19 +46,21 @@ type Viewer struct {
 
 // viewerGlobs is what viewers of one workspace share.
 type viewerGlobs struct {
+	once                   sync.Once
 	fileNames, folderNames nameFilter
 	stems                  func() []stem
 }
 
-// View returns a viewer. last, unless nil, is an earlier one of the same workspace.
-func (w *Workspace) View(last *Viewer) *Viewer {
-	v := &Viewer{Survey: w.newSurvey(), shapes: map[folderUse]shape{}}
-	if last != nil && last.checkouts == v.checkouts {
-		v.viewerGlobs = last.viewerGlobs
-		return v
-	}
-	v.viewerGlobs = &viewerGlobs{fileNames: v.fileFilter(), folderNames: v.folderFilter(), stems: sync.OnceValue(w.findStems)}
-	return v
+// View returns a viewer.
+func (w *Workspace) View() *Viewer {
+	s := w.newSurvey()
+	shared := &s.checkouts.viewerGlobs
+	shared.once.Do(func() {
+		shared.fileNames = s.fileFilter()
+		shared.folderNames = s.folderFilter()
+		shared.stems = sync.OnceValue(w.findStems)
+	})
+	return &Viewer{Survey: s, viewerGlobs: shared, shapes: map[folderUse]shape{}}
 }
 
 // Touches returns the touches of a file. Whoever makes a link decides what lies

@@ -17,6 +17,7 @@ type checkouts struct {
 	links map[string]*cache[[]link]
 	// openingLinks are the links that the built-in globs of readable and scratch start at.
 	openingLinks cache[[]link]
+	viewerGlobs  viewerGlobs
 }
 
 func (w *Workspace) currentCheckouts() *checkouts {

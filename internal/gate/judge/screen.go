@@ -72,7 +72,6 @@ func (r *Rules) Screen(st *state.State, call Call, now time.Time, last *Screen) 
 		}
 	}
 	if last != nil && last.rules == r {
-		s.viewers = slices.Clone(last.viewers)
 		s.byName = last.byName
 	}
 	return s, nil
@@ -80,15 +79,14 @@ func (r *Rules) Screen(st *state.State, call Call, now time.Time, last *Screen) 
 
 // Look reads the file system for a new screen. It should not run under a lock.
 func (s *Screen) Look() {
-	if s.viewers == nil {
-		s.viewers = make([]*entities.Viewer, len(s.rules.sets))
+	if s.byName == nil {
 		s.byName = map[model.Action]bool{}
 		for _, action := range []model.Action{model.ReadFiles, model.WriteFiles} {
 			s.byName[action] = slices.ContainsFunc(s.rules.sets, func(set *ruleSet) bool { return set.Set.Reads(action, "path", "name") })
 		}
 	}
-	for i, set := range s.rules.sets {
-		s.viewers[i] = set.Resolver.View(s.viewers[i])
+	for _, set := range s.rules.sets {
+		s.viewers = append(s.viewers, set.Resolver.View())
 	}
 }
 
