@@ -31,7 +31,9 @@ func (r Repository) WorktreeOf(dir string) Repository {
 
 // RefreshIndex writes the index anew and whole, with the times of the files that have not changed.
 func (r Repository) RefreshIndex() error {
-	_, err := r.In(r.Top).Run("update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh", "--no-split-index", "--force-write-index")
+	refresh := []string{"update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh"}
+	rewrite := []string{"--no-split-index", "--force-write-index"}
+	_, err := r.In(r.Top).Run(slices.Concat(refresh, rewrite)...)
 	return err
 }
 

@@ -23,10 +23,14 @@ func (p *policy) isHiddenLargeFile(file string) bool {
 		return false
 	}
 	found := largeFile().FindStringSubmatch(file)
-	if found == nil || !p.keepsHistory(strings.TrimSuffix(file, found[0])) {
+	if found == nil {
 		return false
 	}
-	h := p.historyOf(strings.TrimSuffix(file, found[0]))
+	gitDir := strings.TrimSuffix(file, found[0])
+	if !p.keepsHistory(gitDir) {
+		return false
+	}
+	h := p.historyOf(gitDir)
 	hidden, known := p.hiddenIn(h, "")
 	info, err := os.Lstat(file)
 	if !known || err != nil {

@@ -94,10 +94,17 @@ const (
 	noPacking   = "[gc]\nauto = 0\n[maintenance \"geometric-repack\"]\nenabled = false\n"
 )
 
+// isRepositorySettings reports whether a file holds the settings of the workspace's repository, or of a submodule.
+func (p *policy) isRepositorySettings(file string) bool {
+	if p.git == nil || filepath.Base(file) != "config" || !within(p.git.Common(), file) {
+		return false
+	}
+	return file == p.gitFolderOf(file)+"/config"
+}
+
 // withGitSettings adds to a repository's settings those that keep git to what the sandbox allows.
 func (p *policy) withGitSettings(r broker.Read, reading broker.Reading) broker.Reading {
-	isSettings := p.git != nil && filepath.Base(r.Real) == "config" && within(p.git.Common(), r.Real) && r.Real == p.gitFolderOf(r.Real)+"/config"
-	if !isSettings || !reading.Allowed && reading.StandIn == nil {
+	if !p.isRepositorySettings(r.Real) || !reading.Allowed && reading.StandIn == nil {
 		return reading
 	}
 	words, isGit := p.gitWords(r.Thread)

@@ -102,6 +102,12 @@ func (c *call) signs() bool {
 	return c.has("-S --gpg-sign") || !turnedOff && c.setTo(key)
 }
 
+// hasSoundHead reports whether HEAD surely names a commit, or nothing yet.
+func (r *repository) hasSoundHead() bool {
+	head, err := r.object(r.Top, "HEAD")
+	return err == nil && (head.kind == "commit" || head.kind == "")
+}
+
 // judgeLeavingSandbox makes a line that would run outside the sandbox ask, if it runs the project's code.
 func (l *line) judgeLeavingSandbox() {
 	at := slices.IndexFunc(l.set.Commands, func(c effect.Command) bool { return c.NeedsHost })
@@ -140,7 +146,7 @@ func (l *line) judgeLeavingSandbox() {
 			outside(texts(h.words), "the settings of a repository other than the workspace's")
 			continue
 		}
-		if head, err := h.repository.object(h.repository.Top, "HEAD"); h.git && (err != nil || head.kind != "" && head.kind != "commit") {
+		if h.git && !h.repository.hasSoundHead() {
 			outside(texts(h.words), "a git whose HEAD may name no commit")
 		}
 		code, err := remember(h.repository, "hooks "+h.hooks, func() (string, error) {

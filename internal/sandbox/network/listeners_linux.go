@@ -40,7 +40,9 @@ func listeningPorts(netlink int, err error) (map[uint16]bool, error) {
 func addListeners(ports map[uint16]bool, netlink int, family uint8) error {
 	const portOffset = 4
 	request := listenersRequest{family: family, protocol: unix.IPPROTO_TCP, states: 1 << unix.BPF_TCP_LISTEN}
-	request.header = unix.NlMsghdr{Len: uint32(binary.Size(request)), Type: unix.SOCK_DIAG_BY_FAMILY, Flags: unix.NLM_F_REQUEST | unix.NLM_F_DUMP}
+	request.header.Len = uint32(binary.Size(request))
+	request.header.Type = unix.SOCK_DIAG_BY_FAMILY
+	request.header.Flags = unix.NLM_F_REQUEST | unix.NLM_F_DUMP
 	text, _ := binary.Append(nil, binary.NativeEndian, request) // its size is fixed
 	if _, err := unix.Write(netlink, text); err != nil {
 		return err
